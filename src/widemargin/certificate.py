@@ -1,0 +1,84 @@
+"""What a fit has proved about its own answer."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sklearn.exceptions import ConvergenceWarning
+
+# The gap's denominator is at least this fraction of the objective at w = 0.
+GAP_FLOOR = 1e-6
+
+# Every status of a fit that stopped short, with its cause and what to try.
+SHORTFALLS = {
+    "max_iter": "it reached max_iter. Raise max_iter, or scale the features",
+    "max_time": "it reached max_time. Raise max_time, or go on with warm_start=True",
+    "precision": (
+        "rounding in float64 is larger than tol at this scale of the data. "
+        "Scale the features, or lower C, or raise tol"
+    ),
+    "undecided": (
+        "it is undecided whether a hard margin exists: any margin is too thin for float64 at this "
+        "scale of the data. Use a finite C"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The evidence for a fit, computed in float64 over all training rows.
+
+    Attributes
+    ----------
+    converged : whether the stopping rule holds.
+    status : "optimal"; "stationary", where the kernel may be indefinite; or why the fit stopped.
+    kkt_violation : how far the optimality conditions are from holding.
+    primal, dual : the model's objective, and a lower bound on that of any model.
+    gap : `primal - dual` over the larger of their magnitudes.
+    parts : the certificate of each binary problem. The top level is the worst of them.
+
+    A figure that the method cannot know is None.
+    """
+
+    converged: bool
+    status: str
+    kkt_violation: float | None
+    primal: float | None
+    dual: float | None
+    gap: float | None
+    parts: tuple["Certificate", ...] = field(default=(), repr=False)
+
+
+def relative_gap(primal: float, dual: float, objective_at_zero: float) -> float:
+    if primal == float("inf"):
+        return 1.0
+    scale = max(abs(primal), abs(dual), GAP_FLOOR * abs(objective_at_zero))
+    return float((primal - dual) / scale) if scale else 0.0
+
+
+def worst_of(parts: Sequence[Certificate]) -> Certificate:
+    """One certificate for several problems; its objectives are those of the largest gap."""
+    widest = max(parts, key=lambda part: float("inf") if part.gap is None else part.gap)
+    weakest = min(parts, key=lambda part: part.converged)
+    violations = [part.kkt_violation for part in parts if part.kkt_violation is not None]
+    return Certificate(
+        converged=weakest.converged,
+        status=weakest.status,
+        kkt_violation=max(violations, default=None),
+        primal=widest.primal,
+        dual=widest.dual,
+        gap=widest.gap,
+        parts=tuple(parts),
+    )
+
+
+def warn_if_short(certificate: Certificate, model_name: str) -> None:
+    if certificate.status not in SHORTFALLS:
+        return
+    figures = {"KKT violation": certificate.kkt_violation, "gap": certificate.gap}
+    known = ", ".join(f"{name} {value:.3g}" for name, value in figures.items() if value is not None)
+    warnings.warn(
+        f"{model_name} is not certified ({known}): {SHORTFALLS[certificate.status]}.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

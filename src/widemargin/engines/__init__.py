@@ -1,0 +1,1 @@
+"""Where kernel blocks are computed."""

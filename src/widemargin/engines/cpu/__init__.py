@@ -1,0 +1,1 @@
+"""The engine that runs on the threads of this process."""

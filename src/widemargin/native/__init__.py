@@ -1,0 +1,1 @@
+"""What compiled code stands on: the decorator, SIMD vectors and threads."""

@@ -1,0 +1,83 @@
+"""The one decorator for compiled functions, and where their machine code is kept.
+
+Numba's disk cache notices edits to a function's own file only. So the cache folder is named after
+a digest of every file that the function may call into: those of its own subpackage, and `native`.
+Compiled code must therefore never call compiled code of any other subpackage.
+"""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import event
+
+PACKAGE = Path(__file__).parent.parent
+
+# No flag that assumes finite numbers: bounds are infinite, and NaN must stay detectable.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first call, without the GIL, keeping the order of floating-point sums."""
+    return _compile(function, OPTIONS)
+
+
+def compiled_reduction(function: Callable[..., Any]) -> Any:
+    """Like `compiled`, but sums may be regrouped, so that they vectorise."""
+    return _compile(function, OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}})
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """For a function that only compiled code calls: it skips the wrappers, so compiles sooner."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    folder = _cache_folder(function.__module__.split(".")[1])
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        return numba.njit(cache=bool(folder), no_cfunc_wrapper=True, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+@functools.cache
+def _cache_folder(part: str) -> str:
+    """A writable folder for this version of a subpackage's code, or "" if there is none."""
+    sources = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+    digest = hashlib.sha256()
+    for source in sorted([*sources, *PACKAGE.glob("native/*.py")]):
+        digest.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("widemargin")
+    folder = Path(root, f"{part}-{digest.hexdigest()[:16]}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return ""
+    return str(folder)
+
+
+class _CompilationNotice(event.Listener):
+    """Explains the pause, once in a process. Code that comes from the cache raises no event."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith("widemargin."):
+            self.said = True
+            print("widemargin: compiling for this machine; the result is kept.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

@@ -1,0 +1,95 @@
+"""Threads for compiled code: balanced by tickets, and stoppable by Ctrl-C.
+
+A *task loop* is a compiled function `loop(tickets, *arguments)` that calls `take_ticket` until it
+gets -1, and does the task of each number that it draws. Tasks write to separate places, so the
+result does not depend on which thread drew which. A task should last well under a second.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from widemargin.native.jit import helper
+
+# In processor cycles, roughly. Waking a thread is not worth it below the first. Above the second,
+# the caller only waits, since compiled code would keep it from seeing Ctrl-C.
+WORTH_SHARING = 1e6
+WORTH_WATCHING = 3e8
+
+
+@intrinsic
+def _fetch_and_increment(context: Any, counter: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return builder.atomic_rmw(
+            "add", array.data, context.get_constant(types.int64, 1), "monotonic"
+        )
+
+    return types.int64(counter), generate
+
+
+@helper
+def take_ticket(tickets: np.ndarray) -> int:
+    """The number of the next task that no thread has taken, or -1."""
+    ticket = _fetch_and_increment(tickets)
+    return ticket if ticket < tickets[1] else -1
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`: None is this process's share of the cores, -1 all, -2 all but one."""
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    share = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
+    cores = joblib.cpu_count()
+    return min(cores, max(1, int(share))) if share.isdecimal() else cores
+
+
+class Threads:
+    """The threads of one fit or prediction. None outlives the `with` block, so forking is safe."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs
+        self._pool: ThreadPoolExecutor | None = None
+
+    @cached_property
+    def count(self) -> int:
+        return thread_count(self._n_jobs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+            self._pool = None
+
+    def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> None:
+        """Do `tasks` tasks of a task loop, which together cost about `cycles`."""
+        tickets = np.array([0, tasks], np.int64)
+        takes_part = cycles < WORTH_WATCHING
+        others = 0 if cycles < WORTH_SHARING else min(self.count, tasks) - takes_part
+        if others <= 0:
+            loop(tickets, *arguments)
+            return
+        self._pool = self._pool or ThreadPoolExecutor(self.count, "widemargin")
+        running = []
+        try:
+            for _ in range(others):
+                running.append(self._pool.submit(loop, tickets, *arguments))
+            if takes_part:
+                loop(tickets, *arguments)
+            while wait(running, timeout=0.1).not_done:  # Windows cannot interrupt an endless wait
+                pass
+        except BaseException:
+            tickets[1] = 0
+            wait(running)
+            raise
+        for future in running:
+            future.result()

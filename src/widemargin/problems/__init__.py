@@ -1,0 +1,1 @@
+"""Each formulation as a reduction to one dual programme."""

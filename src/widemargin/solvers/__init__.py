@@ -1,0 +1,1 @@
+"""Algorithms, one to a file, and the driver that limits and reports them."""

@@ -1,0 +1,69 @@
+"""What every solver shares: the clock, the threads and the progress bar of one fit."""
+
+import math
+import time
+from typing import Any, Self
+
+from widemargin.native.threads import Threads
+
+
+class Run:
+    """One fit, as a context manager. Leaving it, by Ctrl-C too, ends its threads and its bar."""
+
+    def __init__(
+        self, n_jobs: int | None = None, max_time: float | None = None, verbose: bool = False
+    ) -> None:
+        self.threads = Threads(n_jobs)
+        self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+        self._bar = _Bar() if verbose else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.threads.__exit__()
+        if self._bar:
+            self._bar.close()
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def report(self, measure: str, remaining: float, tol: float) -> None:
+        """Show how far `measure`, such as "violation" or "gap", still is from `tol`."""
+        if self._bar:
+            self._bar.show(measure, remaining, tol)
+
+
+class _Bar:
+    """Fills as the measure falls from its largest value to `tol`, on a log scale."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+        self._progress = Progress(
+            "fitting",
+            BarColumn(),
+            TextColumn("{task.description}"),
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task: Any = self._progress.add_task("", total=1.0)
+        self._largest = 0.0
+        self._progress.start()
+
+    def show(self, measure: str, remaining: float, tol: float) -> None:
+        if not math.isfinite(remaining):
+            return
+        self._largest = max(self._largest, remaining)
+        done = 1.0
+        if remaining > tol > 0:
+            done = math.log(self._largest / remaining) / math.log(self._largest / tol)
+        text = f"{measure} {max(remaining, 0):.2e}, tol {tol:g}"
+        self._progress.update(self._task, completed=done, description=text)
+
+    def close(self) -> None:
+        self._progress.stop()
