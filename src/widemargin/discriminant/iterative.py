@@ -1,0 +1,119 @@
+"""What the perceptron and the Widrow-Hoff rule share: arguments, starts and the fit's outline."""
+
+import warnings
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from widemargin.discriminant import loops, training
+from widemargin.discriminant.base import Discriminant, binary_problems, problem_count
+from widemargin.discriminant.trace import check_stored_trace
+from widemargin.multiclass import SCHEMES
+from widemargin.validation import (
+    Matrix,
+    check_choice,
+    check_flags,
+    check_labels,
+    check_number,
+    check_rows,
+)
+
+Train = partial[training.Outcome]  # `training.train`, with the arguments that all problems share
+
+
+class IterativeDiscriminant(Discriminant):
+    """A discriminant that improves its weights step by step."""
+
+    mode: str
+    step: float | str
+    schedule: str
+    start: Any
+    max_iter: int
+    shuffle: bool
+    random_state: Any
+    trace: bool
+    multi_class: str
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train each binary problem from its start."""
+        self._check_arguments()
+        X = check_rows(self, X, fitting=True)
+        classes, codes = check_labels(self, y, X.shape[0])
+        count = problem_count(len(classes), self.multi_class)
+        chance = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        train = partial(
+            training.train,
+            max_epochs=self.max_iter,
+            shuffler=chance if self.shuffle else None,
+            trace_cells=training.TRACE_CELLS // count if self.trace else 0,
+        )
+        starts = self._starts((count, X.shape[1] + 1), chance)
+        problems = binary_problems(X, codes, len(classes), self.multi_class)
+        outcomes = [
+            self._solve(rows, signs, start, train)
+            for (rows, signs, _), start in zip(problems, starts, strict=True)
+        ]
+
+        self._store(classes, self.multi_class, np.array([each.weights for each in outcomes]))
+        self.n_iter_ = max(each.epochs for each in outcomes)
+        self.n_updates_ = sum(each.updates for each in outcomes)
+        self.separated_ = all(each.separated for each in outcomes)
+        self.converged_ = all(each.status == loops.REACHED for each in outcomes)
+        traces = tuple(each.trace for each in outcomes)
+        self.trace_ = traces if self.trace and count > 1 else traces[0]
+        if shortfall := self._shortfall(outcomes):
+            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _solve(
+        self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train
+    ) -> training.Outcome:
+        raise NotImplementedError
+
+    def _shortfall(self, outcomes: list[training.Outcome]) -> str | None:
+        """What to warn of, if anything."""
+        raise NotImplementedError
+
+    def _check_arguments(self) -> None:
+        check_choice("mode", self.mode, ("single", "batch"))
+        check_choice("schedule", self.schedule, ("constant", "1/k"))
+        check_choice("multi_class", self.multi_class, SCHEMES)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_flags(self, "shuffle", "trace")
+        if self.step != "auto":
+            check_number("step", self.step, 0, above=True)
+
+    def _rule(self, criterion: int, margin: float, step: float) -> loops.Rule:
+        decay = step if self.schedule == "1/k" else np.inf
+        return loops.Rule(criterion, self.mode == "batch", float(margin), float(step), float(decay))
+
+    def _is_stuck_at_zero(self) -> bool:
+        return False
+
+    def _starts(self, shape: tuple[int, int], chance: np.random.Generator) -> np.ndarray:
+        if isinstance(self.start, str):
+            check_choice("start", self.start, ("auto", "zero", "random"))
+            if self.start == "random" or (self.start == "auto" and self._is_stuck_at_zero()):
+                return chance.standard_normal(shape)
+            return np.zeros(shape)
+        given = np.asarray(self.start, dtype=np.float64)
+        if given.shape not in (shape, shape[1:]) or not np.isfinite(given).all():
+            raise ValueError(
+                f"start must be {shape[1]} finite numbers, a weight for each feature and then the "
+                f"intercept, or a row of them for each binary problem. Got shape {given.shape}."
+            )
+        return np.broadcast_to(given, shape)
+
+    def _divergence(self, X: Matrix) -> ValueError:
+        safe = training.safe_step(X, self.mode == "batch")
+        advice = f"A safe step for these rows is {safe:.2g}" if safe else "Scale the features"
+        return ValueError(f"{type(self).__name__} diverged with step={self.step!r}. {advice}.")
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if self.trace_ is not None:
+            for trace in self.trace_ if isinstance(self.trace_, tuple) else [self.trace_]:
+                check_stored_trace(trace, self.n_features_in_)

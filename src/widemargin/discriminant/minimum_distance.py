@@ -1,0 +1,46 @@
+"""The nearest class mean."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.discriminant.base import Discriminant, weighted_rows
+from widemargin.validation import check_stored
+
+
+class MinimumDistanceClassifier(Discriminant):
+    """Gives a row the class whose mean is nearest.
+
+    ‖x‖² is common to every ‖x - m‖², so the nearest mean m has the largest m·x - ½‖m‖², a linear
+    function of x. With two classes, w = m₁ - m₀ and the hyperplane bisects the line between the
+    means. All `multi_class` schemes would agree, so there is none to choose.
+
+    Attributes
+    ----------
+    means_ : ndarray of shape (classes, features)
+        The mean of each class.
+    coef_, intercept_ : ndarray
+        One linear function for two classes, otherwise one for each class.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take the weighted mean of each class."""
+        X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
+        members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
+        sums = members @ X
+        means = (sums.toarray() if sp.issparse(sums) else sums) / members.sum(axis=1)[:, None]
+
+        # Measuring from a point among the means drops a term that all classes share, and that
+        # would swamp their differences on data far from the origin.
+        origin = means[0] if len(classes) == 2 else means.mean(axis=0)
+        scored = means[1:] if len(classes) == 2 else means
+        coef = scored - origin
+        intercept = -np.einsum("kj,kj->k", coef, (scored + origin) / 2)
+        self._store(classes, "ovr", np.column_stack([coef, intercept]))
+        self.means_ = means
+        return self
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        check_stored("means_", self.means_, (len(self.classes_), self.n_features_in_))

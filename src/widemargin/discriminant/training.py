@@ -1,0 +1,113 @@
+"""Drives the compiled loop over one binary problem, in calls short enough for Ctrl-C."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
+
+from widemargin.discriminant import loops
+from widemargin.discriminant.trace import Trace
+from widemargin.validation import Matrix
+
+# Work is counted in multiplications, and visiting a row costs about ten.
+ROW_WORK = 10
+CALL_WORK = 20_000_000
+POCKET_WORK = 50_000_000  # for each epoch
+TRACE_WORK = 2_000_000_000
+TRACE_ENTRIES = 4096
+TRACE_CELLS = 2**22  # of a whole fit
+BLOW_UP = 1e30  # a criterion this many times the first has diverged; 1/k steps recover from less
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weights: np.ndarray
+    status: int
+    epochs: int
+    updates: int
+    separated: bool
+    trace: Trace | None
+
+
+def safe_step(X: Matrix, batch: bool) -> float:
+    """A step at which neither squared criterion can diverge; up to twice it is still stable.
+
+    One row's curvature is ‖(x, 1)‖², and that of all rows is at most the sum of those.
+    """
+    curvatures = row_norms(X, squared=True) + 1
+    return float(1 / (curvatures.sum() if batch else curvatures.max()))
+
+
+def train(
+    X: Matrix,
+    signs: np.ndarray,
+    rule: loops.Rule,
+    start: np.ndarray,
+    max_epochs: int,
+    *,
+    shuffler: np.random.Generator | None,
+    trace_cells: int,
+    pocket: bool = False,
+) -> Outcome:
+    """Apply `rule` from `start`. `trace_cells` is the room for a trace, or 0 for none."""
+    rows, n_rows, a = _as_loop_rows(X, signs), len(signs), start.copy()
+    if rule.criterion != loops.PERCEPTRON:
+        first_criterion = loops.measure(rows, rule, a, n_rows + 1)[0]
+        rule = rule._replace(ceiling=BLOW_UP * max(first_criterion, n_rows))
+
+    # By non-zeros, so that dense and sparse rows are sampled at the same steps.
+    pass_work = ROW_WORK * n_rows + (np.count_nonzero(rows.values) if pocket or trace_cells else 0)
+    entries = min(TRACE_ENTRIES, max(64, TRACE_WORK // pass_work), max(2, trace_cells // len(a)))
+    history = np.empty((entries // 2 * 2 if trace_cells else 0, len(a)))
+    history[:1] = a
+    best = a.copy() if pocket else np.empty(0)
+    progress = np.zeros(1, loops.PROGRESS)
+    now = progress[0]
+    now["kept"] = now["keep_every"] = 1
+    now["pocket_every"] = 1 if rule.batch else -(-n_rows * pass_work // POCKET_WORK)
+    now["pocket_errors"] = n_rows + 1
+
+    epoch_work = len(rows.values) + ROW_WORK * n_rows + len(a)
+    if pocket and not rule.batch:
+        epoch_work *= 1 + n_rows // int(now["pocket_every"])
+    in_order = np.arange(n_rows)[None]
+    status = loops.RUNNING
+    if pocket:
+        loops.offer_to_pocket(rows, rule, a, progress, best)
+    while status == loops.RUNNING and (done := int(now["epochs"])) < max_epochs:
+        # Starting small, so that a short run does not pay for shuffles that it never uses.
+        epochs = int(min(max_epochs - done, 1 + done, 1 + CALL_WORK // epoch_work))
+        orders = in_order
+        if shuffler is not None and not rule.batch:
+            orders = shuffler.permuted(np.tile(in_order, (epochs, 1)), axis=1)
+        status = loops.run_epochs(rows, rule, orders, epochs, a, progress, history, best)
+
+    if not np.isfinite(a).all():
+        status = loops.DIVERGED
+    trace = _trace(rows, rule, a, now, history) if trace_cells else None
+    if pocket and status != loops.REACHED:
+        loops.offer_to_pocket(rows, rule, a, progress, best)
+        a = best
+    separated = loops.measure(rows, rule, a, 1)[1] == 0
+    return Outcome(a, status, int(now["epochs"]), int(now["updates"]), separated, trace)
+
+
+def _as_loop_rows(X: Matrix, signs: np.ndarray) -> loops.Rows:
+    if sp.issparse(X):
+        columns = X.indices.astype(np.int32, copy=False)
+        return loops.Rows(X.data, columns, X.indptr.astype(np.int64, copy=False), signs)
+    starts = np.arange(0, X.size + 1, X.shape[1], dtype=np.int64)
+    return loops.Rows(X.ravel(), np.empty(0, np.int32), starts, signs)
+
+
+def _trace(
+    rows: loops.Rows, rule: loops.Rule, last: np.ndarray, now: np.void, history: np.ndarray
+) -> Trace:
+    """Measuring only the entries that were kept spares a pass over the rows at every step."""
+    steps = np.arange(now["kept"]) * now["keep_every"]
+    steps = np.append(steps[steps < now["updates"]], now["updates"])
+    weights = np.vstack([history[: len(steps) - 1], last])
+    measured = [loops.measure(rows, rule, a, len(rows.signs) + 1) for a in weights]
+    criterion, errors = zip(*measured, strict=True)
+    return Trace(steps, weights, np.array(criterion), np.array(errors))
