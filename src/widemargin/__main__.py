@@ -1,0 +1,3 @@
+from widemargin.cli.commands import main
+
+main(prog_name="widemargin")

@@ -1,0 +1,157 @@
+"""The `widemargin` command: its subcommands and their flags."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import widemargin
+from widemargin.cli.console import plain_messages
+
+INPUT = click.Path(exists=True, dir_okay=False)
+OUTPUT = click.Path(dir_okay=False)
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with plain_messages():
+            return super().invoke(ctx)
+
+
+class _Train(click.Command):
+    """A command whose further flags are the arguments of the model that `--model` names."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        from widemargin.cli.model_flags import flags_for, model_class
+
+        names = [name for flag, name in zip(args, args[1:], strict=False) if flag == "--model"]  # noqa: RUF007
+        names += [flag.removeprefix("--model=") for flag in args if flag.startswith("--model=")]
+        classes = [model_class(name) for name in names[-1:] or ("SVR", "SVC")]
+        taken = [flag for option in self.params for flag in option.opts]
+        ctx.meta["model_flags"] = flags_for(classes, taken)
+        ctx.meta["model_title"] = " or ".join(kind.__name__ for kind in classes)
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), *ctx.meta.get("model_flags", ())]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from widemargin.cli.model_flags import model_names
+
+        own_title = f"Arguments of {ctx.meta['model_title']}"
+        sections = {"Options": super().get_params(ctx), own_title: ctx.meta["model_flags"]}
+        for title, options in sections.items():
+            with formatter.section(title):
+                formatter.write_dl([row for o in options if (row := o.get_help_record(ctx))])
+        with formatter.section("Models (--model NAME --help lists the arguments of one)"):
+            formatter.write_text(", ".join(model_names()))
+
+
+def _separator(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    text = "\t" if text in ("tab", "\\t") else text
+    if text is not None and (len(text) != 1 or text in '"\r\n'):
+        raise click.BadParameter("give one character, or the word tab.")
+    return text
+
+
+def _table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option(
+            "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first."
+        ),
+        click.option("--header/--no-header", default=None, help="Whether a table has a header."),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="Settles numbers like 1,234."
+        ),
+        click.option("--separator", callback=_separator, help="Between cells, if it is unclear."),
+        click.option("--encoding", help="A table's encoding, if it is not UTF-8."),
+    ):
+        command = option(command)
+    return command
+
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+@click.group(
+    cls=_Program,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "token_normalize_func": lambda flag: flag.replace("_", "-"),
+    },
+)
+@click.version_option(widemargin.__version__, prog_name="widemargin")
+def main() -> None:
+    """Fast, exact support vector machines with a certificate of optimality."""
+
+
+@main.command(cls=_Train)
+@click.argument("data", type=INPUT)
+@click.option("-o", "--output", type=OUTPUT, metavar="MODEL", help="Where to save the model.")
+@click.option("--model", metavar="NAME", help="Default: SVC or SVR, as the target suggests.")
+@click.option("--target", metavar="COLUMN", help="The column to predict: its name or its number.")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Overrides the guess from the target.",
+)
+@click.option("--cv", type=click.IntRange(2), metavar="K", help="Score by K-fold cross-validation.")
+@click.option("--test", type=INPUT, help="Score on this file.")
+@click.option("--tune", is_flag=True, help="Choose C, gamma or alpha by cross-validation.")
+@click.option("--report", type=OUTPUT, help="Write the results as one HTML page.")
+@click.option(
+    "--column",
+    "kinds",
+    multiple=True,
+    metavar="NAME=KIND",
+    help="Read a column as number, category or text, or ignore it.",
+)
+@_table_options
+@_json_option
+def train(**options: Any) -> None:
+    """Train a model on a table or a LIBSVM file.
+
+    DATA is a table (CSV, TSV, Parquet, xlsx) if --target is given, and otherwise LIBSVM text.
+    Text may be compressed: .gz, .bz2 or .xz.
+    """
+    from widemargin.cli.train import run_train
+
+    run_train(options)
+
+
+@main.command()
+@click.argument("model", type=INPUT)
+@click.argument("data", type=INPUT)
+@click.option("-o", "--output", type=OUTPUT, metavar="OUT", help="Default: standard output.")
+@click.option("--scores", is_flag=True, help="Add the decision scores.")
+@click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
+@click.option("--target", metavar="COLUMN", help="The true values. Default: as in training.")
+@_table_options
+@_json_option
+def predict(**options: Any) -> None:
+    """Predict each row of a file with a saved model.
+
+    OUT has one line for each row, in order, with the prediction first.
+    """
+    from widemargin.cli.predict import run_predict
+
+    run_predict(options)
+
+
+@main.command()
+@click.argument("model", type=INPUT)
+@_json_option
+def inspect(model: str, as_json: bool) -> None:
+    """Show what a saved model is, with its certificate."""
+    from widemargin.cli.summary import describe, show
+
+    show(describe(widemargin.load(model)), as_json)
+
+
+@main.command()
+def demo() -> None:
+    """Train and predict on handwritten digits."""
+    from widemargin.cli.demo import run_demo
+
+    run_demo(main)

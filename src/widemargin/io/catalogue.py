@@ -1,0 +1,59 @@
+"""The classes that the command line can train and that a model file can hold.
+
+Both sets follow from the package's public names. A file names a class without its module, so
+code may move without breaking saved models.
+"""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+import widemargin
+
+
+def public_estimators() -> dict[str, type]:
+    found = {name: getattr(module, name, None) for module, name in _public_class_names()}
+    return {name: value for name, value in found.items() if _is_estimator(value)}
+
+
+def public_estimator(name: str) -> Any:
+    """The estimator class of this name in any letter case, or None. It imports only that one."""
+    for module, public in _public_class_names():
+        if public.lower() == name.lower() and _is_estimator(getattr(module, public)):
+            return getattr(module, public)
+    return None
+
+
+def record_class(name: str) -> Any:
+    """The package's frozen dataclass of this name, such as a kernel or `Certificate`, or None.
+
+    Whatever holds such a record has imported its module by the time that the record is read.
+    """
+    for module_name, module in sorted(sys.modules.copy().items()):
+        if module_name.startswith("widemargin."):
+            value = vars(module).get(name)
+            if is_record_class(value) and value.__module__ == module_name:
+                return value
+    return None
+
+
+def is_record_class(value: Any) -> bool:
+    return (
+        isinstance(value, type)
+        and dataclasses.is_dataclass(value)
+        and vars(value).get("__dataclass_params__") is not None
+        and vars(value)["__dataclass_params__"].frozen
+    )
+
+
+def _public_class_names() -> Iterator[tuple[ModuleType, str]]:
+    yield from ((widemargin, name) for name in widemargin.__all__ if name[0].isupper())
+    yield from ((widemargin.discriminant, name) for name in widemargin.discriminant.__all__)
+
+
+def _is_estimator(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, BaseEstimator)

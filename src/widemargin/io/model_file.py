@@ -1,0 +1,122 @@
+"""The model file: an uncompressed ZIP archive of `model.json` and the raw bytes of each array.
+
+ZIP's checksums find damage. Nothing in the archive is compressed, so loading takes memory in
+proportion to the size of the file.
+"""
+
+import json
+import os
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import widemargin
+from widemargin.io.files import PathLike, replacing
+from widemargin.io.model_tree import MAX_NESTING, decode, encode
+
+FORMAT = "widemargin model"
+VERSION = 1
+MAX_TREE_BYTES = 512 * 2**20
+MAX_UNPACKED_BYTES = 64 * 2**30
+
+_TREE = "model.json"
+_CHUNK_BYTES = 2**22
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted model to one file, which holds no code and opens in every later release.
+
+    If the save fails, a file that was already at `path` stays as it was.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"save(model, path) takes a fitted model, not a {type(model).__name__}.")
+    arrays: list[np.ndarray] = []
+    tree = encode(model, arrays, type(model).__name__)
+    check_is_fitted(model)
+    header = {"format": FORMAT, "version": VERSION, "written_by": widemargin.__version__}
+    text = json.dumps(header | {"model": tree}, separators=(",", ":")).encode()
+    _check_size(len(text), len(text) + sum(array.nbytes for array in arrays))
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_TREE), text)  # undated: equal models give equal files
+        for number, array in enumerate(arrays):
+            raw = array.reshape(-1).view(np.uint8)
+            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), raw.data)  # type: ignore[arg-type]
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. A damaged or inconsistent file raises ValueError."""
+    with open(path, "rb") as file:
+        start = file.read(8)
+        if start == b"svm_type":
+            raise ValueError(
+                f"{path} is a LIBSVM model: use wm-svm-predict or io.read_libsvm_model."
+            )
+        if not b"PK".startswith(start[:2]):
+            raise ValueError(f"{path} is not a widemargin model file.")
+        try:
+            return _read(file)
+        except (zipfile.BadZipFile, EOFError) as error:
+            raise ValueError(f"The model file {path} is truncated or damaged: {error}.") from None
+        except RecursionError:
+            cause = f"it is nested deeper than the limit of {MAX_NESTING} levels"
+        except (ImportError, MemoryError):
+            raise
+        except ValueError as error:
+            cause = str(error).rstrip(".")
+        except Exception as error:  # a wrong type can trip any constructor or check
+            cause = f"{type(error).__name__}: {error}"
+    raise ValueError(f"{path} is not a valid model file: {cause:.500}.")
+
+
+def _read(file: IO[bytes]) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        members = {member.filename: member for member in archive.infolist()}
+        if _TREE not in members:
+            raise ValueError(f"it has no {_TREE}")
+        unpacked = sum(member.file_size for member in members.values())
+        _check_size(members[_TREE].file_size, unpacked)
+        packed = any(member.compress_type != zipfile.ZIP_STORED for member in members.values())
+        if packed or unpacked > os.fstat(file.fileno()).st_size:
+            raise ValueError("it is compressed, or its unpacked size is larger than the file")
+        document = json.loads(archive.read(members[_TREE]))
+        _check_header(document)
+
+        def take_bytes(number: int) -> np.ndarray:
+            member = members.pop(f"arrays/{number}", None)  # once, so that memory stays bounded
+            if member is None:
+                raise ValueError(f"array {number} is missing")
+            raw = np.empty(member.file_size, np.uint8)
+            with archive.open(member) as source:
+                for start in range(0, len(raw), _CHUNK_BYTES):
+                    chunk = np.frombuffer(source.read(_CHUNK_BYTES), np.uint8)
+                    if len(chunk) != min(_CHUNK_BYTES, len(raw) - start):
+                        raise EOFError(f"array {number} is cut short")
+                    raw[start : start + _CHUNK_BYTES] = chunk
+            return raw
+
+        model = decode(document["model"], take_bytes)
+    if not isinstance(model, BaseEstimator):
+        raise ValueError("it holds no model")
+    check_is_fitted(model, msg="its model is not fitted")
+    return model
+
+
+def _check_header(document: Any) -> None:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError("it was not written by widemargin")
+    if document["version"] != VERSION:
+        raise ValueError(
+            f"it has format version {document['version']}, from widemargin "
+            f"{document.get('written_by')}, and this release reads up to {VERSION}: upgrade"
+        )
+
+
+def _check_size(tree_bytes: int, all_bytes: int) -> None:
+    if tree_bytes > MAX_TREE_BYTES or all_bytes > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"the model's unpacked size is above the limit of {MAX_UNPACKED_BYTES >> 30} GiB, "
+            f"or {MAX_TREE_BYTES >> 20} MiB without its arrays"
+        )

@@ -1,0 +1,192 @@
+"""An estimator behind a table's preprocessing."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+import widemargin
+from widemargin.certificate import Certificate
+from widemargin.table.cells import Cells, decimal_mark, find_name, listing, named_columns
+from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_column
+from widemargin.table.target import REGRESSION, task_of
+from widemargin.validation import Matrix, check_choice, check_number, check_targets
+
+_MOST_DENSE_LEVELS = 300
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class TableModel(BaseEstimator):
+    """Any estimator of the package, fitted on a table with text, categories and gaps.
+
+    Numbers are imputed by their median and standardised, categories are one-hot encoded, and free
+    text becomes TF-IDF features. IDs, dates and constant columns are left out. A regressor's target
+    is standardised too, so `epsilon` is in standard deviations. All of this is learnt in `fit`, so
+    cross-validation leaks nothing. Later calls match columns by name, in any order.
+
+    Parameters
+    ----------
+    estimator : the model to fit. None is `SVC()` or `SVR()`, as the target suggests.
+    kinds : maps a column's name to "number", "category", "text" or "ignore", overriding the guess.
+    decimal : "." or ",", for numbers written as text where the table leaves the mark in doubt.
+
+    Attributes
+    ----------
+    estimator_ : the fitted estimator, which takes the output of `transform`.
+    columns_ : the `name`, `kind` and a `note` of each column.
+    classes_, certificate_ : those of `estimator_`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        kinds: Mapping[str, str] | None = None,
+        decimal: str | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.kinds = kinds
+        self.decimal = decimal
+
+    def fit(self, X: Any, y: Any = None, **fit_arguments: Any) -> Self:
+        """Fit on a data frame, a mapping from names to columns, or a 2-D array.
+
+        Further arguments, such as `sample_weight`, go to the estimator's `fit`.
+        """
+        check_choice("decimal", self.decimal, (None, ".", ","))
+        table = {name: Cells(values) for name, values in named_columns(X).items()}
+        mark = self.decimal or decimal_mark(table.values())
+        columns = self._fit_columns(table, mark)
+        rows = _assemble(columns, table, mark)
+        estimator = self._new_estimator(y)
+        mean, scale = 0.0, 1.0
+        if is_regressor(estimator):
+            y = check_targets(self, y, rows.shape[0])
+            mean, scale = float(y.mean()), float(y.std()) or 1.0
+            y = (y - mean) / scale
+        self.estimator_ = estimator.fit(rows, y, **fit_arguments)
+        self.columns_, self.decimal_ = columns, mark
+        self.target_mean_, self.target_scale_ = mean, scale
+        return self
+
+    def _new_estimator(self, y: Any) -> Any:
+        if self.estimator is not None:
+            return clone(self.estimator)
+        if y is None:
+            raise ValueError("TableModel requires y to be passed, but the target y is None.")
+        return widemargin.SVR() if task_of(np.asarray(y)) == REGRESSION else widemargin.SVC()
+
+    def _fit_columns(self, table: dict[str, Cells], mark: str | None) -> tuple[Column, ...]:
+        if not isinstance(self.kinds, Mapping | None):
+            raise TypeError(f"The 'kinds' parameter must map names to kinds. Got {self.kinds!r}.")
+        kinds = {}
+        for wanted, kind in (self.kinds or {}).items():
+            check_choice(f"kinds[{wanted}]", kind, KINDS)
+            kinds[_require([str(wanted)], table)[0]] = kind
+        columns = [fit_column(name, cells, mark, kinds.get(name)) for name, cells in table.items()]
+        if not any(column.width for column in columns):  # then 1, 2, 3, ... is what was measured
+            columns = [
+                fit_column(column.name, cells, mark, "number")
+                if column.note == ID_LIKE and cells.is_numeric
+                else column
+                for column, cells in zip(columns, table.values(), strict=True)
+            ]
+        if not any(column.width for column in columns):
+            reasons = listing(f"{column.name}: {column.note}" for column in columns)
+            raise ValueError(f"No column is left to learn from: {reasons}.")
+        return tuple(columns)
+
+    def transform(self, X: Any) -> Matrix:
+        """The features that `estimator_` takes: an array, or CSR where they are many."""
+        check_is_fitted(self)
+        given = named_columns(X)
+        used = [column for column in self.columns_ if column.width]
+        names = _require([column.name for column in used], given)
+        table = {column.name: Cells(given[name]) for column, name in zip(used, names, strict=True)}
+        numeric = (table[column.name] for column in used if column.kind == "number")
+        return _assemble(
+            self.columns_, table, decimal_mark(numeric) or self.decimal or self.decimal_
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        rows = self.transform(X)
+        predictions = self.estimator_.predict(rows)
+        if is_regressor(self.estimator_):
+            return predictions * self.target_scale_ + self.target_mean_
+        return predictions
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        rows = self.transform(X)
+        return self.estimator_.decision_function(rows)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        rows = self.transform(X)
+        return self.estimator_.predict_proba(rows)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² for a regressor, and otherwise the accuracy."""
+        predictions = self.predict(X)
+        measure = r2_score if is_regressor(self.estimator_) else accuracy_score
+        return float(measure(y, predictions, sample_weight=sample_weight))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    @property
+    def certificate_(self) -> Certificate:
+        return self.estimator_.certificate_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array([column.name for column in self.columns_], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.columns_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if (estimator := getattr(self, "estimator_", self.estimator)) is not None:
+            inner = get_tags(estimator)
+            tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
+            tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _check_loaded(self) -> None:
+        for column in self.columns_:
+            check_column(column)
+        for mark in (self.decimal, self.decimal_):
+            check_choice("decimal", mark, (None, ".", ","))
+        check_number("target_mean_", self.target_mean_)
+        check_number("target_scale_", self.target_scale_, 0, above=True)
+        if sum(column.width for column in self.columns_) != self.estimator_.n_features_in_:
+            raise ValueError("the table's columns do not match its estimator's features")
+
+
+def _require(wanted: list[str], given: Mapping[str, Any]) -> list[str]:
+    found = {name: name if name in given else find_name(name, given) for name in wanted}
+    if missing := [name for name, match in found.items() if match is None]:
+        raise ValueError(
+            f"The table has no column {listing(missing)}. It has {listing(given, 30)}."
+        )
+    return [found[name] or name for name in wanted]
+
+
+def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | None) -> Matrix:
+    blocks = [features(column, table[column.name], mark) for column in columns if column.width]
+    if sum(len(column.levels) for column in columns) > _MOST_DENSE_LEVELS:
+        return sp.hstack([sp.csr_matrix(block) for block in blocks], "csr")
+    return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
