@@ -31,7 +31,7 @@ def run_train(options: dict[str, Any]) -> None:
 
     start = time.perf_counter()
     model = _fit(estimator, data, options)
-    result = describe(model) | {"seconds": time.perf_counter() - start}
+    result: dict[str, Any] = describe(model) | {"seconds": time.perf_counter() - start}
     if options["output"]:  # first, so that a fault in the test file does not lose the model
         widemargin.save(model, options["output"])
         result["saved"] = options["output"]
@@ -109,11 +109,11 @@ def _cross_validate(
     """Predict each row by a model whose preprocessing, tuning and fit never saw it."""
     if folds > len(data):
         raise ValueError(f"--cv {folds} needs at least {folds} rows, and there are {len(data)}.")
-    splitter, strata = KFold, np.zeros(len(data))
+    splitter, strata = KFold, np.arange(len(data))
     if task_for(model) == CLASSIFICATION and data.y is not None:
         _, codes, counts = np.unique(data.y, return_inverse=True, return_counts=True)
         if counts.max() >= folds:
-            splitter, strata = StratifiedKFold, codes
+            splitter, strata[:] = StratifiedKFold, codes
     outcomes = Outcomes(model)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")

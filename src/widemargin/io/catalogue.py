@@ -16,7 +16,9 @@ import widemargin
 
 
 def public_estimators() -> dict[str, type]:
-    found = {name: getattr(module, name, None) for module, name in _public_class_names()}
+    found: dict[str, Any] = {
+        name: getattr(module, name, None) for module, name in _public_class_names()
+    }
     return {name: value for name, value in found.items() if _is_estimator(value)}
 
 

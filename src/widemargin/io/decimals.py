@@ -75,7 +75,7 @@ def parse_float(text: np.ndarray, at: int) -> tuple[float, int]:
     digits = power = seen = 0
     after_point = too_long = False
     while True:
-        digit = np.int64(text[at]) - _ZERO
+        digit = int(np.int64(text[at])) - _ZERO
         if 0 <= digit <= 9:
             seen += 1
             if digits < _ROOM_FOR_A_DIGIT:
@@ -109,7 +109,7 @@ def parse_whole(text: np.ndarray, at: int) -> tuple[int, int]:
     """The digits that start at `at`, as a number that stops growing at 2^40, and their end."""
     number = 0
     while _ZERO <= text[at] <= _ZERO + 9:
-        number = min(number * 10 + (np.int64(text[at]) - _ZERO), 2**40)
+        number = min(number * 10 + (int(np.int64(text[at])) - _ZERO), 2**40)
         at += 1
     return number, at
 

@@ -19,12 +19,12 @@ _SPACE, _TAB, _LF, _CR, _HASH, _COLON, _Q, _I, _D = b" \t\n\r#:qid"
 
 @helper
 def _ends_token(byte: int) -> bool:
-    return byte == _SPACE or byte == _TAB or _ends_line(byte) or byte == _HASH
+    return (byte == _SPACE) | (byte == _TAB) | _ends_line(byte) | (byte == _HASH)
 
 
 @helper
 def _ends_line(byte: int) -> bool:
-    return byte == _LF or byte == _CR
+    return (byte == _LF) | (byte == _CR)
 
 
 @helper

@@ -43,7 +43,7 @@ def save(model: Any, path: PathLike) -> None:
         archive.writestr(zipfile.ZipInfo(_TREE), text)  # undated: equal models give equal files
         for number, array in enumerate(arrays):
             raw = array.reshape(-1).view(np.uint8)
-            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), raw.data)  # type: ignore[arg-type]
+            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), raw.data)
 
 
 def load(path: PathLike) -> Any:
