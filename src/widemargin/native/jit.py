@@ -39,6 +39,15 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
+# Counting references is an atomic write, which threads that share an array fight over.
+LEAN_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """A `helper` that neither allocates nor returns an array, and so counts no references."""
+    return numba.njit(**LEAN_OPTIONS)(function)
+
+
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     folder = _cache_folder(function.__module__.split(".")[1])
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder

@@ -1,0 +1,213 @@
+"""Dot products and distances between a few *sources* and a *panel* of targets.
+
+A panel is four vectors' worth of target rows, transposed, so that one feature of a source meets a
+whole vector of targets in one instruction. Each result is summed in feature order, whatever else
+is in the tile: a kernel value never depends on threads or tiling.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from widemargin.engines.cpu.vector import lanes, load, load_one, maximum, splat, store
+from widemargin.native.jit import LEAN_OPTIONS, lean
+
+PANEL_VECTORS = 4
+TILE_SOURCES = 48
+FEATURE_RUN = 128  # dense sums restart this often, which keeps their rounding bound small
+DOT, SQUARED, ABSOLUTE, CHI = range(4)
+
+
+class DenseRows(NamedTuple):
+    values: np.ndarray
+    norms: np.ndarray  # squared
+    panel_depth: int  # the features that a panel must have room for
+    n_slots: int = 0
+
+
+class SparseRows(NamedTuple):
+    values: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    norms: np.ndarray
+    panel_depth: int
+    n_slots: int
+
+
+class GramRows(NamedTuple):
+    """Rows known only by their dot products: row i is row and column `places[i]` of `values`."""
+
+    values: np.ndarray
+    places: np.ndarray
+    norms: np.ndarray
+    panel_depth: int = 0
+    n_slots: int = 0
+
+
+Rows = DenseRows | SparseRows | GramRows
+
+
+class Panel(NamedTuple):
+    values: np.ndarray
+    norms: np.ndarray
+    sizes: np.ndarray  # sparse rows: Σ |z|
+    slots: np.ndarray  # sparse rows: where each feature lies in `values`; 0 is a line of zeros
+    members: np.ndarray  # the packed rows, and last their count
+
+
+def pack(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
+    """Lay the rows `ids` into the panel."""
+    raise NotImplementedError
+
+
+def measure(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
+    """Set tile[s, t] to the measure of this kind between row ids[s] and the panel's row t."""
+    raise NotImplementedError
+
+
+def _pack_dense(rows: Any, ids: Any, panel: Any) -> Any:
+    n, depth = lanes(panel.values), rows.panel_depth
+    for t in range((len(ids) + n - 1) // n * n):
+        row = rows.values[ids[min(t, len(ids) - 1)]]
+        strip = panel.values[t // n * depth * n + t % n :]
+        for k in range(depth):
+            strip[np.uint64(k * n)] = row[k]
+
+
+def _pack_sparse(rows: Any, ids: Any, panel: Any) -> Any:
+    n = lanes(panel.values)
+    width, zero = PANEL_VECTORS * n, splat(panel.values, 0)
+    for t in range(panel.members[-1]):
+        row = panel.members[t]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            panel.slots[rows.indices[entry]] = 0
+    for j in range(PANEL_VECTORS):
+        store(panel.values, j * n, zero)
+    used = 0
+    for t in range(len(ids)):
+        size = 0.0
+        for entry in range(rows.indptr[ids[t]], rows.indptr[ids[t] + 1]):
+            feature = rows.indices[entry]
+            if panel.slots[feature] == 0:
+                used += width
+                panel.slots[feature] = used
+                for j in range(PANEL_VECTORS):
+                    store(panel.values, used + j * n, zero)
+            panel.values[panel.slots[feature] + t] = rows.values[entry]
+            size += abs(rows.values[entry])
+        panel.sizes[t] = size
+
+
+def _pack_gram(rows: Any, ids: Any, panel: Any) -> Any:
+    pass
+
+
+@lean
+def _distance(kind: int, x: Any, z: Any) -> Any:
+    difference = x - z
+    if kind == ABSOLUTE:
+        return maximum(difference, z - x)
+    if kind == CHI:
+        return difference * difference / maximum(x + z, splat(x, 1e-37))
+    return difference * difference
+
+
+@lean
+def _six_dense_dots(values: Any, ids: Any, s: int, strip: Any, tile: Any, at: int) -> None:
+    """Six sources against one vector of targets: as many sums as AVX2 has registers for."""
+    n, depth, last = lanes(tile), values.shape[1], len(ids) - 1
+    width = PANEL_VECTORS * n
+    r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
+    r3, r4 = ids[min(s + 3, last)] * depth, ids[min(s + 4, last)] * depth
+    r5 = ids[min(s + 5, last)] * depth
+    start = 0
+    while start < depth:
+        a0 = a1 = a2 = a3 = a4 = a5 = splat(tile, 0)
+        for k in range(start, min(start + FEATURE_RUN, depth)):
+            z = load(strip, k * n)
+            a0 = a0 + load_one(values, r0 + k) * z
+            a1 = a1 + load_one(values, r1 + k) * z
+            a2 = a2 + load_one(values, r2 + k) * z
+            a3 = a3 + load_one(values, r3 + k) * z
+            a4 = a4 + load_one(values, r4 + k) * z
+            a5 = a5 + load_one(values, r5 + k) * z
+        if start:
+            a0, a1 = a0 + load(tile, at), a1 + load(tile, at + width)
+            a2, a3 = a2 + load(tile, at + 2 * width), a3 + load(tile, at + 3 * width)
+            a4, a5 = a4 + load(tile, at + 4 * width), a5 + load(tile, at + 5 * width)
+        store(tile, at, a0)
+        store(tile, at + width, a1)
+        store(tile, at + 2 * width, a2)
+        store(tile, at + 3 * width, a3)
+        store(tile, at + 4 * width, a4)
+        store(tile, at + 5 * width, a5)
+        start += FEATURE_RUN
+
+
+def _measure_dense(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
+    n, depth = lanes(tile), rows.panel_depth
+    width, strips = PANEL_VECTORS * n, (panel.members[-1] + n - 1) // n
+    if kind == DOT:
+        for s in range(0, len(ids), 6):
+            for j in range(strips):
+                strip = panel.values[j * depth * n :]
+                _six_dense_dots(rows.values, ids, s, strip, tile, s * width + j * n)
+        return
+    for s in range(len(ids)):
+        for j in range(strips):
+            total = splat(tile, 0)
+            for k in range(depth):
+                x = load_one(rows.values, ids[s] * depth + k)
+                total = total + _distance(kind, x, load(panel.values, (j * depth + k) * n))
+            store(tile, s * width + j * n, total)
+
+
+def _measure_sparse(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
+    n, zero = lanes(tile), splat(tile, 0)
+    for s in range(len(ids)):
+        at = s * PANEL_VECTORS * n
+        first, stop = rows.indptr[ids[s]], rows.indptr[ids[s] + 1]
+        if kind == DOT:
+            a0 = a1 = a2 = a3 = zero
+            for entry in range(first, stop):
+                x, line = load_one(rows.values, entry), panel.slots[rows.indices[np.uint64(entry)]]
+                a0 = a0 + x * load(panel.values, line)
+                a1 = a1 + x * load(panel.values, line + n)
+                a2 = a2 + x * load(panel.values, line + 2 * n)
+                a3 = a3 + x * load(panel.values, line + 3 * n)
+            store(tile, at, a0)
+            store(tile, at + n, a1)
+            store(tile, at + 2 * n, a2)
+            store(tile, at + 3 * n, a3)
+            continue
+        # Start from the distance to the origin, and correct it where the source is not zero.
+        for j in range(PANEL_VECTORS):
+            total = load(panel.norms if kind == SQUARED else panel.sizes, j * n)
+            for entry in range(first, stop):
+                x = load_one(rows.values, entry)
+                z = load(panel.values, panel.slots[rows.indices[entry]] + j * n)
+                total = total + (_distance(kind, x, z) - _distance(kind, zero, z))
+            store(tile, at + j * n, total)
+
+
+def _measure_gram(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
+    width = PANEL_VECTORS * lanes(tile)
+    for t in range(panel.members[-1]):
+        panel.slots[t] = rows.places[panel.members[t]]
+    for s in range(len(ids)):
+        row, out = rows.values[rows.places[ids[s]]], tile[s * width :]
+        for t in range(panel.members[-1]):
+            out[t] = row[panel.slots[t]]
+
+
+@overload(pack, jit_options=LEAN_OPTIONS)
+def _(rows: Any, ids: Any, panel: Any) -> Any:
+    ways = {DenseRows: _pack_dense, SparseRows: _pack_sparse, GramRows: _pack_gram}
+    return ways[rows.instance_class]
+
+
+@overload(measure, jit_options=LEAN_OPTIONS)
+def _(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
+    ways = {DenseRows: _measure_dense, SparseRows: _measure_sparse, GramRows: _measure_gram}
+    return ways[rows.instance_class]

@@ -1,0 +1,138 @@
+"""Keeping the residuals of a batch: cheaply from round to round, and rigorously for the verdict.
+
+A rebuild starts from the last *known* point and adds the effect of what has changed since. Support
+vectors get it in float64. The other rows get it in float32 with a bound on the error, and float64
+only if, within that bound, they could touch the violation, the offset or the loss.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from widemargin.engines.cpu.batch import Batch, find_extremes, violations_of
+from widemargin.engines.cpu.matrix import Product
+from widemargin.engines.cpu.source import KernelSource
+from widemargin.problems.dual import Point, Problem
+
+
+class Residuals:
+    def __init__(self, source: KernelSource, batch: Batch, problems: Sequence[Problem]) -> None:
+        self._source, self._batch = source, batch
+        self._target = batch.residual.copy()
+        self._lengths = np.diff(batch.starts)
+        self._problem_of = np.repeat(np.arange(len(problems)), self._lengths)
+        is_new_row = np.diff(batch.row, prepend=-1) != 0
+        is_new_row[batch.starts[:-1]] = True
+        self._site = None if is_new_row.all() else is_new_row.cumsum()
+        self.drift = np.zeros(len(problems))
+        self.known = Point(np.zeros(len(batch.row)), self._target.copy(), np.zeros(len(batch.row)))
+        for start, problem in zip(batch.starts, problems, strict=False):
+            for whole, part in zip(self.known, problem.known or (), strict=False):
+                whole[start : start + len(part)] = part
+        batch.residual[:] = self.known.residual
+        if (batch.beta != self.known.beta).any():
+            everything = np.arange(len(batch.row))
+            batch.residual[:] -= self._effect(everything, batch.beta - self.known.beta, False)[0]
+
+    def follow(
+        self,
+        active: np.ndarray,
+        bounds: np.ndarray,
+        rows: np.ndarray,
+        changes: np.ndarray,
+        change_bounds: np.ndarray,
+    ) -> None:
+        """Update the running residuals of `active` for changes to the coefficients of `rows`."""
+        product, spread = self._pose(active, bounds, rows, changes, change_bounds)
+        self._batch.residual[active] -= self._source.multiply(product, recurs=True)[0, spread]
+
+    def rebuild(self, variables: np.ndarray, settle_below: float) -> None:
+        batch, known = self._batch, self.known
+        free = variables[((batch.beta > batch.lower) & (batch.beta < batch.upper))[variables]]
+        running = batch.residual[free]
+        change = self._change_since_known(variables)
+        is_screened = (batch.beta[variables] == 0) & self._source.can_screen
+        screened, precise = variables[is_screened], variables[~is_screened]
+        if len(screened):
+            effect, error = self._effect(screened, change, False, bounded=True)
+            known.residual[screened] -= effect
+            known.error[screened] += error
+        was_exact = known.error[precise] == 0
+        known.residual[precise[was_exact]] -= self._effect(precise[was_exact], change, True)[0]
+        self._recompute(precise[~was_exact])
+        known.beta[variables] = batch.beta[variables]
+        batch.residual[variables] = known.residual[variables]
+        while len(screened) and len(doubtful := self._doubtful(variables, settle_below)):
+            self._recompute(doubtful)
+            batch.residual[doubtful] = known.residual[doubtful]
+        self.drift[:] = 0
+        np.maximum.at(self.drift, self._problem_of[free], np.abs(running - batch.residual[free]))
+
+    def _change_since_known(self, variables: np.ndarray) -> np.ndarray:
+        """Where the origin is as near as the known point, start from it: errors then start at 0."""
+        beta, known, starts = self._batch.beta, self.known, self._batch.starts[:-1]
+        changed, support = (
+            np.add.reduceat(mask, starts, dtype=np.int64)
+            for mask in (beta != known.beta, beta != 0)
+        )
+        afresh = variables[(changed >= 0.7 * support)[self._problem_of[variables]]]
+        known.beta[afresh] = known.error[afresh] = 0
+        known.residual[afresh] = self._target[afresh]
+        return beta - known.beta
+
+    def _recompute(self, variables: np.ndarray) -> None:
+        effect = self._effect(variables, self._batch.beta, True)[0]
+        self.known.residual[variables] = self._target[variables] - effect
+        self.known.error[variables] = 0
+
+    def _doubtful(self, variables: np.ndarray, settle_below: float) -> np.ndarray:
+        """The inexact variables that might matter, in the problems that might have converged."""
+        batch, error = self._batch, self.known.error
+        is_exact = error[variables] == 0
+        exact, rough = variables[is_exact], variables[~is_exact]
+        extremes = find_extremes(batch, exact, exact.searchsorted(batch.starts))
+        problem = self._problem_of[rough]
+        up, low = extremes[problem, batch.group[rough]].T
+        rises, falls = batch.upper[rough] > 0, batch.lower[rough] < 0
+        least, most = batch.residual[rough] - error[rough], batch.residual[rough] + error[rough]
+        is_open = violations_of(extremes) > settle_below
+        surely_violates = rises & (least - low > settle_below) | falls & (up - most > settle_below)
+        is_open[problem[surely_violates]] = True
+        # An empty side leaves an extreme infinite, and then nothing is excused.
+        matters = rises & (most >= np.minimum(up, low)) | falls & (least <= np.maximum(up, low))
+        return rough[matters & ~is_open[problem]]
+
+    def _effect(
+        self, variables: np.ndarray, weights: np.ndarray, exactly: bool, bounded: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """K[variables] @ weights, within each problem; and if `bounded`, its error at most."""
+        if not len(variables):
+            return np.zeros(0), np.zeros(0)
+        if self._site is not None:  # a row's two variables act as one
+            firsts = np.flatnonzero(np.diff(self._site, prepend=-1))
+            merged, weights = np.add.reduceat(weights, firsts), np.zeros(len(weights))
+            weights[firsts] = merged
+        starts, sources = self._batch.starts, np.flatnonzero(weights)
+        moved = self._batch.row[sources], weights[sources], sources.searchsorted(starts)
+        product, spread = self._pose(variables, variables.searchsorted(starts), *moved)
+        effect, sizes = self._source.multiply(product, exactly)
+        error = self._source.working.rounding_bound(product, sizes) if bounded else sizes
+        return effect[spread], error[spread]
+
+    def _pose(
+        self,
+        variables: np.ndarray,
+        bounds: np.ndarray,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        row_bounds: np.ndarray,
+    ) -> tuple[Product, np.ndarray | slice]:
+        """The product for these variables, and how its results spread back over them."""
+        spread: np.ndarray | slice = slice(None)
+        if self._site is not None:  # regression has two variables to a row
+            is_first = np.diff(self._site[variables], prepend=-1) != 0
+            ranks = np.append(0, is_first.cumsum())
+            variables, bounds, spread = variables[is_first], ranks[bounds], ranks[1:] - 1
+        jobs = np.empty((len(bounds) - 1, 4), np.int64)
+        jobs.T[:] = bounds[:-1], bounds[1:], row_bounds[:-1], row_bounds[1:]
+        return Product(jobs, self._batch.row[variables], rows, weights), spread

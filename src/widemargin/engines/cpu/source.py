@@ -1,0 +1,141 @@
+"""Where one fit's kernel values come from: which precision, and whether from the cache."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from widemargin.engines.cpu.cache import LineCache
+from widemargin.engines.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
+from widemargin.engines.cpu.linear import LinearMatrix
+from widemargin.engines.cpu.matrix import FLOAT32_ROUNDING, KernelMatrix, Product
+from widemargin.engines.cpu.panels import GramRows, Rows
+from widemargin.engines.cpu.tiles import compile_formula
+from widemargin.native.threads import Threads
+from widemargin.problems.dual import Problem
+from widemargin.problems.formula import Factor, Form, Formula
+from widemargin.validation import Matrix
+
+WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
+WORTH_CACHING = 5.0  # cycles for one value, times the problems that share it
+USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
+
+
+class KernelSource:
+    """`segments` are the bounds of the classes among the rows; `sharing`, how many problems
+    need each kernel value."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        rows: Rows,
+        program: np.ndarray,
+        segments: np.ndarray,
+        sharing: float,
+        cache_bytes: float,
+        threads: Threads,
+    ) -> None:
+        self.threads = threads
+        self._is_linear = formula.is_plain(Form.LINEAR) and not isinstance(rows, GramRows)
+        kind = LinearMatrix if self._is_linear else KernelMatrix
+        self.exact = self.working = kind(rows, program, threads)
+        self.largest_value = formula.largest_value(float(np.abs(rows.norms).max()))
+        if not self.largest_value < 1e150:
+            raise ValueError(
+                "Kernel values overflow at this scale of the data. Scale the features, or lower "
+                "gamma or the degree."
+            )
+        self._formula, self._segments, self._cache_bytes = formula, segments, cache_bytes
+        self._sharing = sharing
+        self._cache: LineCache | None = None
+        self._is_prepared = False
+
+    @classmethod
+    def of_rows(
+        cls,
+        formula: Formula,
+        X: Matrix,
+        order: np.ndarray,
+        shift: bool,
+        segments: np.ndarray,
+        sharing: float,
+        cache_bytes: float,
+        threads: Threads,
+    ) -> tuple["KernelSource", Matrix]:
+        """The source for X[order], and the centre that was taken off them."""
+        encoding, rows = encode_rows(formula, X, order, threads, shift)
+        program = encoding.program(rows)
+        source = cls(formula, rows, program, segments, sharing, cache_bytes, threads)
+        return source, encoding.centre_row(X.shape[1])
+
+    @classmethod
+    def of_gram(cls, gram: np.ndarray, order: np.ndarray, threads: Threads) -> "KernelSource":
+        formula = Formula.of(Factor(Form.LINEAR))
+        rows = GramRows(gram, order, gram.diagonal()[order], 0, 0)
+        segments = np.array([0, len(order)])
+        return cls(formula, rows, compile_formula(formula, False), segments, 1, 0, threads)
+
+    @property
+    def can_screen(self) -> bool:
+        """Whether float32 products come with a rigorous bound on their error."""
+        return self.working is not self.exact and self._formula.is_plain(Form.RBF)
+
+    def prepare_for(self, problems: Sequence[Problem]) -> None:
+        """Choose the precision, on seeing the first batch."""
+        if not self._is_prepared:
+            self._is_prepared = True
+            self.work_in(self.exact.in_float32() if self._float32_pays(problems) else self.exact)
+
+    def _float32_pays(self, problems: Sequence[Problem]) -> bool:
+        rows = self.exact.rows
+        if isinstance(rows, GramRows) or self._is_cheap():
+            return False
+        largest_step = max(max(p.upper.max(), -p.lower.min()) for p in problems)
+        target_scale = max(np.ptp(p.target) for p in problems) or 1.0
+        noise = FLOAT32_ROUNDING * self.largest_value * largest_step
+        scales = (self.largest_value, rows.norms.max(), target_scale)
+        in_range = all(1e-8 < scale < 1e8 for scale in scales)
+        return (
+            in_range
+            and noise < 0.01 * target_scale
+            and reach(self._formula, rows) <= EXPANSION_LIMIT
+        )
+
+    def _is_cheap(self) -> bool:
+        return self._is_linear or self._segments[-1] ** 2 * self.exact.cycles < WORTH_FLOAT32
+
+    def gram(self, rows: np.ndarray) -> np.ndarray:
+        """The kernel values among a few rows, in float64."""
+        count, matrix = len(rows), self.exact
+        stride = count + matrix.lanes
+        out = matrix.allocate(count * stride)
+        matrix.store(np.array([[0, count, 0, count]]), rows, rows, np.arange(count) * stride, out)
+        return out.reshape(count, stride)[:, :count]
+
+    def work_in(self, matrix: KernelMatrix) -> None:
+        self.working, self._cache = matrix, None
+        if self._caching_pays():
+            self._cache = LineCache(matrix, self._segments, self._cache_bytes)
+
+    def _caching_pays(self) -> bool:
+        cycles = self.exact.cycles / 2
+        affordable = LineCache.is_affordable(self._segments, self._cache_bytes)
+        return affordable and not self._is_cheap() and cycles * self._sharing >= WORTH_CACHING
+
+    def would_thrash(self, entries: int) -> bool:
+        """Whether problems whose kernel matrices have so many entries overflow the cache."""
+        needed = 4 * min(USED_SHARE * entries / self._sharing, self._segments[-1] ** 2)
+        return needed > self._cache_bytes and self._caching_pays()
+
+    def multiply(self, product: Product, exactly: bool = False, recurs: bool = False) -> np.ndarray:
+        """The product, and that with |weights|. `recurs` says that these targets will come again."""
+        sums = np.zeros((2, len(product.targets)))
+        matrix = self.exact if exactly else self.working
+        if not (len(product.targets) and len(product.sources)):
+            return sums
+        if self._cache is not None and matrix is self.working:
+            if recurs:
+                self._cache.focus(product.targets)
+            self._cache.add_product(product, sums)
+        else:
+            matrix.add_product(product, sums)
+        return sums

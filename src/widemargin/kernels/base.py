@@ -1,0 +1,90 @@
+"""What all kernels share, and the ways to combine them."""
+
+from numbers import Real
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from widemargin.kernels.gram import gram_matrix
+from widemargin.problems.formula import Formula, Term
+from widemargin.validation import check_number
+
+MAX_FACTORS = 256
+
+
+class Kernel(BaseEstimator):
+    """The base of all kernels. Combine them with `+`, `*`, and positive multiples."""
+
+    __array_ufunc__ = None  # so that a NumPy scalar times a kernel comes here
+
+    def _formula(self) -> Formula:
+        """Check the parameters and expand the kernel."""
+        raise NotImplementedError
+
+    def __call__(self, X: Any, Z: Any = None) -> Any:
+        """The matrix of kernel values between the rows of X and those of Z, by default X."""
+        return gram_matrix(self._formula(), X, Z)
+
+    def __add__(self, other: Any) -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: Any) -> "Kernel":
+        if isinstance(other, Real):
+            check_number("weight", other, 0, above=True)
+            return Scaled(self, float(other))
+        return Product(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    __hash__ = None  # type: ignore[assignment]
+
+
+def _terms(kernel: Any) -> tuple[Term, ...]:
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"Only kernels of widemargin.kernels combine; got {kernel!r}.")
+    return kernel._formula().terms
+
+
+def _within_limit(terms: tuple[Term, ...]) -> Formula:
+    formula = Formula(terms)
+    if len(formula.factors) > MAX_FACTORS:
+        raise ValueError(f"The kernel multiplies out to more than {MAX_FACTORS} factors.")
+    return formula
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        self.left = left
+        self.right = right
+
+
+class Sum(_Pair):
+    """`left + right`."""
+
+    def _formula(self) -> Formula:
+        return _within_limit(_terms(self.left) + _terms(self.right))
+
+
+class Product(_Pair):
+    """`left * right`."""
+
+    def _formula(self) -> Formula:
+        left, right = _terms(self.left), _terms(self.right)
+        return _within_limit(
+            tuple(Term(a.weight * b.weight, a.factors + b.factors) for a in left for b in right)
+        )
+
+
+class Scaled(Kernel):
+    """`weight * kernel`, for a positive weight."""
+
+    def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:
+        self.kernel = kernel
+        self.weight = weight
+
+    def _formula(self) -> Formula:
+        check_number("weight", self.weight, 0, above=True)
+        return Formula(tuple(Term(self.weight * t.weight, t.factors) for t in _terms(self.kernel)))

@@ -1,0 +1,115 @@
+"""The kernels that all others are made of."""
+
+import math
+from collections import Counter
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.kernels.base import Kernel
+from widemargin.problems.formula import Factor, Form, Formula
+from widemargin.validation import as_rows, check_number
+
+MAX_MAP_FEATURES = 1_000_000
+MAX_MAP_ENTRIES = 500_000_000
+
+
+def _formula(form: Form, gamma: float, coef0: float = 0.0, degree: int = 1) -> Formula:
+    check_number("gamma", gamma, 0)
+    check_number("coef0", coef0)
+    check_number("degree", degree, 0, 2**31, whole=True)
+    return Formula.of(Factor(form, float(gamma), float(coef0), int(degree)))
+
+
+class Linear(Kernel):
+    """x·z"""
+
+    def _formula(self) -> Formula:
+        return _formula(Form.LINEAR, 1.0)
+
+    def feature_map(self, X: Any) -> Any:
+        """The features whose dot products are the kernel: a copy of X."""
+        return as_rows(X).copy()
+
+
+class Polynomial(Kernel):
+    """(coef0 + gamma x·z) ** degree"""
+
+    def __init__(self, degree: int = 3, gamma: float = 1.0, coef0: float = 1.0) -> None:
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _formula(self) -> Formula:
+        return _formula(Form.POLYNOMIAL, self.gamma, self.coef0, self.degree)
+
+    def feature_map(self, X: Any) -> np.ndarray:
+        """The weighted monomials whose dot products are the kernel, lowest degree first."""
+        if not self._formula().is_semidefinite:
+            raise ValueError("With coef0 < 0 the kernel is indefinite, so it has no feature map.")
+        X = as_rows(X)
+        n_rows, n_bases = X.shape[0], X.shape[1] + (self.coef0 > 0)
+        width = math.comb(n_bases + self.degree - 1, self.degree)
+        if width > MAX_MAP_FEATURES or width * n_rows > MAX_MAP_ENTRIES:
+            raise ValueError(
+                f"The feature map would have {width:,} columns for {n_rows:,} rows; the limits are "
+                f"{MAX_MAP_FEATURES:,} columns and {MAX_MAP_ENTRIES:,} entries."
+            )
+        bases = math.sqrt(self.gamma) * (X.toarray() if sp.issparse(X) else X)
+        if self.coef0 > 0:
+            bases = np.column_stack([np.full(n_rows, math.sqrt(self.coef0)), bases])
+        features = np.empty((n_rows, width))
+        for column, chosen in enumerate(combinations_with_replacement(range(n_bases), self.degree)):
+            repeats = math.prod(map(math.factorial, Counter(chosen).values()))
+            weight = math.sqrt(math.factorial(self.degree) // repeats)
+            features[:, column] = weight * bases[:, list(chosen)].prod(axis=1)
+        return features
+
+
+class Sigmoid(Kernel):
+    """tanh(coef0 + gamma x·z), which is indefinite on most data."""
+
+    def __init__(self, gamma: float = 1.0, coef0: float = 0.0) -> None:
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _formula(self) -> Formula:
+        return _formula(Form.SIGMOID, self.gamma, self.coef0)
+
+
+class RBF(Kernel):
+    """exp(-gamma ‖x - z‖²). Give `gamma`, or `sigma` for gamma = 1 / (2 sigma²); else gamma = 1."""
+
+    def __init__(self, gamma: float | None = None, sigma: float | None = None) -> None:
+        self.gamma = gamma
+        self.sigma = sigma
+
+    def _formula(self) -> Formula:
+        if self.sigma is None:
+            return _formula(Form.RBF, 1.0 if self.gamma is None else self.gamma)
+        if self.gamma is not None:
+            raise ValueError("RBF takes gamma or sigma, not both.")
+        check_number("sigma", self.sigma, 0, above=True)
+        return _formula(Form.RBF, 0.5 / self.sigma / self.sigma)
+
+
+class Laplacian(Kernel):
+    """exp(-gamma Σ |xᵢ - zᵢ|)"""
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+
+    def _formula(self) -> Formula:
+        return _formula(Form.LAPLACIAN, self.gamma)
+
+
+class ChiSquared(Kernel):
+    """exp(-gamma Σ (xᵢ - zᵢ)² / (xᵢ + zᵢ)), for features that are not negative."""
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+
+    def _formula(self) -> Formula:
+        return _formula(Form.CHI_SQUARED, self.gamma)

@@ -1,0 +1,204 @@
+"""The rows that a kernel fit works on: those with weight, sorted by class, with copies merged.
+
+Within a class they are sorted by a hash of their values. So the order in which rows were given, and
+whether a row was repeated or weighted, leave no trace in the problem; and any run of rows is a
+fair sample.
+"""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.native.jit import compiled, helper
+from widemargin.validation import Matrix
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    members: np.ndarray  # the user's row numbers, with copies next to each other
+    member_weights: np.ndarray
+    firsts: np.ndarray  # where each distinct row starts among the members, and last their count
+    rows: np.ndarray  # the user's row number of each distinct row
+    weights: np.ndarray
+    labels: np.ndarray
+    fingerprint: str
+
+    @classmethod
+    def of(cls, X: Matrix | None, labels: np.ndarray, weights: np.ndarray) -> "TrainingSet":
+        """`labels` are class numbers or targets. Without X, rows are taken to be distinct."""
+        members = np.flatnonzero(weights)
+        is_new = np.ones(len(members) + 1, bool)
+        hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X)
+        if X is None:
+            members = members[np.argsort(labels[members], kind="stable")]
+        else:
+            members = _sort(members, labels, hashes, is_new)
+            suspects = np.flatnonzero(~is_new)
+            is_new[suspects] = _differ(X, members[suspects - 1], members[suspects])
+        firsts = np.flatnonzero(is_new)
+        member_weights = weights[members]
+        merged = np.add.reduceat(member_weights, firsts[:-1])
+        rows = members[firsts[:-1]]
+        stamp = fingerprint(hashes, labels)
+        return cls(members, member_weights, firsts, rows, merged, labels[rows], stamp)
+
+    def scaled(self, factors: np.ndarray) -> "TrainingSet":
+        """With the weights of each class multiplied by its factor."""
+        factors = factors[self.labels]
+        member_weights = self.member_weights * np.repeat(factors, np.diff(self.firsts))
+        return replace(self, member_weights=member_weights, weights=self.weights * factors)
+
+    def share_out(self, rows: np.ndarray, beta: np.ndarray, C: float) -> tuple[np.ndarray, ...]:
+        """Hand coefficients of distinct rows, where |beta| <= C · weight, back to the copies.
+
+        Copies fill up one after another, so that at most one is left free. Returns, for each
+        share, its index in `rows`, the user's row number, and its value.
+        """
+        if len(self.rows) == len(self.members):
+            return np.arange(len(rows)), self.rows[rows], beta
+        is_full = np.abs(beta) >= C * self.weights[rows]
+        arguments = self.firsts, self.member_weights, rows, beta, float(C), is_full
+        origins, places, shares = _fill_copies(*arguments)
+        return origins, self.members[places], shares
+
+    def places_of(self, n_rows: int) -> np.ndarray:
+        """The distinct row of each of the user's rows, or -1."""
+        places = np.full(n_rows, -1)
+        places[self.members] = np.repeat(np.arange(len(self.rows)), np.diff(self.firsts))
+        return places
+
+
+def fingerprint(hashes: np.ndarray, labels: np.ndarray) -> str:
+    """Tells whether rows and labels are those of the fit."""
+    return hashlib.sha256(hashes.tobytes() + labels.tobytes()).hexdigest()[:32]
+
+
+def _sort(
+    members: np.ndarray, labels: np.ndarray, hashes: np.ndarray, is_new: np.ndarray
+) -> np.ndarray:
+    """Sort the members, and clear `is_new` where one seems to repeat the one before."""
+    if labels.dtype.kind == "f":
+        keys = hashes ^ (labels + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    else:
+        keys = labels.astype(np.uint64) << np.uint64(52) | hashes >> np.uint64(12)
+    members = members[np.argsort(keys[members])]
+    keys, labels = keys[members], labels[members]
+    is_new[1:-1] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
+    if is_new.all():
+        return members
+    # The quick sort is not stable: put copies back in the user's order.
+    return np.sort(is_new[:-1].cumsum() * len(hashes) + members) % len(hashes)
+
+
+def hash_rows(X: Matrix) -> np.ndarray:
+    if sp.issparse(X):
+        return _hash_sparse(X.data.view(np.uint64), X.indices, X.indptr)
+    return _hash_dense(X.view(np.uint64))
+
+
+def _differ(X: Matrix, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    if not len(these):
+        return np.zeros(0, bool)
+    if sp.issparse(X):
+        return np.diff((X[these] != X[those]).indptr) > 0
+    return _differ_dense(X, these, those)
+
+
+@helper
+def _hash_entry(column: int, bits: int) -> np.uint64:
+    """0 for ±0.0, so that stored and absent zeros agree. Entries add up, in any order."""
+    mixed = (bits ^ bits >> np.uint64(32)) + np.uint64(column) * np.uint64(0x9E3779B97F4A7C15)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    return mixed ^ mixed >> np.uint64(29) if bits << np.uint64(1) else np.uint64(0)
+
+
+@compiled
+def _hash_dense(bits: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(bits), np.uint64)
+    for i in range(len(bits)):
+        total = np.uint64(0)
+        for column in range(bits.shape[1]):
+            total += _hash_entry(column, bits[i, column])
+        hashes[i] = total
+    return hashes
+
+
+@compiled
+def _hash_sparse(bits: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(indptr) - 1, np.uint64)
+    for i in range(len(hashes)):
+        for entry in range(indptr[i], indptr[i + 1]):
+            hashes[i] += _hash_entry(indices[entry], bits[entry])
+    return hashes
+
+
+@compiled
+def _differ_dense(X: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    differ = np.zeros(len(these), np.bool_)
+    for i in range(len(these)):
+        for column in range(X.shape[1]):
+            differ[i] |= X[these[i], column] != X[those[i], column]
+    return differ
+
+
+@compiled
+def _fill_copies(
+    firsts: np.ndarray,
+    member_weights: np.ndarray,
+    rows: np.ndarray,
+    beta: np.ndarray,
+    C: float,
+    is_full: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    room = 0
+    for row in rows:
+        room += firsts[row + 1] - firsts[row]
+    origins, places, shares = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    count = 0
+    for i in range(len(rows)):
+        left = abs(beta[i])
+        for place in range(firsts[rows[i]], firsts[rows[i] + 1]):
+            share = C * member_weights[place]
+            if not is_full[i]:
+                share = min(share, left)
+            if share > 0:
+                origins[count], places[count] = i, place
+                shares[count] = share if beta[i] > 0 else -share
+                count, left = count + 1, left - share
+    return origins[:count], places[:count], shares[:count]
+
+
+def entry_variance(X: Matrix, training: TrainingSet) -> float:
+    """The variance of all entries, where a row of weight k counts k times."""
+    width = X.shape[1]
+    if sp.issparse(X):
+        values, starts = X.data, X.indptr.astype(np.int64)
+    else:
+        values, starts = X.ravel(), np.arange(len(X) + 1) * width
+    return _entry_variance(values, starts, width, training.rows, training.weights)
+
+
+@compiled
+def _entry_variance(
+    values: np.ndarray, starts: np.ndarray, width: int, rows: np.ndarray, weights: np.ndarray
+) -> float:
+    """Two passes, for large offsets; zeros are counted apart, so that storing them changes no bit."""
+    mean = count = squares = 0.0
+    for i in range(len(rows)):
+        total = 0.0
+        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
+            total += value
+        mean, count = mean + weights[i] * total, count + weights[i] * width
+    mean /= count
+    drift = 0.0
+    for i in range(len(rows)):
+        total, shift, zeros = 0.0, 0.0, width
+        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
+            off = (value - mean) * (value != 0)
+            total, shift, zeros = total + off * off, shift + off, zeros - (value != 0)
+        squares += weights[i] * (total + zeros * mean * mean)
+        drift += weights[i] * (shift - zeros * mean)
+    variance = squares / count - (drift / count) ** 2  # the mean's own rounding, taken out
+    return variance if variance > 1e-30 * mean * mean else 0.0

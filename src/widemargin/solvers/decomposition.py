@@ -1,0 +1,156 @@
+"""The outer loop of every kernel fit, for the programme of `problems.dual`.
+
+A *round* improves a working set of each problem and updates the residuals of the variables still
+active. Rounds trust float32 and shrinking, so they only propose. When all problems think they are
+done, a *rebuild* recomputes every residual, and it alone gives a verdict. Those that fail go on.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.engines.base import Engine
+from widemargin.problems.dual import Problem, Solution, conclude
+from widemargin.solvers.driver import Run
+
+T = dict(first=0, eff=20, log=0)
+GOAL = 0.8  # of tol: room for the rounding of the running residuals
+MOST_STRIKES = 4  # rebuilds in a row that gain nothing, at the level of rounding
+EPSILON = float(np.finfo(np.float64).eps)
+
+# A hard margin's Σα is 1 / margin². Past this, the margin is under a millionth of the data's radius.
+RUNAWAY = 1e12
+HARD_MARGIN_ITERATIONS = 10_000_000  # without max_iter, since its dual may rise for ever
+
+
+@dataclass(frozen=True)
+class Rules:
+    tol: float
+    max_iter: int = -1  # SMO steps for each problem; -1 is no limit
+    convex: bool = True
+
+
+class Decomposition:
+    """Solves problems through one engine. After Ctrl-C, `unfinished` holds how far it got."""
+
+    def __init__(self, engine: Engine, rules: Rules, run: Run) -> None:
+        self._engine, self._rules, self._run = engine, rules, run
+        self.unfinished: list[tuple[Problem, np.ndarray]] = []
+
+    def solve(self, problems: Iterable[Problem]) -> Iterator[list[tuple[Problem, Solution]]]:
+        for batch in self._engine.batches(problems):
+            self._engine.load(batch)
+            try:
+                solutions = _BatchLoop(self._engine, batch, self._rules, self._run).solve()
+            except KeyboardInterrupt:
+                self.unfinished = [(p, self._engine.point(i).beta) for i, p in enumerate(batch)]
+                raise
+            yield list(zip(batch, solutions, strict=True))
+
+
+class _BatchLoop:
+    def __init__(self, engine: Engine, problems: Sequence[Problem], rules: Rules, run: Run) -> None:
+        self.engine, self.problems, self.rules, self.run = engine, problems, rules, run
+        count = len(problems)
+        self.is_hard = np.array([problem.is_hard for problem in problems])
+        unlimited = np.where(self.is_hard, HARD_MARGIN_ITERATIONS, 2**62)
+        self.most_iterations = np.full(count, rules.max_iter) if rules.max_iter >= 0 else unlimited
+        self.iterations = np.zeros(count, np.int64)
+        self.pending = np.ones(count, bool)
+        self.status = np.full(count, "", object)
+        self.violation = np.full(count, np.inf)
+        self.best = np.full(count, np.inf)
+        self.strikes = np.zeros(count, np.int64)
+        self.late = False
+        self.phase = 0
+
+    def solve(self) -> list[Solution]:
+        while self.pending.any():
+            before = self.iterations.copy()
+            self.run_rounds()
+            self.judge(idle=self.iterations == before)
+        self.run.report("violation", self.violation.max(), self.rules.tol)
+        return [
+            conclude(
+                problem,
+                self.engine.point(i),
+                float(self.violation[i]),
+                int(self.iterations[i]),
+                self.status[i],
+                self.rules.convex,
+            )
+            for i, problem in enumerate(self.problems)
+        ]
+
+    def run_rounds(self) -> None:
+        engine, running = self.engine, self.pending.copy()
+        goal = np.full(len(running), GOAL * self.rules.tol)
+        if T["first"] and not self.phase:
+            goal = np.maximum(goal, T["first"])
+        self.phase += 1
+        started, rounds = time.monotonic(), 0
+        while True:
+            violation = engine.violations()
+            running &= (violation > goal) & (self.iterations < self.most_iterations)
+            rounds += 1
+            if self.is_hard.any():
+                running &= ~self.has_run_away()
+            if rounds % 8 == 0 or self.run.seconds_left < np.inf:
+                work, rebuild_work = engine.effort()
+                # Shrinking may have guessed wrong long ago, and then these rounds are wasted.
+                if rounds % 8 == 0:
+                    running &= work < T["eff"] * rebuild_work
+                rate = (time.monotonic() - started) / max(1.0, work.sum())
+                self.late |= self.run.seconds_left <= rate * rebuild_work[self.pending].sum()
+            if self.late or not running.any():
+                return
+            self.run.report("violation", violation[running].max(), self.rules.tol)
+            engine.shrink(running)
+            engine.select()
+            steps = engine.solve(goal, self.most_iterations - self.iterations)
+            engine.update()
+            self.iterations += steps
+            running &= steps > 0
+            if T["log"]:
+                print(
+                    rounds,
+                    f"{violation.max():.4f}",
+                    running.sum(),
+                    len(engine._active),
+                    len(engine._moved[0]),
+                    steps.sum(),
+                )
+
+    def has_run_away(self) -> np.ndarray:
+        return self.is_hard & (self.engine.sizes() * self.engine.largest_value > RUNAWAY)
+
+    def judge(self, idle: np.ndarray) -> None:
+        engine, pending, tol = self.engine, self.pending, self.rules.tol
+        spent = self.iterations >= self.most_iterations
+        is_last = self.late or spent.any() or self.is_hard.any()
+        engine.rebuild(pending, np.inf if is_last else tol)
+        self.violation[pending] = engine.violations()[pending]
+        if T["log"]:
+            print("rebuild", self.violation.max(), engine.drift().max())
+        if (self.violation <= tol).all():
+            self.settle(pending, "optimal")
+            return
+        no_gain = pending & (self.violation > 0.5 * self.best)
+        self.best = np.minimum(self.best, self.violation)
+        self.settle(self.violation <= tol, "optimal")
+        self.settle(self.has_run_away(), "undecided")
+        self.settle(spent, "max_iter" if self.rules.max_iter >= 0 else "undecided")
+        self.settle(pending & self.late, "max_time")
+        if engine.is_exact:
+            rounding = 16 * EPSILON * engine.largest_value * engine.sizes()
+            is_stuck = no_gain & (idle | (self.violation < rounding))
+            self.strikes = np.where(is_stuck, self.strikes + 1, 0)
+            self.settle(self.strikes >= MOST_STRIKES, "precision")
+        elif (self.pending & no_gain & (idle | (engine.drift() > 0.1 * self.violation))).any():
+            engine.use_float64()
+
+    def settle(self, chosen: np.ndarray, status: str) -> None:
+        self.status[chosen & self.pending] = status
+        self.pending = self.pending & ~chosen

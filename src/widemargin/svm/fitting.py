@@ -1,0 +1,143 @@
+"""One fit in progress: its rows, its kernel and its engine."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.certificate import Certificate
+from widemargin.engines.cpu.engine import CpuEngine
+from widemargin.engines.cpu.source import KernelSource
+from widemargin.kernels.gram import call_kernel
+from widemargin.problems.dual import Problem, Solution
+from widemargin.problems.formula import Form
+from widemargin.problems.formulations import Function
+from widemargin.problems.training_set import TrainingSet
+from widemargin.problems.warm import rescaled, started_at
+from widemargin.solvers.decomposition import Decomposition, Rules
+from widemargin.solvers.driver import Run
+from widemargin.svm.kernel_choice import checked_gram, fitted_kernel, is_function, is_precomputed
+from widemargin.validation import Matrix
+
+
+class Coefficients(NamedTuple):
+    """The non-zeros of a matrix with a row for each row of data and a column for each problem."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    shape: tuple[int, int]
+
+    def to_sparse(self) -> Matrix:
+        return sp.csr_array((self.values, (self.rows, self.columns)), shape=self.shape)
+
+
+@dataclass
+class Outcome:
+    """What is kept of the solved problems. Coefficients are non-zero ones, of distinct rows."""
+
+    rows: list[np.ndarray] = field(default_factory=list)
+    betas: list[np.ndarray] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    squared_norms: list[float] = field(default_factory=list)
+    iterations: list[int] = field(default_factory=list)
+    certificates: list[Certificate] = field(default_factory=list)
+    n_rows: int = 0  # in all problems together
+
+    def add_coefficients(self, problem: Problem, beta: np.ndarray) -> None:
+        firsts = np.flatnonzero(np.diff(problem.rows, prepend=-1))
+        beta = np.add.reduceat(beta, firsts) if len(firsts) < len(beta) else beta
+        support = np.flatnonzero(beta)
+        self.rows.append(problem.rows[firsts[support]])
+        self.betas.append(beta[support])
+        self.n_rows += len(firsts)
+
+    def add(self, problem: Problem, solution: Solution, function: Function) -> None:
+        self.add_coefficients(problem, solution.point.beta)
+        self.functions.append(function)
+        self.squared_norms.append(solution.squared_norm)
+        self.iterations.append(solution.iterations)
+        self.certificates.append(solution.certificate)
+
+
+class Fitting:
+    """`segments` are the bounds of the classes among the distinct rows. `sharing` is how many
+    problems need each kernel value."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        X: Any,
+        training: TrainingSet,
+        n_rows: int,
+        run: Run,
+        *,
+        segments: np.ndarray | None = None,
+        sharing: float = 1.0,
+    ) -> None:
+        self.X, self.training, self.n_rows, self.run = X, training, n_rows, run
+        self.kernel = estimator.kernel
+        self.formula, self.centre = None, None
+        if is_function(self.kernel) or is_precomputed(self.kernel):
+            gram = call_kernel(self.kernel, X, X, (n_rows, n_rows)) if callable(self.kernel) else X
+            gram, convex = checked_gram(gram, training.rows)
+            self.source = KernelSource.of_gram(gram, training.rows, run.threads)
+        else:
+            self.kernel = fitted_kernel(estimator, X, training)
+            self.formula = self.kernel._formula()
+            convex = self.formula.is_semidefinite
+            shift = estimator._is_balanced and self.is_linear
+            segments = np.array([0, len(training.rows)]) if segments is None else segments
+            budget = estimator.cache_size * 2**20
+            self.source, centre = KernelSource.of_rows(
+                self.formula, X, training.rows, shift, segments, sharing, budget, run.threads
+            )
+            self.centre = centre if shift else None
+        self.rules = Rules(estimator.tol, estimator.max_iter, convex)
+        self.engine = CpuEngine(self.source, estimator.shrinking)
+        self.unfinished: list[tuple[Problem, np.ndarray]] = []
+
+    @property
+    def is_linear(self) -> bool:
+        return self.formula is not None and self.formula.is_plain(Form.LINEAR)
+
+    def solve(
+        self, problems: Iterable[Problem], tol: float | None = None
+    ) -> Iterator[list[tuple[Problem, Solution]]]:
+        """Solve the problems a batch at a time. After Ctrl-C, see `unfinished`."""
+        rules = self.rules if tol is None else replace(self.rules, tol=tol)
+        decomposition = Decomposition(self.engine, rules, self.run)
+        try:
+            yield from decomposition.solve(problems)
+        finally:
+            self.unfinished = decomposition.unfinished
+
+    def warmed(
+        self, problems: Iterable[Problem], previous: Coefficients | None, n_problems: int
+    ) -> Iterator[Problem]:
+        """Start each problem from its column of `previous`, a coefficient for each user's row."""
+        if previous is None or previous.shape != (self.n_rows, n_problems):
+            yield from problems
+            return
+        places, matrix = self.training.places_of(self.n_rows), previous.to_sparse().tocsc()
+        for index, problem in enumerate(problems):
+            column = slice(*matrix.indptr[index : index + 2])
+            rows, values = places[matrix.indices[column]] + 1, matrix.data[column]
+            beta = np.bincount(rows, values, len(self.training.rows) + 1)[problem.rows + 1]
+            beta = beta * (beta * np.sign(problem.upper + problem.lower) > 0)
+            yield started_at(problem, rescaled(problem, beta)) if beta.any() else problem
+
+    def coefficients(
+        self, weighted: TrainingSet, C: float, n_problems: int, outcome: Outcome
+    ) -> Coefficients:
+        """The outcome on the user's rows, where |β| <= C times the weight in `weighted`."""
+        counts = [len(beta) for beta in outcome.betas]
+        rows = np.concatenate([np.zeros(0, int), *outcome.rows[: len(counts)]])
+        beta = np.concatenate([np.zeros(0), *outcome.betas])
+        origins, rows, beta = weighted.share_out(rows, beta, C)
+        columns = np.repeat(np.arange(len(counts)), counts)[origins]
+        scales = np.ones(n_problems)
+        scales[: len(outcome.functions)] = [function.scale for function in outcome.functions]
+        return Coefficients(rows, columns, beta * scales[columns], (self.n_rows, n_problems))

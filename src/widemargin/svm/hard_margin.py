@@ -1,0 +1,47 @@
+"""When a hard-margin fit does not end: look for proof that it never could."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.errors import NotSeparableError
+from widemargin.problems.conflict import common_point
+from widemargin.problems.dual import Problem, Solution
+from widemargin.problems.training_set import TrainingSet
+from widemargin.svm.fitting import Fitting
+from widemargin.validation import Matrix
+
+SUSPECTS = 1000
+NAMED_ROWS = 20
+
+
+def raise_if_not_separable(fit: Fitting, problem: Problem, solution: Solution, sides: str) -> None:
+    """The multipliers of conflicting rows grow without end, so the largest are the suspects."""
+    sizes = np.abs(solution.point.beta)
+    suspects = np.argsort(-sizes, kind="stable")[: min(SUSPECTS, np.count_nonzero(sizes))]
+    if not len(suspects):
+        return
+    weights = common_point(_features(fit, problem.rows[suspects]), problem.target[suspects])
+    if weights is None:
+        return
+    rows = fit.training.rows[problem.rows[suspects]][weights > 0]
+    order = rows.argsort()
+    named = ", ".join(map(str, rows[order][:NAMED_ROWS]))
+    more = f" and {len(rows) - NAMED_ROWS} more" if len(rows) > NAMED_ROWS else ""
+    raise NotSeparableError(
+        f"The {sides} are not separable with this kernel: rows {named}{more} conflict, as the convex "
+        "hulls of their classes meet. Use a finite C, or another kernel.",
+        rows[order],
+        weights[weights > 0][order],
+    )
+
+
+def _features(fit: Fitting, distinct_rows: np.ndarray) -> Matrix:
+    """Features with the same linear dependences as the kernel's own."""
+    if fit.formula is None or not (fit.is_linear or fit.formula.tells_rows_apart):
+        return fit.source.gram(distinct_rows)
+    X = fit.X[fit.training.rows[distinct_rows]]
+    if fit.is_linear:
+        return X if sp.issparse(X) else X - X[0]
+    n = len(distinct_rows)
+    places = TrainingSet.of(X, np.zeros(n, int), np.ones(n)).places_of(n)
+    return sp.csr_array((np.ones(n), (np.arange(n), places)))
