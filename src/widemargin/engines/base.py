@@ -16,7 +16,10 @@ class Engine(Protocol):
     """
 
     largest_value: float  # a bound on |K|
-    is_exact: bool  # whether rounds run in float64
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether rounds run in float64."""
 
     def batches(self, problems: Iterable[Problem]) -> Iterator[list[Problem]]:
         """Split problems, in order, into batches that fit in memory."""

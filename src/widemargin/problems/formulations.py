@@ -22,7 +22,7 @@ def _boxed(
     rows: np.ndarray, target: np.ndarray, signs: np.ndarray, C: float, weights: np.ndarray
 ) -> Problem:
     """Each β lies between 0 and sign · C · w."""
-    limits = signs * (C * weights if C < np.inf else np.where(weights > 0, C, 0.0))
+    limits = signs * (C * weights if np.inf > C else np.where(weights > 0, C, 0.0))
     return Problem(rows, target, np.minimum(limits, 0), np.maximum(limits, 0), np.zeros(len(rows)))
 
 
@@ -89,7 +89,7 @@ def regressor_function(solution: Solution) -> Function:
 
 
 def one_class_function(problem: Problem, largest_value: float, solution: Solution) -> Function:
-    """Rows on the boundary score 0 only to within the tolerance. Move it so that they are inside."""
+    """Rows on the boundary score 0 only to within tol. Move it so that they are inside."""
     beta, residual, _ = solution.point
     outermost = residual[beta < problem.upper].max(initial=solution.offsets[0])
     return Function(1.0, float(outermost + 1e-12 * largest_value * beta.sum()))

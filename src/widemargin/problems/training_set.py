@@ -184,7 +184,7 @@ def entry_variance(X: Matrix, training: TrainingSet) -> float:
 def _entry_variance(
     values: np.ndarray, starts: np.ndarray, width: int, rows: np.ndarray, weights: np.ndarray
 ) -> float:
-    """Two passes, for large offsets; zeros are counted apart, so that storing them changes no bit."""
+    """Two passes, for large offsets. Zeros count apart, so that storing them changes no bit."""
     mean = count = squares = 0.0
     for i in range(len(rows)):
         total = 0.0

@@ -29,7 +29,7 @@ def started_at(problem: Problem, beta: np.ndarray, known: Point | None = None) -
 
 
 def rescaled(problem: Problem, beta: np.ndarray) -> np.ndarray:
-    """`beta`, scaled to suit the problem's C or nu, which need not be those that it was found for."""
+    """`beta`, scaled to suit the problem's C or nu, which may differ from its own."""
     size = np.abs(beta).sum()
     if not size or problem.is_hard:
         return beta

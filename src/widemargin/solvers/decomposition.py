@@ -20,7 +20,7 @@ GOAL = 0.8  # of tol: room for the rounding of the running residuals
 MOST_STRIKES = 4  # rebuilds in a row that gain nothing, at the level of rounding
 EPSILON = float(np.finfo(np.float64).eps)
 
-# A hard margin's Σα is 1 / margin². Past this, the margin is under a millionth of the data's radius.
+# A hard margin's Σα is 1 / margin². Past this, the margin is a millionth of the data's radius.
 RUNAWAY = 1e12
 HARD_MARGIN_ITERATIONS = 10_000_000  # without max_iter, since its dual may rise for ever
 

@@ -42,7 +42,7 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
     elif share > usual_share and n_rows >= ENOUGH_ROWS:
         _say(
             f"Nearly every row is a support vector ({share:.0%}), which suggests a poor fit and "
-            "slows prediction. Scale the features (and a regression's target), and tune C and gamma."
+            "slows prediction. Scale the features and any numeric target, and tune C and gamma."
         )
 
 

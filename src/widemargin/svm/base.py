@@ -60,7 +60,7 @@ class KernelMachine(BaseEstimator):
     _is_balanced = True  # Σβ = 0, so that a shift of the rows changes only a linear model's b
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -165,12 +165,12 @@ class KernelMachine(BaseEstimator):
 
     def _store(self, fit: Fitting, outcome: Outcome, support: np.ndarray, dual: np.ndarray) -> None:
         for name in ("_cached_resume", "_training_rows"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         X, sign = fit.X, self._orientation()
         self._kernel = fit.kernel
         self.shape_fit_ = tuple(getattr(X, "shape", (fit.n_rows,)))
         self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if fit.formula is None else X[support]
+        self.support_vectors_: Matrix = np.empty((0, 0)) if fit.formula is None else X[support]
         if is_function(fit.kernel):
             self._training_rows = X
         self.dual_coef_ = sign * dual + 0.0
@@ -190,11 +190,11 @@ class KernelMachine(BaseEstimator):
         return Coefficients(rows, columns, dual[columns, rows], dual.shape[::-1])
 
     def _linear_weights(self) -> Matrix:
-        """(features, problems). Where Σβ = 0, an offset is taken off first: it would cost digits."""
+        """(features, problems). Where Σβ = 0, offsets go first, as they would cost digits."""
         vectors, balanced = self.support_vectors_, self._is_balanced
         if balanced and vectors.shape[0] and sp.issparse(vectors):
             vectors = vectors.copy()
-            _, firsts, which, counts = np.unique(vectors.indices, True, True, True)
+            _, firsts, which, counts = np.unique_all(vectors.indices)
             vectors.data -= (vectors.data[firsts] * (counts == vectors.shape[0]))[which]
         elif balanced and vectors.shape[0]:
             vectors = vectors - vectors[0] * vectors.all(axis=0)
@@ -230,7 +230,7 @@ class KernelMachine(BaseEstimator):
         return np.concatenate(parts)
 
     def _scorer(self) -> Scorer:
-        """Prepared once for each set of fitted attributes; kept outside, so as never to be saved."""
+        """Prepared once for each fit, and kept outside the estimator, so that it is not saved."""
         basis = self._kernel, self.support_vectors_, self.dual_coef_
         known, scorer = _SCORERS.get(self, ((), None))
         if scorer is None or any(a is not b for a, b in zip(basis, known, strict=True)):

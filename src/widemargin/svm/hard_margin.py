@@ -28,8 +28,8 @@ def raise_if_not_separable(fit: Fitting, problem: Problem, solution: Solution, s
     named = ", ".join(map(str, rows[order][:NAMED_ROWS]))
     more = f" and {len(rows) - NAMED_ROWS} more" if len(rows) > NAMED_ROWS else ""
     raise NotSeparableError(
-        f"The {sides} are not separable with this kernel: rows {named}{more} conflict, as the convex "
-        "hulls of their classes meet. Use a finite C, or another kernel.",
+        f"The {sides} are not separable with this kernel: rows {named}{more} conflict, as the "
+        "convex hulls of their classes meet. Use a finite C, or another kernel.",
         rows[order],
         weights[weights > 0][order],
     )

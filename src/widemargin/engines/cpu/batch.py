@@ -97,7 +97,7 @@ def select_working_sets(
     keep: float,
     sets: WorkingSets,
 ) -> None:
-    """Keep the newest free members, which damps zigzag, and add the worst violators of each side."""
+    """Keep the newest free members, against zigzag, and add each side's worst violators."""
     kept = np.empty(sets.members.shape[1], np.int64)
     keys = np.empty(sets.members.shape[1])
     while True:

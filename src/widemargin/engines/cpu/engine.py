@@ -1,6 +1,7 @@
 """The CPU engine. `engines.base.Engine` says what each method does."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -116,7 +117,7 @@ class CpuEngine:
             self._grams = matrix.allocate(room)
         rows, bounds = self._batch.row[members], np.append(jobs[:, 0], len(members))
         changes = np.empty(len(members))
-        for first, stop in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, stop in pairwise(cuts):
             part = slice(first, stop)
             matrix.store(jobs[part], rows, rows, line_starts, self._grams)
             arguments = self._batch, members, bounds[first:], self._grams, line_starts

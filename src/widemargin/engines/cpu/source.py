@@ -127,7 +127,7 @@ class KernelSource:
         return needed > self._cache_bytes and self._caching_pays()
 
     def multiply(self, product: Product, exactly: bool = False, recurs: bool = False) -> np.ndarray:
-        """The product, and that with |weights|. `recurs` says that these targets will come again."""
+        """The product, and that with |weights|. `recurs`: these targets will come again."""
         sums = np.zeros((2, len(product.targets)))
         matrix = self.exact if exactly else self.working
         if not (len(product.targets) and len(product.sources)):

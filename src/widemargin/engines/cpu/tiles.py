@@ -29,7 +29,7 @@ _STEPS = {
 
 
 def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
-    """`by_differences` has RBF subtract rows, which is slower than ‖x‖² + ‖z‖² - 2 x·z but exact."""
+    """`by_differences` has RBF subtract rows, slower than ‖x‖² + ‖z‖² - 2 x·z but exact."""
     steps = _STEPS | ({Form.RBF: (panels.SQUARED, DECAY)} if by_differences else {})
     return np.array(
         [
