@@ -1,0 +1,1 @@
+"""Solvers of linear models: any loss with any penalty. `problem.py` states the symbols."""

@@ -1,0 +1,77 @@
+"""The seam between the second-order solver and the rows.
+
+The solver holds only vectors and matrices of the features' size. All that it does to rows is a
+function of one `Block`, which may change that block's state and returns a small result.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from widemargin.native.threads import Threads
+from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.tasks import map_tasks
+
+# A pass over fewer entries than this takes less time than handing it to a thread.
+ENTRIES_IN_BLOCK = 400_000
+MOST_BLOCKS = 32
+
+
+class Block:
+    """Some rows of a problem, and the solver's state for each."""
+
+    def __init__(self, problem: Problem, span: slice, multipliers: np.ndarray) -> None:
+        self.rows = problem.rows.between(span.start, span.stop)
+        self.targets, self.costs = problem.targets[span], problem.costs[span]
+        self.loss = problem.loss
+        self.multipliers = multipliers[span]
+        # `moves` is the change of score along the current step. `curvatures` includes the costs.
+        self.scores, self.moves, self.anchors, self.curvatures, self.gram_curvatures = np.zeros(
+            (5, self.rows.height)
+        )
+        self.gram: np.ndarray | None = None  # as of `gram_curvatures`
+
+
+class Blocks(Protocol):
+    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """`function(block, *arguments)` for each block, always in the same order."""
+
+
+def total(blocks: Blocks, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The sum over blocks of a function that returns a number, an array or a tuple of them."""
+    results = blocks.map(function, *arguments)
+    return functools.reduce(_add, results)
+
+
+def _add(left: Any, right: Any) -> Any:
+    return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
+
+
+class LocalBlocks:
+    """Blocks in this process. Their bounds depend on the data alone, so sums repeat exactly."""
+
+    def __init__(
+        self, problem: Problem, multipliers: np.ndarray, threads: Threads, result_size: int
+    ) -> None:
+        rows = problem.rows
+        self._threads, self._entries = threads, rows.entries
+        wanted = min(self._entries // max(ENTRIES_IN_BLOCK, 2 * result_size), MOST_BLOCKS)
+        count = 1 << max(wanted.bit_length() - 1, 0)  # a power of two shares out evenly
+        ends = [rows.height * k // count for k in range(count + 1)]
+        self.blocks = [
+            Block(problem, slice(*span), multipliers) for span in itertools.pairwise(ends)
+        ]
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        blocks = self.blocks
+        if len(blocks) == 1:
+            return [function(blocks[0], *arguments)]
+        return map_tasks(
+            self._threads,
+            lambda number, _: function(blocks[number], *arguments),
+            len(blocks),
+            2 * self._entries,
+        )

@@ -1,0 +1,93 @@
+"""Newton steps for wide problems in this process, from a copy of the rows that have curvature."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.lapack import dpotrs
+
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.blocks import LocalBlocks
+from widemargin.solvers.linear.cholesky import cholesky
+from widemargin.solvers.linear.conjugate import ConjugateSteps
+from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.sparse_step import Columns, sparse_step
+from widemargin.validation import Matrix
+
+MOST_FACTORED = 1500
+
+
+class ColumnSteps:
+    """For a 1-norm penalty: coordinate descent over the columns."""
+
+    def __init__(self, blocks: LocalBlocks, problem: Problem, run: Run) -> None:
+        self._blocks, self._problem, self._run = blocks, problem, run
+        self._l2 = problem.penalty.spread(problem.penalty.l2, problem.rows.width + 1)
+        self._curvatures = np.empty(0)
+
+    def __call__(self, weights: np.ndarray, pull: np.ndarray, damping: np.ndarray) -> np.ndarray:
+        curvatures = _curvatures(self._blocks)
+        if not np.array_equal(curvatures, self._curvatures):
+            self._curvatures = curvatures
+            transposed = _transpose(self._problem.rows, curvatures)
+            self._columns = Columns(transposed, self._problem.penalty)
+        descent = pull - self._l2 * weights
+        return sparse_step(self._columns, self._l2 + damping, descent, weights, 3e-3, self._run)
+
+
+class RowSteps:
+    """For a 2-norm penalty: a system with a row for each curved row, while those are few.
+
+    With A the curved rows and s the step, it solves for u = A·s. A free intercept is eliminated.
+    """
+
+    def __init__(self, blocks: LocalBlocks, problem: Problem, run: Run) -> None:
+        self._blocks, self._problem = blocks, problem
+        self._otherwise = ConjugateSteps(blocks, problem.penalty, problem.rows.width + 1, run)
+
+    def __call__(self, weights: np.ndarray, pull: np.ndarray, damping: np.ndarray) -> np.ndarray:
+        curvatures, (_, l2, free) = _curvatures(self._blocks), self._problem.penalty
+        if not 0 < np.count_nonzero(curvatures) <= MOST_FACTORED:
+            return self._otherwise(weights, pull, damping)
+        transposed = _transpose(self._problem.rows, curvatures)
+        penalised = len(pull) - free
+        part, descent = transposed[:penalised], (pull - l2 * weights)[:penalised]
+        products = _dense(part.T @ part)
+        factor = cholesky(products, np.full(len(products), l2))
+        image = dpotrs(factor, part.T @ descent)[0]
+        step = np.empty(len(pull))
+        if free:
+            constant = _dense(transposed[penalised:])[0]
+            response = l2 * dpotrs(factor, constant)[0]
+            step[-1] = (pull[-1] - constant @ image) / (constant @ response + damping[-1])
+            image += step[-1] * response
+        step[:penalised] = (descent - part @ image) / l2
+        return step
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _curvatures(blocks: LocalBlocks) -> np.ndarray:
+    return np.concatenate([block.curvatures for block in blocks.blocks])
+
+
+def _transpose(rows: Rows, curvatures: np.ndarray) -> Matrix:
+    """Aᵀ, where A holds the curved rows, constant column included, times the curvature's root."""
+    curved = np.flatnonzero(curvatures)
+    roots, part = np.sqrt(curvatures[curved]), rows.matrix()
+    if len(curved) < rows.height:
+        part = part[curved]
+    if rows.dense:
+        transposed = np.empty((rows.width + 1, len(curved)))
+        for first in range(0, len(curved), 64):  # in strips, which stay in the cache
+            strip = slice(first, first + 64)
+            np.multiply(part[strip].T, roots[strip], out=transposed[:-1, strip])
+        transposed[-1] = rows.constant * roots
+        return transposed
+    part = part.tocsc()
+    places = np.concatenate([part.indices, np.arange(len(curved), dtype=part.indices.dtype)])
+    values = np.concatenate([part.data, np.full(len(curved), rows.constant)])
+    values *= roots.take(places)
+    starts = np.append(part.indptr, np.array(len(values), part.indptr.dtype))
+    return sp.csr_array((values, places, starts), (rows.width + 1, len(curved)))

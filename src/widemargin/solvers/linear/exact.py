@@ -1,0 +1,81 @@
+"""The exact solver: a choice of method by the cost of a Gram matrix, counted in passes over X."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from widemargin.certificate import Certificate
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.blocks import LocalBlocks
+from widemargin.solvers.linear.conjugate import ConjugateSteps
+from widemargin.solvers.linear.curved_rows import ColumnSteps, RowSteps
+from widemargin.solvers.linear.dual_descent import dual_descent
+from widemargin.solvers.linear.gap import certify, survey
+from widemargin.solvers.linear.gram import GramSteps
+from widemargin.solvers.linear.newton import Newton, Steps
+from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
+from widemargin.solvers.linear.rows import Rows
+
+MOST_GRAM_FEATURES = 4096
+CHEAP = 15  # up to this many passes, Newton's method wins even on easy problems
+MOST_DESCENT_PASSES = 300
+
+
+def gram_passes(rows: Rows) -> float:
+    """About how many passes over the rows it takes to form and factor their Gram matrix."""
+    if rows.width > MOST_GRAM_FEATURES:
+        return np.inf
+    length, factoring = rows.entries / rows.height, rows.width**3 / 50
+    if rows.dense:
+        return (rows.entries * length / 24 + factoring) / (0.5 * rows.entries + 1e5)
+    return (rows.entries * length / 2 + factoring) / (2 * rows.entries + 1e5)
+
+
+def solve_exactly(
+    problem: Problem,
+    iterate: Iterate,
+    tol: float,
+    max_iter: int,
+    run: Run,
+    *,
+    descent_first: bool | None = None,
+    judge: Callable[[], Certificate] | None = None,
+) -> Outcome:
+    """Improve `iterate` in place until the gap is within `tol`, or `judge` is content.
+
+    Dual coordinate descent gets about the time that Newton's method would take, unless Newton's
+    steps are cheap. So an easy problem ends early, and a hard one loses a small factor at most.
+    """
+    rows, _, _, loss, penalty = problem
+    weights, size, cost = iterate.weights, rows.width + 1, gram_passes(rows)
+    by_gram = cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
+    blocks = LocalBlocks(problem, iterate.multipliers, run.threads, size**2 if by_gram else size)
+    scales = survey(blocks, penalty)
+    warm = bool(iterate.multipliers.any())
+    if not weights.any() and penalty.free_intercept and abs(scales.mean_target) > 1:
+        weights[-1] = scales.mean_target / rows.constant
+    judge = judge or (lambda: certify(blocks, penalty, scales, weights, tol))
+    if warm and (certificate := judge()).converged:
+        return Outcome(certificate, 0)
+
+    spent = 0
+    if descent_first is None:
+        descent_first = cost > CHEAP
+    if descent_first and loss.proximal and penalty.l2 > 1e-3 * penalty.l1:
+        passes = int(min(3 * cost + 10, MOST_DESCENT_PASSES, max_iter))
+        certificate, spent = dual_descent(problem, iterate, judge, tol, passes, run)
+        if certificate.status != "max_iter" or spent == max_iter:
+            return Outcome(certificate, spent)
+
+    steps: Steps
+    if by_gram:
+        steps = GramSteps(blocks, penalty, size, run)
+    elif penalty.l1:
+        steps = ColumnSteps(blocks, problem, run)
+    elif penalty.l2:
+        steps = RowSteps(blocks, problem, run)
+    else:
+        steps = ConjugateSteps(blocks, penalty, size, run)
+    newton = Newton(blocks, loss, penalty, scales, steps)
+    certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
+    return Outcome(certificate, spent + iterations)

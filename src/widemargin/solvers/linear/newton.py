@@ -1,0 +1,160 @@
+"""Newton's method inside the method of multipliers: the exact solver for hard problems.
+
+A loss with a corner is smoothed by a proximal term on its multiplier, smoothing/2·(a - anchor)².
+Newton's method minimises the smoothed problem; then the anchors move to the multipliers and the
+smoothing falls. The anchors remove the bias, so the optimum is reached while the smoothing is still
+positive. Only rows near a corner have curvature, so late steps are cheap, and the other rows'
+multipliers lie exactly on their bounds. A loss that curves already gets plain Newton steps.
+
+The method sees the rows only through `Blocks`.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from widemargin.certificate import GAP_FLOOR, Certificate
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear import passes
+from widemargin.solvers.linear.blocks import Blocks, total
+from widemargin.solvers.linear.gap import Survey, certify
+from widemargin.solvers.linear.losses.interface import Loss
+from widemargin.solvers.linear.penalty import (
+    Penalty,
+    penalty_along,
+    penalty_conjugate,
+    penalty_value,
+)
+from widemargin.solvers.linear.problem import OVERFLOW, Outcome
+
+# (weights, pull, damping) -> the step that minimises the quadratic model, with `damping` added to
+# the diagonal of its Hessian.
+Steps = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+SMOOTHING_FALL = 2  # a steeper fall saves moves of the anchors, but costs more steps after each
+LEAST_SMOOTHING = 1e-7  # of the first; below it, rounding in the scores swamps the multipliers
+LEAST_DAMPING = 1e-14
+NOISE = 1e-15
+PATIENCE = 12
+
+
+class Newton:
+    def __init__(
+        self, blocks: Blocks, loss: Loss, penalty: Penalty, scales: Survey, steps: Steps
+    ) -> None:
+        self.blocks, self.loss, self.penalty = blocks, loss, penalty
+        self.scales, self.steps = scales, steps
+        self.first_smoothing = loss.first_smoothing(scales.spread)
+        self.smoothing = self.first_smoothing
+        self.damping = LEAST_DAMPING
+        # A column of zeros still needs a positive diagonal.
+        self.metric = np.where(scales.column_squares > 0, scales.column_squares, 1.0)
+
+    def solve(
+        self,
+        weights: np.ndarray,
+        tol: float,
+        max_iter: int,
+        run: Run,
+        judge: Callable[[], Certificate] | None = None,
+    ) -> Outcome:
+        """Improve `weights` in place. `judge` replaces the gap's verdict, once the gap is small."""
+        blocks, penalty = self.blocks, self.penalty
+        judge = judge or (lambda: certify(blocks, penalty, self.scales, weights, tol))
+        blocks.map(passes.start, weights)
+        length, gain, best, idle = 0.0, math.inf, math.inf, 0
+        status, iteration = "max_iter", 0
+        while True:
+            pull, loss, dual = total(blocks, passes.linearise, length, self.smoothing)
+            primal = loss + penalty_value(penalty, weights)
+            if not math.isfinite(primal + dual):
+                raise ValueError(OVERFLOW)
+            size = max(primal, GAP_FLOOR * self.scales.objective_at_zero, 1e-300)
+            # The gap is the rows' part, which anchors remove, and the weights' part, for Newton.
+            row_gap = loss - dual + pull @ weights
+            conjugate, share = penalty_conjugate(penalty, pull)
+            gap = abs(primal - max(dual - conjugate, share * dual)) / size
+            run.report("gap", gap, tol)
+            settled = gain <= NOISE * size
+            whole = length in (0.0, 1.0) or not penalty.l1 or settled  # part steps spoil zeros
+            if whole and min(gap, (row_gap + gain) / size) <= tol:
+                certificate = judge()
+                if certificate.converged:
+                    return Outcome(certificate, max(iteration, 1))
+                gap = certificate.gap or gap
+            idle = 0 if gap < 0.9 * best else idle + settled
+            best = min(best, gap)
+            if idle > PATIENCE or run.seconds_left <= 0 or iteration == max_iter:
+                if iteration < max_iter:
+                    status = "precision" if idle > PATIENCE else "max_time"
+                break
+            wanted = row_gap > 0.5 * tol * size and gain <= 0.3 * row_gap
+            if self.smoothing and (wanted or settled):
+                blocks.map(passes.move_anchors)
+                if wanted:
+                    self.smoothing = max(
+                        self.smoothing / SMOOTHING_FALL, LEAST_SMOOTHING * self.first_smoothing
+                    )
+                elif idle > 1:  # the anchors are right, and more smoothing amplifies less rounding
+                    self.smoothing = min(self.smoothing * 10, self.first_smoothing)
+                pull = total(blocks, passes.linearise, 0.0, self.smoothing)[0]
+            length, gain = self._step(weights, pull)
+            iteration += 1
+            if penalty.absent and not self.loss.attains_zero and self._separates():
+                status = "no_minimiser"
+                break
+        certificate = judge()
+        if status == "no_minimiser" or not certificate.converged:
+            certificate = dataclasses.replace(certificate, converged=False, status=status)
+        return Outcome(certificate, iteration)
+
+    def _step(self, weights: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
+        """Take a Newton step. Returns its length, and about how much the objective fell."""
+        stiffness = self.damping / (self.smoothing or 1.0)
+        step = self.steps(weights, pull, stiffness * self.metric)
+        slope, curvature = penalty_along(self.penalty, weights, step)
+        slope -= pull @ step
+        if not slope < 0:
+            return 0.0, 0.0
+        length = self._search(step, slope, curvature)
+        weights += length * step
+        held_back = stiffness * (self.metric * step) @ step / -slope
+        if length < 0.03:
+            self.damping = min(self.damping * max(3, 0.03 / max(length, 1e-6)), 1.0)
+        elif length > 0.3:
+            self.damping = max(self.damping / 10, LEAST_DAMPING)
+        # A damped step understates what is left to gain.
+        return length, -0.5 * slope * max(length, 1.0) * (1 + 1e4 * held_back)
+
+    def _search(self, step: np.ndarray, first_slope: float, penalty_curvature: float) -> float:
+        """Nearly the best length of `step`, by Newton's method on the slope, within a bracket."""
+        longest = 1.0 if self.penalty.l1 else 1e3
+        low, low_slope, high, high_slope, length = 0.0, first_slope, math.inf, math.inf, 1.0
+        growth, curvature = total(self.blocks, passes.aim, step, self.smoothing)
+        for attempt in range(50):
+            slope = first_slope + growth + length * penalty_curvature
+            if slope <= -1e-3 * first_slope and (slope >= 0.1 * first_slope or length == longest):
+                return length
+            if slope < 0:
+                low, low_slope = length, slope
+            else:
+                high, high_slope = length, slope
+            curvature += penalty_curvature
+            length = length - slope / curvature if curvature > 0 else math.inf
+            if high == math.inf:
+                length = min(length, 4 * low, longest)
+            elif not low < length < high:
+                length = low + (high - low) * low_slope / (low_slope - high_slope)
+                if attempt % 2:
+                    length = math.sqrt(low * high) if low else min(length, 0.1 * high)
+            if high - low <= 1e-3 * low:
+                break
+            growth, curvature = total(self.blocks, passes.probe, length, self.smoothing)
+        return low
+
+    def _separates(self) -> bool:
+        """Whether the model, or its last step, shows that the loss can fall for ever."""
+        wrong, raised, lowered = total(self.blocks, passes.separation)
+        return not wrong or (raised > 0.1 and lowered <= 1e-8 * raised)

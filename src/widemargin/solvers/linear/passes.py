@@ -1,0 +1,133 @@
+"""Newton's passes over one block of rows. Each returns sums that add up over blocks."""
+
+import numpy as np
+
+from widemargin.native.jit import compiled_reduction
+from widemargin.solvers.linear.blocks import Block
+from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond, value
+from widemargin.solvers.linear.rows import column_squares, combine, multiply
+
+
+def survey(block: Block) -> tuple[np.ndarray, float, float, float, float]:
+    """Sums weighted by cost: each column's squares, 1, t, t², and the loss at w = 0."""
+    squares = np.zeros(block.rows.width + 1)
+    column_squares(block.rows, block.costs, squares)
+    weighted = block.costs * block.targets
+    at_zero = total_loss(block.loss, block.targets, block.costs, np.zeros(len(weighted)))
+    return squares, block.costs.sum(), weighted.sum(), weighted @ block.targets, at_zero
+
+
+def start(block: Block, weights: np.ndarray) -> None:
+    if weights.any():
+        multiply(block.rows, weights, block.scores)
+    block.anchors[:] = block.multipliers
+
+
+def move_anchors(block: Block) -> None:
+    block.anchors[:] = block.multipliers
+
+
+def linearise(block: Block, length: float, smoothing: float) -> tuple[np.ndarray, float, float]:
+    """Go `length` along the step, and update the multipliers and curvatures.
+
+    Returns the pull, the loss and the dual value.
+    """
+    pull = np.zeros(block.rows.width + 1)
+    loss, gain = _respond_all(
+        block.loss,
+        block.targets,
+        block.costs,
+        block.scores,
+        block.moves,
+        length,
+        block.anchors,
+        smoothing,
+        block.multipliers,
+        block.curvatures,
+    )
+    combine(block.rows, block.moves, pull)
+    return pull, loss, gain
+
+
+def aim(block: Block, step: np.ndarray, smoothing: float) -> tuple[float, float]:
+    """Take `step` as the direction to search. Returns `probe` at its full length."""
+    multiply(block.rows, step, block.moves)
+    return probe(block, 1.0, smoothing)
+
+
+def probe(block: Block, length: float, smoothing: float) -> tuple[float, float]:
+    """At `length` along the step: the growth of the smoothed loss's slope, and its curvature."""
+    return _probe(
+        block.loss,
+        block.targets,
+        block.costs,
+        block.scores,
+        block.moves,
+        length,
+        block.anchors,
+        smoothing,
+        block.multipliers,
+    )
+
+
+def separation(block: Block) -> tuple[int, float, float]:
+    """The rows on the wrong side, and how much the step raises and lowers margins."""
+    gains = block.targets * block.moves
+    wrong = np.count_nonzero(block.targets * block.scores <= 0)
+    return int(wrong), gains[gains > 0].sum(), -gains[gains < 0].sum()
+
+
+@compiled_reduction
+def total_loss(loss: Loss, targets: np.ndarray, costs: np.ndarray, scores: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(targets)):
+        total += costs[i] * value(loss, targets[i], scores[i])
+    return total
+
+
+@compiled_reduction
+def _respond_all(
+    loss: Loss,
+    targets: np.ndarray,
+    costs: np.ndarray,
+    scores: np.ndarray,
+    moves: np.ndarray,
+    length: float,
+    anchors: np.ndarray,
+    smoothing: float,
+    multipliers: np.ndarray,
+    curvatures: np.ndarray,
+) -> tuple[float, float]:
+    """Also leaves cᵢ·aᵢ in `moves`, which has served its turn."""
+    primal, dual = 0.0, 0.0
+    if length != 0:
+        for i in range(len(targets)):
+            scores[i] += length * moves[i]
+    for i in range(len(targets)):
+        target, cost, score = targets[i], costs[i], scores[i]
+        multiplier, curvature = respond(loss, target, score, anchors[i], smoothing)
+        multipliers[i], curvatures[i], moves[i] = multiplier, cost * curvature, cost * multiplier
+        primal += cost * value(loss, target, score)
+        dual += cost * dual_value(loss, target, multiplier)
+    return primal, dual
+
+
+@compiled_reduction
+def _probe(
+    loss: Loss,
+    targets: np.ndarray,
+    costs: np.ndarray,
+    scores: np.ndarray,
+    moves: np.ndarray,
+    length: float,
+    anchors: np.ndarray,
+    smoothing: float,
+    multipliers: np.ndarray,
+) -> tuple[float, float]:
+    growth, curvature = 0.0, 0.0
+    for i in range(len(targets)):
+        score = scores[i] + length * moves[i]
+        multiplier, bend = respond(loss, targets[i], score, anchors[i], smoothing)
+        growth += costs[i] * moves[i] * (multipliers[i] - multiplier)
+        curvature += costs[i] * moves[i] ** 2 * bend
+    return growth, curvature

@@ -1,0 +1,174 @@
+"""The Newton step under a 1-norm penalty, by coordinate descent with shrinking.
+
+    minimise over s:  ½‖A s‖² + ½ Σ dⱼ·sⱼ² - g·s + l1·‖w + s‖₁
+
+A holds the curved rows, each times the root of its curvature; d is `diagonal` and g `descent`.
+A free intercept is kept at its best value throughout, which centres the columns without filling
+sparse ones. Coordinate descent finds the non-zeros soon but converges slowly on correlated columns,
+so once it has spent what a factorisation costs, the non-zeros are solved for exactly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.cholesky import cholesky, drop_column, solve_factored
+from widemargin.solvers.linear.penalty import Penalty, soft_threshold
+from widemargin.solvers.linear.rows import Rows, multiply, row_add, row_dot, row_squares, wrap
+from widemargin.validation import Matrix
+
+MOST_FACTORED = 3000
+MOST_ROUNDS = 30
+ENTRIES_IN_CALL = 5e7
+
+
+class Columns:
+    """The matrix Aᵀ, whose last row is the constant column, and what each sweep needs of it."""
+
+    def __init__(self, transposed: Matrix, penalty: Penalty) -> None:
+        self.matrix, self.rows, self.penalty = transposed, wrap(transposed), penalty
+        size = self.rows.height
+        self.squares, self.overlaps = np.empty(size), np.zeros(size)
+        row_squares(self.rows, self.squares)
+        if penalty.free_intercept:
+            constant = np.zeros(self.rows.width + 1)
+            row_add(self.rows, size - 1, 1.0, constant)
+            multiply(self.rows, constant, self.overlaps)
+
+
+class _Model(NamedTuple):
+    """The problem with the intercept eliminated, and the state of its solution."""
+
+    descent: np.ndarray
+    diagonal: np.ndarray
+    curvatures: np.ndarray
+    overlaps: np.ndarray  # with the constant column, over the root of that column's curvature
+    weights: np.ndarray
+    l1: float
+    step: np.ndarray
+    image: np.ndarray  # A·step, then overlaps·step
+
+
+def sparse_step(
+    columns: Columns,
+    diagonal: np.ndarray,
+    descent: np.ndarray,
+    weights: np.ndarray,
+    accuracy: float,
+    run: Run,
+) -> np.ndarray:
+    """The step, once no coordinate can gain more than `accuracy`² times what one could at first."""
+    rows, free = columns.rows, columns.penalty.free_intercept
+    root = np.sqrt(columns.squares[-1] + diagonal[-1])
+    overlaps = columns.overlaps / root
+    curvatures = columns.squares + diagonal
+    model = _Model(
+        descent - overlaps * (descent[-1] / root),
+        diagonal,
+        np.maximum(curvatures - overlaps**2, 1e-14 * curvatures),
+        overlaps,
+        weights,
+        columns.penalty.l1,
+        np.zeros(len(weights)),
+        np.zeros(rows.width + 1),
+    )
+    everything = np.arange(len(weights) - free)
+    goal = accuracy * _descend(rows, model, everything, 1, 0.0)
+    for _ in range(MOST_ROUNDS):
+        support = np.flatnonzero((weights + model.step)[: len(everything)])
+        size = len(support)
+        entries = size * (rows.entries / rows.height)
+        sweeps = int(
+            min(
+                3 + size / 30 + size**3 / 40 / (entries + 1),
+                ENTRIES_IN_CALL / (entries + 1) + 1,
+                300,
+            )
+        )
+        if _descend(rows, model, support, sweeps, goal) > goal and size <= MOST_FACTORED:
+            _solve_support(columns, model, support[(weights + model.step)[support] != 0])
+        if _descend(rows, model, everything, 1, 0.0) <= goal or run.seconds_left <= 0:
+            break
+    if free:
+        model.step[-1] = (descent[-1] / root - model.image[-1]) / root
+    return model.step
+
+
+def _solve_support(columns: Columns, model: _Model, support: np.ndarray) -> None:
+    if not len(support):
+        return
+    part, overlaps = columns.matrix[support], model.overlaps[support]
+    gram = part @ part.T
+    gram = (gram if isinstance(gram, np.ndarray) else gram.toarray()) - np.outer(overlaps, overlaps)
+    factor = cholesky(gram, model.diagonal[support] + 1e-14 * columns.squares[support])
+    _move_within_signs(columns.rows, model, support, np.ascontiguousarray(factor))
+
+
+@compiled
+def _slope(rows: Rows, model: _Model, j: int) -> float:
+    curved = row_dot(rows, j, model.image) - model.overlaps[j] * model.image[-1]
+    return model.descent[j] - curved - model.diagonal[j] * model.step[j]
+
+
+@compiled
+def _set_step(rows: Rows, model: _Model, j: int, step: float) -> None:
+    change = step - model.step[j]
+    model.step[j] = step
+    row_add(rows, j, change, model.image)
+    model.image[-1] += change * model.overlaps[j]
+
+
+@compiled
+def _descend(rows: Rows, model: _Model, chosen: np.ndarray, sweeps: int, goal: float) -> float:
+    """Sweep the chosen coordinates. Returns the last sweep's largest move, in units of gain."""
+    largest = 0.0
+    for _ in range(sweeps):
+        largest = 0.0
+        for j in chosen:
+            curvature, old = model.curvatures[j], model.step[j]
+            reach, threshold = _slope(rows, model, j) / curvature, model.l1 / curvature
+            aimed = model.weights[j] + old + reach
+            step = -model.weights[j]
+            if soft_threshold(aimed, threshold) != 0:
+                step = old + (reach - threshold if aimed > 0 else reach + threshold)
+            if step != old:
+                _set_step(rows, model, j, step)
+                largest = max(largest, abs(step - old) * np.sqrt(curvature))
+        if largest <= goal:
+            break
+    return largest
+
+
+@compiled_reduction
+def _move_within_signs(rows: Rows, model: _Model, support: np.ndarray, factor: np.ndarray) -> None:
+    """Go to the minimum over `support`, dropping each weight that reaches 0 on the way."""
+    size = len(support)
+    slopes, move = np.empty(size), np.empty(size)
+    for k in range(size):
+        j = support[k]
+        sign = 1.0 if model.weights[j] + model.step[j] > 0 else -1.0
+        slopes[k] = _slope(rows, model, j) - model.l1 * sign
+    steps = np.empty(size)
+    for k in range(size):
+        steps[k] = model.step[support[k]]
+    for _ in range(1 + int(4 * ENTRIES_IN_CALL) // size**2):
+        solve_factored(factor, size, slopes, move)
+        length, blocked = 1.0, -1
+        for k in range(size):
+            weight = model.weights[support[k]] + steps[k]
+            if weight * move[k] < 0 and -weight / move[k] < length:
+                length, blocked = -weight / move[k], k
+        for k in range(size):
+            steps[k] += length * move[k]
+            slopes[k] *= 1 - length
+        if blocked < 0:
+            break
+        _set_step(rows, model, support[blocked], -model.weights[support[blocked]])
+        size -= 1
+        for k in range(blocked, size):
+            support[k], slopes[k], steps[k] = support[k + 1], slopes[k + 1], steps[k + 1]
+        drop_column(factor, size, blocked)
+    for k in range(size):
+        _set_step(rows, model, support[k], steps[k])

@@ -1,0 +1,86 @@
+"""Python functions on a fit's threads. They gain only while in compiled code or in BLAS."""
+
+import contextlib
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from widemargin.native.threads import Threads
+from widemargin.solvers.driver import Run
+
+Result = TypeVar("Result")
+
+
+def map_tasks(
+    threads: Threads, task: Callable[[int, np.ndarray], Result], count: int, cycles: float
+) -> list[Result]:
+    """`task(number, tickets)` for each number. Ctrl-C and errors set `tickets[1]` to 0."""
+    results: list[Any] = [None] * count
+    numbers = itertools.count()
+
+    def loop(tickets: np.ndarray) -> None:
+        try:
+            with np.errstate(all="ignore"):  # solvers test for overflow themselves
+                while (number := next(numbers)) < tickets[1]:
+                    results[number] = task(number, tickets)
+        except BaseException:
+            tickets[1] = 0
+            raise
+
+    threads.run(loop, count, cycles)
+    return results
+
+
+def solve_each(
+    run: Run, solve: Callable[[int, Run], Result], count: int, entries: int
+) -> list[Result]:
+    """`solve(number, run)` for problems of about `entries` entries, side by side if it pays."""
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        # Small problems are mostly Python, which threads only slow.
+        if count == 1 or entries < 100_000 or count < run.threads.count:
+            return [solve(number, run) for number in range(count)]
+        return map_tasks(
+            run.threads, lambda number, tickets: solve(number, _Lane(run, tickets)), count, np.inf
+        )
+
+
+class _Lane(Run):
+    """One thread's part of a run. Its time is up when the run is interrupted."""
+
+    def __init__(self, run: Run, tickets: np.ndarray) -> None:
+        super().__init__(n_jobs=1)
+        self._run, self._tickets = run, tickets
+
+    @property
+    def seconds_left(self) -> float:
+        return self._run.seconds_left if self._tickets[1] else 0.0
+
+    def report(self, measure: str, remaining: float, tol: float) -> None:
+        self._run.report(measure, remaining, tol)
+
+
+_lock = threading.Lock()
+_holders: list[Any] = []
+_controller = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
+
+
+@contextlib.contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS rounds by its thread count, and its threads would fight ours.
+
+    The limit is process-wide, so the first fit to enter sets it and the last to leave lifts it.
+    """
+    with _lock:
+        _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.dual_start import dual_start
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_matrix])
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("max_time", [None, 1e-9])
+def test_the_start_is_feasible_and_meets_libsvms_rule(form, regression, max_time):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 5)) * [1, 10, 100, 1, 1] + [0, 0, 0, 5, 1e4]
+    y = X[:, 0] + rng.normal(size=400)
+    C, epsilon = 10.0 * rng.integers(0, 3, 400), 0.2 * regression
+    y = y if regression else np.sign(y)
+    lower, upper = (-C, C) if regression else (np.minimum(0, C * y), np.maximum(0, C * y))
+    with Run(max_time=max_time) as run:
+        beta = dual_start(form(X), y, lower, upper, epsilon, 1e-3, run)
+    assert ((lower <= beta) & (beta <= upper)).all()
+    assert abs(beta.sum()) < 1e-10
+    if max_time is None:
+        X = X - X.mean(axis=0)
+        residual = y - X @ (X.T @ beta)
+        rising = residual - epsilon * np.where(beta < 0, -1, 1)
+        falling = residual - epsilon * np.where(beta > 0, 1, -1)
+        assert rising[beta < upper].max() - falling[beta > lower].min() <= 1e-3
+        assert np.count_nonzero((beta != 0) & (abs(beta) < C)) <= 10
