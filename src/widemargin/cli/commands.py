@@ -7,6 +7,7 @@ import click
 
 import widemargin
 from widemargin.cli.console import plain_messages
+from widemargin.cli.libsvm.programs import svm_predict, svm_scale, svm_train
 
 INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(dir_okay=False)
@@ -155,3 +156,7 @@ def demo() -> None:
     from widemargin.cli.demo import run_demo
 
     run_demo(main)
+
+
+for _program in (svm_train, svm_predict, svm_scale):
+    main.add_command(_program)

@@ -26,7 +26,8 @@ _PLAIN = {
     mark: str.maketrans({mark: ".", group: None, " ": None, "'": None, "’": None})
     for mark, group in (".,", ",.")
 }
-_UNITS = re.compile(r"\s?[$€£¥₹%]\s?")
+_SIGNS = re.compile(r"\s?[$€£¥₹%]\s?")
+_UNIT_WORD = re.compile(r"[-+\d.,]+( [^\d\s]+)")
 _LONGEST_NUMBER = 400
 
 
@@ -72,7 +73,8 @@ class Cells:
         """The distinct values as numbers, or NaN, under each decimal mark."""
         if self._typed is not None:
             return dict.fromkeys(".,", np.where(np.isfinite(self._typed), self._typed, np.nan))
-        return {mark: np.array([parse_number(text, mark) for text in self.texts]) for mark in ".,"}
+        texts = _without_unit(self.texts)
+        return {mark: np.array([parse_number(text, mark) for text in texts]) for mark in ".,"}
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -113,13 +115,23 @@ class Cells:
             )
 
 
+def _without_unit(texts: list[str]) -> list[str]:
+    """The texts without a word, such as kg, that is the only one to follow their numbers."""
+    short = (text for text in texts if len(text) < 40)
+    units = {found[1] for text in short if (found := _UNIT_WORD.fullmatch(text))}
+    if len(units) != 1:
+        return texts
+    unit = units.pop()
+    return [text.removesuffix(unit) for text in texts]
+
+
 def cell_text(cell: Any) -> str:
     """One spelling for a value, whether it came from text, a spreadsheet or a data frame."""
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):  # pandas's gaps
         return ""
-    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
     return text.lower() if text.lower() in ("true", "false") else text
 
 
@@ -128,9 +140,11 @@ def parse_number(text: str, mark: str) -> float:
     if len(text) > _LONGEST_NUMBER:
         return math.nan
     if not _NUMBER[mark].fullmatch(text):
-        text = _UNITS.sub("", text).replace("−", "-")
+        text = _SIGNS.sub("", text).replace("−", "-")
         if text.startswith("(") and text.endswith(")"):  # an accountant's minus
             text = "-" + text[1:-1]
+        elif text.endswith("-"):
+            text = "-" + text[:-1]
         if not _NUMBER[mark].fullmatch(text):
             return math.nan
     number = float(text.translate(_PLAIN[mark]))
@@ -176,7 +190,7 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from widemargin.table.cells import Cells, listing
+from widemargin.table.cells import GAP_MARKS, Cells, listing
 from widemargin.validation import Matrix, check_choice, check_number, check_stored
 
 KINDS = ("number", "category", "text", "ignore")
@@ -17,6 +18,7 @@ MAX_CATEGORIES = 1_000
 MAX_WORDS = 100_000
 ID_LIKE = "looks like an ID"
 
+_CONSTANT = "the same in every row"
 _FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:^(index|row|unnamed.*)$|(^|[\W_])(id|uuid|key)$)|[a-z](Id|ID)$")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -67,12 +69,12 @@ def _reason_to_ignore(name: str, cells: Cells, mark: str | None) -> str | None:
     distinct, filled = np.count_nonzero(~cells.gaps), cells.counts[~cells.gaps].sum()
     mostly_distinct = distinct >= _FEWEST_IDS and distinct > filled / 2
     if len(cells.counts) == 1:
-        return "empty" if cells.texts == [""] else "the same in every row"
+        return "empty" if cells.texts == [""] else _CONSTANT
     if cells.is_numeric:
         values = np.unique(cells.numbers(name, mark))
         values = values[np.isfinite(values)]
         if len(values) == 1:
-            return None if cells.gaps.any() else "the same in every row"
+            return None if cells.gaps.any() else _CONSTANT
         if not mostly_distinct or (values != np.floor(values)).any():
             return None
         is_serial = distinct == len(cells) and values[-1] / 2 - values[0] / 2 < distinct
@@ -123,17 +125,25 @@ def _warn_of_words(name: str, cells: Cells, distinct: np.ndarray) -> None:
         warnings.warn(f"Numeric column {name!r} holds {words}: read as missing.", stacklevel=2)
 
 
+def _category(text: str) -> str:
+    """What spellings of one category share. Short codes keep their case: Aa is not AA."""
+    return text.casefold().rstrip(".") if len(text) > 3 else text
+
+
 def _fit_categories(name: str, cells: Cells) -> Column:
-    by_count = sorted(zip(-cells.counts, cells.texts, strict=True))
-    commonest = [text for _, text in by_count[:MAX_CATEGORIES]]
+    spellings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for negated, text in sorted(zip((-cells.counts).tolist(), cells.texts, strict=True)):
+        counts[spellings.setdefault(_category(text), text)] -= negated
+    if len(counts) == 1:
+        return Column(name, "ignore", _CONSTANT)
+    commonest = [text for text, _ in counts.most_common(MAX_CATEGORIES)]
     note = listing(commonest, 5)
-    if marks := [
-        text for text in np.array(cells.texts, object)[cells.gaps] if text in commonest[5:]
-    ]:
+    if marks := [text for text in commonest[5:] if text.lower() in GAP_MARKS]:
         note += f", with {listing(marks)}"
-    if len(by_count) > MAX_CATEGORIES:
-        note = f"the commonest {MAX_CATEGORIES:,} of {len(by_count):,} values"
-    return Column(name, "category", note, levels=tuple(sorted(commonest)))
+    if len(counts) > MAX_CATEGORIES:
+        note = f"the commonest {MAX_CATEGORIES:,} of {len(counts):,} values"
+    return Column(name, "category", note, levels=tuple(sorted(commonest, key=_category)))
 
 
 def _fit_words(name: str, cells: Cells) -> Column:
@@ -154,12 +164,12 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
         _warn_of_words(column.name, cells, distinct)
         scaled = (np.where(np.isnan(distinct), column.fill, distinct) - column.mean) / column.scale
         return scaled[cells.codes, None]
-    places = {level: place for place, level in enumerate(column.levels)}
     if column.kind == "text":
-        counts = CountVectorizer(vocabulary=places, dtype=np.float64).transform(cells.texts)
+        counts = CountVectorizer(vocabulary=column.levels, dtype=np.float64).transform(cells.texts)
         counts.data *= np.asarray(column.word_weights)[counts.indices]
         return normalize(counts)[cells.codes]
-    found = np.array([places.get(text, -1) for text in cells.texts])[cells.codes]
+    places = {_category(level): place for place, level in enumerate(column.levels)}
+    found = np.array([places.get(_category(text), -1) for text in cells.texts])[cells.codes]
     seen = found >= 0  # an unseen category has no feature set
     entries = np.ones(seen.sum()), found[seen], np.append(0, seen.cumsum())
     return sp.csr_matrix(entries, shape=(len(cells), column.width))
