@@ -49,7 +49,7 @@ PROGRESS = np.dtype(
 )
 
 
-# A call would cost as much as a short row. Indices are unsigned to spare the test for negative ones.
+# A call would cost as much as a short row. Unsigned indices spare the test for negative ones.
 _inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
 
 

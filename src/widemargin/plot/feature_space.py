@@ -1,0 +1,92 @@
+"""Two features, lifted into three."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from widemargin.plot import style
+from widemargin.plot.style import Axes
+from widemargin.plot.subject import Subject, as_column, dense, feature_names
+from widemargin.validation import as_rows
+
+
+def lift(
+    X: Any,
+    y: Any,
+    feature_map: Callable[[np.ndarray], Any] | None = None,
+    *,
+    model: Any = None,
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw rows with two features in a feature space of three.
+
+    Parameters
+    ----------
+    X, y : array
+        Rows with two features, and their labels.
+    feature_map : callable, optional
+        From X to an array with three columns. The default adds each row's squared length.
+    model : estimator, optional
+        A binary linear classifier, fitted on the lifted rows. Its plane is drawn.
+    names : three str, optional
+        The labels of the axes.
+    ax : Axes, optional
+        With `projection="3d"`. By default, those of a new figure.
+    """
+    style.require_matplotlib()
+    rows = as_rows(X)
+    if rows.shape[1] != 2:
+        raise ValueError(f"lift takes rows with two features, but X has {rows.shape[1]}.")
+    rows = dense(rows)
+    classes, codes = np.unique(as_column(y, len(rows)), return_inverse=True)
+    if feature_map is None:
+        lifted = np.column_stack([rows, (rows**2).sum(axis=1)])
+        own_names = [*feature_names(X, 2), "squared length"]
+    else:
+        lifted = dense(as_rows(feature_map(rows)))
+        own_names = ["φ₁", "φ₂", "φ₃"]
+    if lifted.shape != (len(rows), 3):
+        raise ValueError(f"feature_map must return shape {(len(rows), 3)}, not {lifted.shape}.")
+    if names is not None and len(names) != 3:
+        raise ValueError(f"names must label three axes. Got {names!r}.")
+    if ax is not None and ax.name != "3d":
+        raise ValueError("lift needs axes that were made with projection='3d'.")
+    subject = None if model is None else Subject(model, lifted)
+    if subject is not None and subject.normal is None:
+        raise ValueError("model must be a binary linear classifier of the lifted rows.")
+
+    ax = style.prepare(ax, projection="3d")
+    box = np.array([style.padded(values) for values in lifted.T])
+    style.scatter_classes(ax, lifted, codes, style.class_names(classes), depthshade=False)
+    if subject is not None and (normal := subject.normal) is not None:
+        _draw_plane(ax, box, normal, subject.ask("decision_function", np.zeros((1, 3))).item())
+    ax.set(xlim=box[0], ylim=box[1], zlim=box[2])
+    ax.set(**dict(zip(("xlabel", "ylabel", "zlabel"), names or own_names, strict=True)))
+    ax.locator_params(nbins=4)
+    ax.view_init(elev=12, azim=-58)
+    ax.set_box_aspect(None, zoom=0.9)
+    style.add_legend(ax, gap=0.06)
+    return ax
+
+
+def _draw_plane(ax: Axes, box: np.ndarray, normal: np.ndarray, offset: float) -> None:
+    """The polygon in which the plane cuts the box."""
+    from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+
+    corners = np.array(np.meshgrid(*box, indexing="ij")).reshape(3, 8).T
+    scores = corners @ normal + offset
+    edges = [(low, low | bit) for low in range(8) for bit in (1, 2, 4) if not low & bit]
+    cuts = np.array(
+        [
+            (corners[i] * scores[j] - corners[j] * scores[i]) / (scores[j] - scores[i])
+            for i, j in edges
+            if (scores[i] > 0) != (scores[j] > 0)
+        ]
+    )
+    if len(cuts):
+        around = np.delete(cuts - cuts.mean(axis=0), np.abs(normal).argmax(), axis=1)
+        outline = cuts[np.argsort(np.arctan2(*around.T))]
+        look = {"facecolor": (0.4, 0.4, 0.4, 0.25), "edgecolor": "black", "linewidth": 0.8}
+        ax.add_collection3d(Poly3DCollection([outline], label="boundary", **look))

@@ -1,0 +1,104 @@
+"""The plane that a picture shows of a space with any number of dimensions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, svds
+
+from widemargin.plot.style import Axes, padded
+from widemargin.validation import Matrix
+
+GRID_CELLS = 200_000_000  # of all points of a grid together; wide data gets a coarser one
+BLOCK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The point at (u, v) is `origin + (u, v) @ axes`. `points` holds the (u, v) of the rows."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+    points: np.ndarray
+    labels: tuple[str, str]
+    caption: str = ""
+
+    def frame(self, ax: Axes, padding: float = 0.08) -> None:
+        """Label the axes and fit them to the rows, with right angles true where shapes allow."""
+        across, up = (padded(values, padding) for values in self.points.T)
+        ax.set(xlim=across, ylim=up, xlabel=self.labels[0], ylabel=self.labels[1])
+        if self.axes[1].any() and 1 / 3 < np.ptp(across) / np.ptp(up) < 3:
+            ax.set_aspect("equal")
+        if self.caption:
+            ax.set_title(self.caption, fontsize="small")
+
+    def grid(self, ax: Axes, resolution: int) -> tuple[np.ndarray, np.ndarray]:
+        size = min(resolution, max(20, int((GRID_CELLS / len(self.origin)) ** 0.5)))
+        u, v = np.meshgrid(*(np.linspace(low, high, size) for low, high in ax.viewLim.get_points().T))
+        return u, v
+
+    def evaluate(
+        self, function: Callable[[np.ndarray], Any], u: np.ndarray, v: np.ndarray
+    ) -> np.ndarray:
+        """`function` of the grid's points, which it is given in blocks."""
+        places = np.column_stack([u.ravel(), v.ravel()])
+        blocks = np.array_split(places, 1 + len(places) * len(self.origin) // BLOCK_CELLS)
+        values = np.concatenate([function(self.origin + block @ self.axes) for block in blocks])
+        return values.reshape(u.shape + values.shape[1:])
+
+
+def own_plane(rows: np.ndarray, names: list[str]) -> Plane:
+    return Plane(np.zeros(2), np.eye(2), rows, (names[0], names[1]))
+
+
+def principal_plane(rows: Matrix, *, standardise: bool = False) -> Plane:
+    """Through the mean, along the two directions in which the rows vary most."""
+    mean, scale = np.asarray(rows.mean(axis=0)).ravel(), np.ones(rows.shape[1])
+    if standardise and not sp.issparse(rows):
+        scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
+    directions = _widest(rows, mean, lambda vector: vector / scale, 2)
+    points = rows @ (directions / scale).T - mean @ (directions / scale).T
+    of = "standardised features" if (scale != 1).any() else "features"
+    caption = f"{len(mean):,} {of}, projected. The regions are a slice through the mean."
+    labels = ("principal component 1", "principal component 2")
+    return Plane(mean, directions * scale, points, labels, caption)
+
+
+def normal_plane(rows: Matrix, normal: np.ndarray) -> Plane:
+    """Along a hyperplane's normal, so that each row keeps its score and its distance."""
+    mean, unit = np.asarray(rows.mean(axis=0)).ravel(), normal / np.linalg.norm(normal)
+
+    def flatten(vector: np.ndarray) -> np.ndarray:
+        return vector - unit * (unit @ vector)
+
+    axes = np.array([unit, flatten(_widest(rows, mean, flatten, 1)[0])])
+    caption = f"{len(mean):,} features, projected. Distances from the boundary are true."
+    labels = ("along the weight vector", "widest direction across it")
+    return Plane(mean, axes, rows @ axes.T - mean @ axes.T, labels, caption)
+
+
+def _widest(
+    rows: Matrix, mean: np.ndarray, symmetric: Callable[[np.ndarray], np.ndarray], count: int
+) -> np.ndarray:
+    """The top right singular vectors of (rows - mean) @ symmetric, which is never formed."""
+    n_rows, width = rows.shape
+
+    def forward(vector: np.ndarray) -> np.ndarray:
+        vector = symmetric(vector.ravel())
+        return np.append(rows @ vector - mean @ vector, np.zeros(count))  # ARPACK needs more rows
+
+    def backward(vector: np.ndarray) -> np.ndarray:
+        vector = vector.ravel()[:n_rows]
+        return symmetric(rows.T @ vector - mean * vector.sum())
+
+    chance = np.random.default_rng(0)
+    if not backward(forward(chance.normal(size=width))).any():
+        return np.eye(count, width)
+    operator = LinearOperator((n_rows + count, width), forward, backward, dtype=np.float64)
+    _, singular, directions = svds(operator, count, v0=chance.normal(size=min(operator.shape)))
+    directions = directions[np.argsort(-singular)]
+    return (
+        directions * np.sign(directions[range(count), np.abs(directions).argmax(axis=1)])[:, None]
+    )

@@ -1,0 +1,131 @@
+"""A fitted model with the rows to show it on, seen through any pipeline or search around it."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from widemargin.multiclass import class_pairs
+from widemargin.plot.style import literal
+from widemargin.validation import Matrix, as_rows
+
+
+def feature_names(X: Any, width: int) -> list[str]:
+    if hasattr(X, "columns"):
+        return [literal(name) for name in X.columns]
+    return [f"feature {number}" for number in range(1, min(width, 3) + 1)]
+
+
+def as_column(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:
+        raise ValueError("This picture needs y, the label or target of each row.")
+    y = column_or_1d(y)
+    if len(y) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
+    return y
+
+
+def label_codes(classes: np.ndarray, y: Any, n_rows: int) -> np.ndarray:
+    """The index of each label among a model's classes."""
+    labels, places = np.unique(as_column(y, n_rows), return_inverse=True)
+    known = classes.tolist()
+    if unknown := [label for label in labels.tolist() if label not in known]:
+        raise ValueError(f"y has the labels {unknown[:5]}, but the model's classes are {known}.")
+    return np.array([known.index(label) for label in labels.tolist()])[places]
+
+
+def dense(rows: Matrix) -> np.ndarray:
+    return rows.toarray() if sp.issparse(rows) else np.asarray(rows)
+
+
+class Subject:
+    """`core` is the estimator that does the scoring, after the transformers in `steps`."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        check_is_fitted(model)
+        self.model, self.core = model, model
+        self.steps: list[Any] = []
+        while isinstance(self.core, Pipeline) or hasattr(self.core, "best_estimator_"):
+            if isinstance(self.core, Pipeline):
+                self.steps += [self.core[:-1]] if len(self.core) > 1 else []
+                self.core = self.core[-1]
+            else:
+                self.core = self.core.best_estimator_
+        if getattr(self.core, "kernel", None) == "precomputed":
+            raise ValueError("A precomputed kernel cannot score the new points of a picture.")
+        self.rows = as_rows(X)
+        self.n_rows, self.width = self.rows.shape
+        if self.width != getattr(model, "n_features_in_", self.width):
+            raise ValueError(
+                f"X has {self.width} features; the model takes {model.n_features_in_}."
+            )
+        self.names = feature_names(X, self.width)
+        self._table = X if hasattr(X, "iloc") else None
+
+    def ask(self, method: str, points: Matrix) -> np.ndarray:
+        return getattr(self.model, method)(self._like_the_rows(points))
+
+    @property
+    def has_margin(self) -> bool:
+        loss = getattr(self.core, "loss", None)
+        return hasattr(self.core, "support_") or loss in ("hinge", "squared_hinge", "smooth_hinge")
+
+    def tube(self, targets: np.ndarray) -> float:
+        """The half-width of a regressor's tube, or 0."""
+        if hasattr(self.core, "nu") and (support := self.support()) is not None:
+            # The fit chose the width, and the nearest support vectors lie on the tube's edge.
+            return float(np.abs(self.ask("predict", self.rows[support]) - targets[support]).min())
+        loss = getattr(self.core, "loss", "epsilon_insensitive")
+        if "epsilon_insensitive" not in str(loss):
+            return 0.0
+        return float(getattr(self.core, "epsilon", 0.0))
+
+    @property
+    def normal(self) -> np.ndarray | None:
+        """w, if the model is one hyperplane in the rows' own space."""
+        if self.steps or not hasattr(self.core, "coef_"):
+            return None
+        coef = np.atleast_2d(dense(self.core.coef_))
+        return coef[0] if coef.shape == (1, self.width) and coef.any() else None
+
+    def support(self) -> np.ndarray | None:
+        """The support vectors among the rows; None if the model keeps none, or of other rows."""
+        if not hasattr(self.core, "support_vectors_"):
+            return None
+        support, kept = self.core.support_, dense(self.core.support_vectors_)
+        if not len(support) or support.max() >= self.n_rows:
+            return None
+        given = dense(self._transformed(self.rows[support]))
+        return support if given.shape == kept.shape and np.allclose(given, kept) else None
+
+    def class_margins(self, points: Matrix) -> np.ndarray:
+        """For each point and class, the least y·f over the class's own binary problems."""
+        n_classes, inner = len(self.core.classes_), self._transformed(points)
+        if n_classes == 2:
+            return np.outer(self.core.decision_function(inner), [-1, 1])
+        in_pairs = hasattr(self.core, "decision_function_shape")
+        scheme = getattr(self.core, "multi_class", "ovo" if in_pairs else "ovr")
+        if scheme not in ("ovo", "ovo_sum"):
+            return self.core.decision_function(inner)
+        if in_pairs:
+            twin = copy.copy(self.core).set_params(decision_function_shape="ovo")
+            scores = twin.decision_function(inner)
+        else:
+            scores = as_rows(inner) @ self.core.coef_.T + self.core.intercept_
+        first, second = class_pairs(n_classes)
+        own = (np.c_[scores[:, first == k], -scores[:, second == k]] for k in range(n_classes))
+        return np.column_stack([signed.min(axis=1) for signed in own])
+
+    def _like_the_rows(self, points: Matrix) -> Any:
+        if self._table is None:
+            return sp.csr_matrix(points) if sp.issparse(self.rows) else points
+        return type(self._table)(points, columns=self._table.columns)
+
+    def _transformed(self, points: Matrix) -> Any:
+        points = self._like_the_rows(points)
+        for step in self.steps:
+            points = step.transform(points)
+        return points
