@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from widemargin import load, save
 from widemargin.discriminant import (
     LeastSquaresClassifier,
     MinimumDistanceClassifier,
@@ -113,3 +114,16 @@ def test_inconsistent_state_is_refused(model):
     model.coef_ = model.coef_[:, 1:]
     with pytest.raises(ValueError, match="coef_"):
         model._check_loaded()
+
+
+@pytest.mark.parametrize(
+    "model", [*ALL, Perceptron(trace=True, start=[0, 1, 0, 1, 0], max_iter=3, multi_class="ovo")]
+)
+def test_saved_model_is_the_same_model(model, tmp_path):
+    model = clone(model).fit(X, np.array(["a", "b", "c"])[y])
+    save(model, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    if getattr(model, "trace", False):
+        np.testing.assert_array_equal(loaded.trace_[2].weights, model.trace_[2].weights)

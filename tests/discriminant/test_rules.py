@@ -152,8 +152,11 @@ def test_pocket_keeps_the_first_of_the_best_weights(mode, seed):
     np.testing.assert_array_equal(augmented(model)[0], best)
 
 
-def test_pocket_on_many_rows_beats_the_last_weights():
+@pytest.mark.parametrize("sort", [False, True])
+def test_pocket_on_many_rows_beats_the_last_weights(sort):
     X, y = overlapping(20_000)
+    if sort:  # an epoch then has few updates, and none can be spared
+        X, y = X[np.argsort(y, kind="stable")], np.sort(y)
     plain, pocket = (Perceptron(pocket=p, max_iter=3).fit(X, y) for p in (False, True))
     assert pocket.score(X, y) > plain.score(X, y)
 

@@ -43,11 +43,15 @@ class Rule(NamedTuple):
 
 PROGRESS = np.dtype(
     [
-        (name, np.int64)
-        for name in ("epochs", "updates", "kept", "keep_every", "pocket_every", "pocket_errors")
+        ("epochs", np.int64),
+        ("updates", np.int64),
+        ("kept", np.int64),  # entries of the history
+        ("keep_every", np.int64),
+        ("offers", np.int64),  # to the pocket, that an epoch can afford
+        ("offer_every", np.int64),
+        ("pocket_errors", np.int64),
     ]
 )
-
 
 # A call would cost as much as a short row. Unsigned indices spare the test for negative ones.
 _inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
@@ -164,7 +168,7 @@ def run_epochs(
             now.updates += 1
             if len(history) and now.updates % now.keep_every == 0:
                 _keep(a, progress, history)
-            if len(pocket) and now.updates % now.pocket_every == 0:
+            if len(pocket) and now.updates % now.offer_every == 0:
                 offer_to_pocket(rows, rule, a, progress, pocket)
 
         if rule.criterion == PERCEPTRON:
@@ -179,4 +183,5 @@ def run_epochs(
             return REACHED
         if now.updates == updates_before:
             return STALLED
+        now.offer_every = -((updates_before - now.updates) // now.offers)
     return RUNNING

@@ -65,12 +65,13 @@ def train(
     progress = np.zeros(1, loops.PROGRESS)
     now = progress[0]
     now["kept"] = now["keep_every"] = 1
-    now["pocket_every"] = 1 if rule.batch else -(-n_rows * pass_work // POCKET_WORK)
+    now["offers"] = offers = min(1 if rule.batch else n_rows, 1 + POCKET_WORK // pass_work)
+    now["offer_every"] = 1 if rule.batch else -(-n_rows // offers)
     now["pocket_errors"] = n_rows + 1
 
     epoch_work = len(rows.values) + ROW_WORK * n_rows + len(a)
-    if pocket and not rule.batch:
-        epoch_work *= 1 + n_rows // int(now["pocket_every"])
+    if pocket:
+        epoch_work *= 1 + offers
     in_order = np.arange(n_rows)[None]
     status = loops.RUNNING
     if pocket:

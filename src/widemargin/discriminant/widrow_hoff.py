@@ -13,7 +13,7 @@ from widemargin.validation import Matrix, check_number
 # Rows that can be fitted exactly have a minimum of 0, which no ratio reaches. So `tol` applies to
 # at least this fraction of the criterion at a = 0.
 CRITERION_FLOOR = 1e-6
-STEADY_EPOCHS = 50  # before the automatic step on rows that are not whitened starts to shrink
+STEADY_EPOCHS = 300  # before the automatic step on rows that are not whitened starts to shrink
 
 
 class WidrowHoff(IterativeDiscriminant):
