@@ -36,7 +36,9 @@ class Plane:
 
     def grid(self, ax: Axes, resolution: int) -> tuple[np.ndarray, np.ndarray]:
         size = min(resolution, max(20, int((GRID_CELLS / len(self.origin)) ** 0.5)))
-        u, v = np.meshgrid(*(np.linspace(low, high, size) for low, high in ax.viewLim.get_points().T))
+        u, v = np.meshgrid(
+            *(np.linspace(low, high, size) for low, high in ax.viewLim.get_points().T)
+        )
         return u, v
 
     def evaluate(

@@ -10,7 +10,15 @@ Axes = Any  # Matplotlib's, which may not be installed
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white;
 # then three of Paul Tol's, to make ten.
-COLOURS: tuple[str, ...] = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555")
+COLOURS: tuple[str, ...] = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#555555",
+)
 COLOURS += ("#332288", "#999933", "#882255")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))

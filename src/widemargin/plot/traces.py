@@ -67,7 +67,8 @@ def training(
         Show the boundaries one after another. The returned axes then hold Matplotlib's animation
         as `ax.animation`, to `save` or to turn `to_jshtml`.
     frames : int, optional
-        The most boundaries to show, evenly spaced: 5 when still, 60 when animated.
+        The most boundaries to show, evenly spaced: 5 when still, 60 when animated. A still
+        picture leaves out those that miss it.
     ax : Axes, optional
         By default, those of a new figure.
     """
@@ -83,8 +84,12 @@ def training(
     plane = draw_rows(ax, subject, codes, style.class_names(model.classes_), along_normal=False)
 
     last = len(history.steps) - 1
-    first = min(last, int(not history.weights[0].any()))  # the zero vector has no boundary
-    entries = np.unique(np.linspace(last, first, min(frames, last + 1)).round().astype(int))
+    corners = plane.origin + ax.viewLim.corners() @ plane.axes
+    at_corners = history.weights[:, :-1] @ corners.T + history.weights[:, -1:]
+    in_view = (at_corners.min(axis=1) < 0) & (at_corners.max(axis=1) > 0)
+    worth_showing = np.union1d(np.flatnonzero(in_view | animate), [last])
+    picks = np.linspace(len(worth_showing) - 1, 0, min(frames, len(worth_showing)))
+    entries = worth_showing[picks[::-1].round().astype(int)]
 
     def ends(entry: int) -> np.ndarray:
         w, b = history.weights[entry, :-1], history.weights[entry, -1]

@@ -1,0 +1,159 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from figure_checks import assert_readable
+from matplotlib import pyplot
+from matplotlib.contour import ContourSet
+from sklearn import datasets, svm
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from widemargin import SVC, SVR, LinearSVC, NuSVR, OneClassSVM, plot, project
+from widemargin.discriminant import MinimumDistanceClassifier
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+X, y = datasets.make_moons(60, noise=0.2, random_state=0)
+BLOBS = datasets.make_blobs(60, centers=[(0, 0), (6, 0), (3, 5)], random_state=0)
+WINE = datasets.load_wine(return_X_y=True, as_frame=True)
+
+
+def draw(model, X, y=None):
+    ax = plot.boundary(model.fit(X, y), X, y, resolution=120)
+    assert_readable(ax.figure)
+    return ax
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def points(ax, label):
+    return np.asarray(next(c for c in ax.collections if c.get_label() == label).get_offsets())
+
+
+def curves(ax):
+    lines = [c for c in ax.collections if isinstance(c, ContourSet) and not c.filled]
+    return [line.get_paths()[0].vertices for line in lines]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(C=10),
+        svm.SVC(C=10),
+        make_pipeline(StandardScaler(), SVC()),
+        GridSearchCV(SVC(), {"C": [1, 10]}, cv=2),
+    ],
+)
+def test_lines_lie_at_scores_of_0_and_1(model):
+    ax = draw(model, X, y)
+    assert legend(ax) == ["class 0", "class 1", "boundary", "margin", "support vector"]
+    for curve, level in zip(curves(ax), [0, 1, -1], strict=True):
+        np.testing.assert_allclose(model.decision_function(curve), level, atol=0.01)
+
+
+def test_support_vectors_are_circled_on_the_training_rows_only():
+    ax = draw(model := SVC(), X, y)
+    np.testing.assert_array_equal(points(ax, "support vector"), model.support_vectors_)
+    ax = plot.boundary(model, X + 0.1, y, resolution=20)
+    close = (2 * y - 1) * model.decision_function(X + 0.1) <= 1
+    np.testing.assert_array_equal(points(ax, "not beyond margin"), X[close] + 0.1)
+
+
+def test_model_without_a_margin_gets_no_margin_lines():
+    assert legend(draw(MinimumDistanceClassifier(), X, y)) == ["class 0", "class 1", "boundary"]
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovo_sum", "ovr"])
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC()])
+def test_many_classes_have_margins_of_their_own_problems(model, scheme):
+    ax = draw(model.set_params(multi_class=scheme), *BLOBS)
+    assert len(curves(ax)) == 6
+    for curve in curves(ax)[3:]:
+        scores = curve @ model.coef_.T + model.intercept_
+        assert np.median(np.abs(np.abs(scores) - 1).min(axis=1)) < 1e-6
+
+
+def test_one_class_model_marks_its_outliers():
+    ax = draw(model := OneClassSVM(nu=0.3), X)
+    np.testing.assert_array_equal(points(ax, "outlier"), X[model.predict(X) < 0])
+    np.testing.assert_allclose(model.decision_function(curves(ax)[0]), 0, atol=0.01)
+
+
+@pytest.mark.parametrize("model", [SVR(epsilon=0.3, tol=1e-8), NuSVR(nu=0.3, tol=1e-8)])
+@pytest.mark.parametrize("width", [1, 2])
+def test_tube_holds_the_rows_that_are_no_support_vectors(model, width):
+    rows, targets = X[:, :width], X[:, 1] + np.sin(9 * X[:, 0])
+    ax = draw(model, rows, targets)
+    middle, lower, _ = ax.lines
+    (tube,) = np.unique((middle.get_ydata() - lower.get_ydata()).round(9))
+    outside = np.abs(model.predict(rows) - targets) > tube - 1e-6
+    assert np.flatnonzero(outside).tolist() == sorted(model.support_)
+    assert len(points(ax, "support vector")) == outside.sum()
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
+def test_linear_model_is_projected_with_true_distances(container):
+    rows, labels = StandardScaler().fit_transform(WINE[0]), WINE[1] == 0
+    ax = draw(model := SVC(kernel="linear"), container(rows), labels)
+    assert "13 features, projected" in ax.get_title()
+    drawn = points(ax, "class True")[:, 0] - curves(ax)[0][0, 0]
+    np.testing.assert_allclose(drawn, project(model, rows).distance[labels], atol=1e-8)
+
+
+def test_other_models_are_projected_on_principal_components():
+    ax = draw(make_pipeline(StandardScaler(), SVC()), *WINE)
+    assert ax.get_xlabel() == "principal component 1"
+    U, singular, _ = np.linalg.svd(StandardScaler().fit_transform(WINE[0]), full_matrices=False)
+    expected = (U * singular)[WINE[1] == 0, :2]
+    np.testing.assert_allclose(np.abs(points(ax, "class 0")), np.abs(expected), atol=1e-8)
+
+
+@pytest.mark.parametrize("model", [SVC(), SVC(kernel="linear")])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[0], [1]],
+        [[0, 5], [1, 5]],
+        [[0, 1, 2], [1, 2, 4]],
+        [[1, 1, 1], [1, 1, 1]],
+        [[1.7e9, 0], [1.7e9 + 1, 1e-6]],
+    ],
+)
+def test_degenerate_rows_are_drawn(model, rows):
+    ax = draw(model, rows, ["a", "b"])
+    assert ax.viewLim.contains(*points(ax, "class b")[0])
+
+
+def test_users_text_stays_text():
+    table = pd.DataFrame(X, columns=["$a_{ to $b", "_hidden"])
+    ax = draw(SVC(), table, np.array(["$5^ or $6", "_rest"])[y])
+    assert legend(ax)[:2] == [r"class \$5^ or \$6", "class _rest"]
+    assert ax.get_ylabel() == "_hidden"
+
+
+def test_it_draws_on_the_given_axes():
+    figure, axes = pyplot.subplots(1, 2, figsize=(11, 4))
+    for ax in axes:
+        assert plot.boundary(SVC().fit(X, y), X, y, ax=ax, resolution=20) is ax
+    assert_readable(figure)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (lambda: (SVC(), X, y), "not fitted"),
+        (lambda: (SVC().fit(X, y), X), "needs y"),
+        (lambda: (SVC().fit(X, y), X, y[1:]), "59"),
+        (lambda: (SVC().fit(X, y), X, y + 1), r"labels \[2\]"),
+        (lambda: (SVC().fit(X, y), X[:, :1], y), "takes 2"),
+        (lambda: (SVC(kernel="precomputed").fit(X @ X.T, y), X, y), "precomputed"),
+    ],
+)
+def test_bad_input_is_named_and_opens_no_figure(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        plot.boundary(*arguments())
+    assert not pyplot.get_fignums()
