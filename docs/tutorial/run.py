@@ -26,7 +26,7 @@ EXAMPLE = re.compile(
 
 
 def run(page, on_figure):
-    """The page's text with fresh output. `on_figure(figure, path)` gets each figure that it shows."""
+    """The page's text with fresh output. `on_figure(figure, path)` gets each of its figures."""
     matplotlib.use("agg")
     namespace = {}
 
@@ -47,9 +47,7 @@ def run(page, on_figure):
 def save_small(figure, path):
     figure.savefig(drawn := io.BytesIO(), dpi=100, bbox_inches="tight")
     picture = Image.open(drawn).convert("RGB")
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+    picture.quantize(256, Image.Quantize.MEDIANCUT, kmeans=3).save(path, optimize=True)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def test_losses_differ_in_more_than_colour():
 
 
 @pytest.mark.parametrize("kind", ["functional", "geometric"])
-@pytest.mark.parametrize("data", [(X, y), IRIS])
+@pytest.mark.parametrize("data", [(X, y), (IRIS[0], IRIS[1] == 1)])
 def test_margin_histogram_counts_every_row(kind, data):
     model = SVC(kernel="linear").fit(*data)
     ax = plot.margin_distribution(model, *data, kind=kind)

@@ -57,7 +57,9 @@ def train(
         rule = rule._replace(ceiling=BLOW_UP * max(first_criterion, n_rows))
 
     # By non-zeros, so that dense and sparse rows are sampled at the same steps.
-    pass_work = ROW_WORK * n_rows + (np.count_nonzero(rows.values) if pocket or trace_cells else 0)
+    pass_work = ROW_WORK * n_rows + (
+        int(np.count_nonzero(rows.values)) if pocket or trace_cells else 0
+    )
     entries = min(TRACE_ENTRIES, max(64, TRACE_WORK // pass_work), max(2, trace_cells // len(a)))
     history = np.empty((entries // 2 * 2 if trace_cells else 0, len(a)))
     history[:1] = a

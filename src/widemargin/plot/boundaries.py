@@ -96,7 +96,7 @@ def _draw_classifier(ax: Axes, subject: Subject, codes: np.ndarray, resolution: 
     else:
         predicted = plane.evaluate(lambda points: subject.ask("predict", points), u, v)
         # Votes jump, so no score crosses zero at a boundary. A blur takes out the grid's stairs.
-        insides = [gaussian_filter((predicted == label) - 0.5, 1.0) for label in classes]
+        insides = [gaussian_filter((predicted == label) - 0.5, 1.5) for label in classes]
         for code, inside in enumerate(insides):
             _shade(ax, u, v, inside, code)
         _draw_lines(ax, u, v, insides, style.BOUNDARY, "boundary")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.inspection.margins import margins
 from widemargin.plot import style
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import label_codes
@@ -12,7 +13,7 @@ from widemargin.validation import check_choice, check_number
 
 Loss = Callable[[np.ndarray], np.ndarray]
 
-HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "----")
+HATCHES = ("", "////")
 MARGIN_LOSSES: dict[str, Loss] = {
     "zero_one": lambda margin: 1.0 * (margin <= 0),
     "hinge": lambda margin: np.maximum(0, 1 - margin),
@@ -71,7 +72,7 @@ def margin_distribution(
     Parameters
     ----------
     model : estimator
-        A fitted classifier that `margins` accepts.
+        A kernel or linear classifier, fitted on two classes.
     X, y : array
         The rows and their labels.
     kind : {"functional", "geometric"}
@@ -82,8 +83,6 @@ def margin_distribution(
         By default, those of a new figure.
     """
     style.require_matplotlib()
-    from widemargin.inspection.margins import margins
-
     check_choice("kind", kind, ("functional", "geometric"))
     check_number("bins", bins, 1, 10_000, whole=True)
     measured = margins(model, X, y)
@@ -92,7 +91,9 @@ def margin_distribution(
     edge = 1.0
     if kind == "geometric":
         largest = np.abs(measured.functional).argmax()
-        edge = values[largest] / measured.functional[largest]
+        edge = values[largest] / measured.functional[largest] if values[largest] else np.nan
+        if not np.isfinite(edge):
+            raise ValueError("The model's weights are zero, so it has no geometric margins.")
 
     # One bar is centred on the margin's edge, so that rounding does not split the rows on it.
     width = np.ptp([*values, 0, edge]) / bins
@@ -101,7 +102,7 @@ def margin_distribution(
     ax, bottom = style.prepare(ax), np.zeros(len(edges) - 1)
     for code, name in enumerate(style.class_names(model.classes_)):
         counts = np.histogram(values[codes == code], edges)[0]
-        look = {"color": style.colour(code), "hatch": HATCHES[code % len(HATCHES)]}
+        look = {"color": style.colour(code), "hatch": HATCHES[code]}
         ax.bar(
             edges[:-1], counts, width, bottom, align="edge", edgecolor="white", label=name, **look
         )

@@ -61,6 +61,7 @@ def descent_path(
     for index, ((name, descent), path) in enumerate(zip(named.items(), drawn, strict=True)):
         steps = f"{descent.n_steps:,} step{'s' * (descent.n_steps != 1)}"
         label = f"{style.literal(name)}:\n{steps}, {descent.status.replace('_', ' ')}"
+        label = "\N{ZERO WIDTH SPACE}" * label.startswith("_") + label  # or the legend skips it
         marker = style.MARKERS[index % len(style.MARKERS)]
         ax.plot(*path.T, marker=marker, markersize=4, label=label, **style.line(index))
     starts = np.array([path[0] for path in drawn])

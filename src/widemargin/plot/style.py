@@ -58,8 +58,10 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def marker_area(n_rows: int) -> float:
-    return float(np.clip(6000 / n_rows, 9, 30))
+def marker_area(ax: Axes, n_rows: int) -> float:
+    """Smaller for many rows, and in a small panel."""
+    inches = ax.bbox.width / ax.figure.dpi
+    return float(np.clip(min(6000 / n_rows, 7 * inches), 9, 30))
 
 
 def scatter_classes(
@@ -68,7 +70,7 @@ def scatter_classes(
     for code, name in enumerate(names):
         ax.scatter(
             *points[codes == code].T,
-            s=marker_area(len(points)),
+            s=marker_area(ax, len(points)),
             color=colour(code),
             marker=MARKERS[code % len(MARKERS)],
             edgecolors="white",
@@ -81,7 +83,7 @@ def scatter_classes(
 
 def circle(ax: Axes, points: np.ndarray, n_rows: int, label: str) -> None:
     if len(points):
-        area = 3.6 * marker_area(n_rows)
+        area = 3.6 * marker_area(ax, n_rows)
         ring = {"facecolors": "none", "edgecolors": "black", "linewidths": (area / 200) ** 0.7}
         ax.scatter(*points.T, s=area, label=label, zorder=4, **ring)
 
