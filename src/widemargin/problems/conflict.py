@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.problems.columns import squeeze
 from widemargin.validation import Matrix
 
 ROUNDING = 1e-13
@@ -16,8 +17,9 @@ def common_point(features: Matrix, signs: np.ndarray) -> np.ndarray | None:
     """
     from scipy.optimize import linprog
 
-    features = sp.csc_array(features)
-    features = features[:, np.flatnonzero(np.diff(features.indptr))]
+    features = sp.csr_array(features, copy=True)
+    features.eliminate_zeros()
+    features = squeeze(features, np.unique(features.indices))[:, :-1]
     scales = abs(features).max(axis=0).toarray().ravel() if features.shape[1] else np.ones(0)
     signed = sp.diags_array(1 / scales) @ features.T @ sp.diags_array(signs)
     system = sp.vstack([sp.csr_array(np.array([signs > 0, signs < 0], float)), signed], "csc")

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.problems.columns import squeeze
 from widemargin.svm.fitting import Fitting, Outcome
 from widemargin.validation import Matrix
 
@@ -56,13 +57,13 @@ def _scales_differ(X: Matrix, rows: np.ndarray, sample: np.ndarray) -> bool:
     if sp.issparse(block):
         columns, counts = np.unique(block.indices[block.data != 0], return_counts=True)
         columns = columns[4 * counts >= len(sample)]
-        block = block[:, columns].toarray()
+        block = squeeze(block, columns)[:, :-1].toarray()
     else:
         columns = np.flatnonzero(4 * (block != 0).sum(axis=0) >= len(sample))
         block = block[:, columns]
     if not _is_uneven(np.ptp(block, axis=0)):
         return False
-    whole = X[:, columns].toarray() if sp.issparse(X) else X[:, columns]
+    whole = squeeze(X, columns)[:, :-1].toarray() if sp.issparse(X) else X[:, columns]
     return _is_uneven(np.ptp(whole, axis=0)) and _is_uneven(whole.std(axis=0))
 
 

@@ -21,6 +21,7 @@ from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Coefficients, Fitting, Outcome
+from widemargin.svm.hyperplanes import Hyperplanes
 from widemargin.svm.kernel_choice import (
     check_dense,
     check_kernel_arguments,
@@ -179,7 +180,7 @@ class KernelMachine(BaseEstimator):
             self.dual_coef_ = sp.csr_matrix(self.dual_coef_)
         self.intercept_ = sign * np.array([function.intercept for function in outcome.functions])
         if fit.centre is not None:
-            self.intercept_ -= _dense(fit.centre @ self._linear_weights()).ravel()
+            self.intercept_ -= self._scorer()(fit.centre, fit.run.threads)[0]
         self.certificate_: Certificate = worst_of(outcome.certificates)
         self.fit_status_ = int(not self.certificate_.converged)
 
@@ -189,27 +190,17 @@ class KernelMachine(BaseEstimator):
         columns, rows = np.nonzero(dual)
         return Coefficients(rows, columns, dual[columns, rows], dual.shape[::-1])
 
-    def _linear_weights(self) -> Matrix:
-        """(features, problems). Where Σβ = 0, offsets go first, as they would cost digits."""
-        vectors, balanced = self.support_vectors_, self._is_balanced
-        if balanced and vectors.shape[0] and sp.issparse(vectors):
-            vectors = vectors.copy()
-            _, firsts, which, counts = np.unique_all(vectors.indices)
-            vectors.data -= (vectors.data[firsts] * (counts == vectors.shape[0]))[which]
-        elif balanced and vectors.shape[0]:
-            vectors = vectors - vectors[0] * vectors.all(axis=0)
-        return (self._coefficients().to_sparse().T @ vectors).T
+    def _hyperplanes(self) -> Hyperplanes:
+        return Hyperplanes(
+            self.support_vectors_, self._coefficients().to_sparse(), self._is_balanced
+        )
 
     @property
     def coef_(self) -> Matrix:
         """The weights of the features, with a row for each problem. Linear kernel only."""
         if not isinstance(getattr(self, "_kernel", None), Linear):
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        weights = self._linear_weights().T
-        if sp.issparse(weights):
-            return sp.csr_matrix(weights)
-        weights.flags.writeable = False
-        return weights
+        return self._hyperplanes().normals()
 
     def _map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply `finish` to the scores of all problems, for as many rows at a time as fit."""
@@ -240,8 +231,7 @@ class KernelMachine(BaseEstimator):
 
     def _new_scorer(self) -> Scorer:
         if isinstance(self._kernel, Linear):
-            w = self._linear_weights()
-            return lambda X, _: _dense(X @ w)
+            return self._hyperplanes()
         weights, support = self._coefficients().to_sparse(), self.support_
         if isinstance(self._kernel, Kernel):
             if not len(support):

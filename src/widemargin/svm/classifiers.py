@@ -93,7 +93,7 @@ class SVC(KernelClassifier):
     def _review(self, fit: Fitting, batch: Solved, n_done: int) -> Solved:
         for index, (problem, solution) in enumerate(batch, n_done):
             if np.inf == self.C and not solution.certificate.converged:
-                raise_if_not_separable(fit, problem, solution, _sides(self, index).capitalize())
+                raise_if_not_separable(fit, problem, solution, _sides(self, index))
         return batch
 
 

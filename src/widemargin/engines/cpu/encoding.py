@@ -14,6 +14,7 @@ from widemargin.engines.cpu.sweeps import WIDEST_PANEL
 from widemargin.engines.cpu.tiles import compile_formula
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.threads import Threads, take_ticket
+from widemargin.problems.columns import spread, squeeze
 from widemargin.problems.formula import Form, Formula
 from widemargin.validation import Matrix
 
@@ -42,7 +43,7 @@ class Encoding:
                 "The chi-squared kernel needs features >= 0, but X has a negative one."
             )
         if self.columns is not None:
-            X, order = _squeeze(sp.csr_array(X[order]), self.columns), np.arange(len(order))
+            X, order = squeeze(X[order], self.columns), np.arange(len(order))
         rows = self._sparse_rows(X, order) if self.sparse else self._dense_rows(X, order, threads)
         if not rows.norms.max(initial=0) < 1e300:
             raise ValueError("X is so large that its squares overflow float64. Scale the features.")
@@ -52,7 +53,7 @@ class Encoding:
         """The centre among the original features, as a matrix of one row."""
         if self.columns is None:
             return self.centre[None]
-        return sp.csr_array((self.centre[:-1], self.columns, [0, len(self.columns)]), (1, width))
+        return spread(self.centre[None], self.columns, width)
 
     def program(self, sources: Rows) -> np.ndarray:
         return compile_formula(self.formula, reach(self.formula, sources) > EXPANSION_LIMIT)
@@ -91,8 +92,8 @@ def encode_rows(
     sample = X[order[:: len(order) // SAMPLE_ROWS + 1]]
     columns = None
     if X.shape[1] > WIDE:
-        columns = np.unique(sp.csr_array(X[order]).nonzero()[1])
-        sample = _squeeze(sp.csr_array(sample), columns)
+        columns = np.unique(sp.csr_array(X[order]).indices)
+        sample = squeeze(sample, columns)
     centre, filled = _survey(sample, shift or formula.ignores_shifts)
     entries = len(order) * len(centre)
     sparse = columns is not None or (filled < SPARSE_BELOW and entries > SMALL_ENTRIES)
@@ -134,12 +135,6 @@ def _survey(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
         counts[common] = np.count_nonzero(block != centre[common], axis=0)
     return centre, counts.sum() / (n_rows * width)
-
-
-def _squeeze(X: Matrix, columns: np.ndarray) -> Matrix:
-    places = np.searchsorted(columns, X.indices)
-    places[np.append(columns, -1)[places] != X.indices] = len(columns)
-    return sp.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(columns) + 1))
 
 
 @compiled_reduction
