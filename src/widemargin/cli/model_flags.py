@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import widemargin
-from widemargin.io.catalogue import is_record_class, public_estimator, public_estimators
+from widemargin.io.catalogue import kernel_class, public_estimator, public_estimators
 
 PREFIX = "argument_"
 
@@ -89,10 +89,9 @@ def _label(text: str) -> Any:
 def _evaluate(node: ast.expr) -> Any:
     """Literals, and sums and products of the public kernels. No other code runs."""
     match node:
-        case ast.Call(ast.Name(name), arguments, keywords) if name in widemargin.kernels.__all__:
-            if is_record_class(kernel := getattr(widemargin.kernels, name)):
-                named = {str(keyword.arg): _evaluate(keyword.value) for keyword in keywords}
-                return kernel(*map(_evaluate, arguments), **named)
+        case ast.Call(ast.Name(name), arguments, keywords) if kernel := kernel_class(name):
+            named = {str(keyword.arg): _evaluate(keyword.value) for keyword in keywords}
+            return kernel(*map(_evaluate, arguments), **named)
         case ast.BinOp(left, ast.Add(), right):
             return _evaluate(left) + _evaluate(right)
         case ast.BinOp(left, ast.Mult(), right):

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.base import is_classifier
 
 import widemargin
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import OUTLIERS, Data, read_training_data, stream_data, task_for
+from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.model_flags import given_arguments, model_class
 from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, show
@@ -19,7 +20,6 @@ from widemargin.table import TableModel
 from widemargin.table.cells import cell_text
 from widemargin.table.target import CLASSIFICATION, REGRESSION, task_of
 
-DEFAULT_FOLDS = 5
 
 
 def run_train(options: dict[str, Any]) -> None:
@@ -107,17 +107,8 @@ def _cross_validate(
     model: Any, estimator: Any, data: Data, folds: int, options: dict[str, Any]
 ) -> Outcomes:
     """Predict each row by a model whose preprocessing, tuning and fit never saw it."""
-    if folds > len(data):
-        raise ValueError(f"--cv {folds} needs at least {folds} rows, and there are {len(data)}.")
-    splitter, strata = KFold, np.arange(len(data))
-    if task_for(model) == CLASSIFICATION and data.y is not None:
-        _, codes, counts = np.unique(data.y, return_inverse=True, return_counts=True)
-        if counts.max() >= folds:
-            splitter, strata[:] = StratifiedKFold, codes
     outcomes = Outcomes(model)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        for kept, held_out in splitter(folds, shuffle=True, random_state=0).split(strata, strata):
-            test = data.take(held_out)
-            outcomes.add(test, _fit(estimator, data.take(kept), options).predict(test.X))
+    for kept, held_out in draw_folds(len(data), folds, data.y if is_classifier(model) else None):
+        test = data.take(held_out)
+        outcomes.add(test, _fit(estimator, data.take(kept), options).predict(test.X))
     return outcomes

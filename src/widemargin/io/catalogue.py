@@ -30,8 +30,15 @@ def public_estimator(name: str) -> Any:
     return None
 
 
+def kernel_class(name: str) -> Any:
+    """The public kernel class of this name, or None."""
+    kernels = widemargin.kernels
+    found = getattr(kernels, name) if name in kernels.__all__ else None
+    return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None
+
+
 def record_class(name: str) -> Any:
-    """The package's frozen dataclass of this name, such as a kernel or `Certificate`, or None.
+    """The package's frozen dataclass of this name, such as `Certificate`, or None.
 
     Whatever holds such a record has imported its module by the time that the record is read.
     """

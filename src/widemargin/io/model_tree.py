@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
-from widemargin.io.catalogue import is_record_class, public_estimator, record_class
+from widemargin.io.catalogue import is_record_class, kernel_class, public_estimator, record_class
 
 MAX_NESTING = 100
 
@@ -69,6 +69,8 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
             if name not in arguments and not name.startswith("_cached")
         }
         return {"estimator": [kind.__name__, named(arguments), named(state)]}
+    if isinstance(value, BaseEstimator) and kernel_class(kind.__name__) is kind:
+        return {"kernel": [kind.__name__, named(value.get_params(deep=False))]}
     if hasattr(value, "get_n_splits") and _splitter_class(kind.__name__) is kind:
         held = vars(value) | getattr(value, "cvargs", {})
         arguments = {name: held[name] for name in inspect.signature(kind).parameters}
@@ -116,6 +118,8 @@ def decode(tree: Any, take_bytes: Callable[[int], np.ndarray], depth: int = 0) -
             return _known(record_class(name), name)(**named(fields))
         case [("estimator", [str(name), dict(arguments), dict(state)])]:
             return _restore(_known(public_estimator(name), name)(**named(arguments)), named(state))
+        case [("kernel", [str(name), dict(arguments)])]:
+            return _known(kernel_class(name), name)(**named(arguments))
         case [("splitter", [str(name), dict(arguments)])]:
             return _known(_splitter_class(name), name)(**named(arguments))
     raise ValueError(f"it holds a malformed or unknown entry, {list(tree)[:3]!r:.80}")

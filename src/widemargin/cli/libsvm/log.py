@@ -1,0 +1,65 @@
+"""The lines that `svm-train` prints for each binary problem, which scripts may parse."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from widemargin.io.machine import Machine, pair_origins
+from widemargin.multiclass import class_pairs
+
+
+def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> Iterator[str]:
+    """`order` is LIBSVM's order of a classifier's classes."""
+    machine = Machine.of(model, type(model).__name__, {"kernel": model.kernel})
+    if order is None:
+        yield from _single_problem(model, machine, X, y)
+        return
+    sizes = np.unique(y, return_counts=True)[1]
+    by_class = np.split(np.abs(machine.coefficients), machine.counts.cumsum()[:-1], axis=1)
+    firsts, seconds = class_pairs(len(order))
+    for pair, sign in zip(*pair_origins(order), strict=True):
+        first, second = firsts[pair], seconds[pair]
+        sides = by_class[first][second - 1], by_class[second][first]
+        alphas, n_rows = np.concatenate(sides), sizes[first] + sizes[second]
+        if machine.name == "NuSVC":  # its solution is scaled to that of a C-SVC
+            bound = alphas.sum() / (model.nu * n_rows)
+            objective, note = model._norms[pair] ** 2 / 2, f"C = {bound:f}"
+        else:
+            bounds = model.C * model.class_weight_[[first, second]]
+            bound = np.repeat(bounds, [len(side) for side in sides])
+            objective = -_dual(model.certificate_.parts[pair])
+            is_even = bounds[0] == bounds[1]
+            note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
+        yield from _lines(model.n_iter_[pair], note, objective, sign * machine.rho[pair], alphas, bound)
+    yield f"Total nSV = {len(machine.support)}"
+
+
+def _single_problem(model: Any, machine: Machine, X: Any, y: np.ndarray) -> Iterator[str]:
+    alphas, bound, note = np.abs(machine.coefficients[0]), getattr(model, "C", 1.0), ""
+    if machine.name == "SVR":
+        note = f"nu = {alphas.sum() / (bound * len(y)):f}"
+    elif machine.name == "NuSVR" and len(alphas):
+        free = machine.support[~_is_bounded(alphas, bound)]  # these lie on the tube's wall
+        rows = free if len(free) else machine.support
+        distances = np.abs(y[rows] - model.predict(X[rows]))
+        note = f"epsilon = {distances.mean() if len(free) else distances.min():f}"
+    yield from _lines(model.n_iter_, note, -_dual(model.certificate_), machine.rho[0], alphas, bound)
+
+
+def _dual(certificate: Any) -> float:
+    return float("nan") if certificate.dual is None else certificate.dual
+
+
+def _is_bounded(alphas: np.ndarray, bound: Any) -> np.ndarray:
+    return alphas >= bound * (1 - 1e-9)
+
+
+def _lines(
+    iterations: int, note: str, objective: float, rho: float, alphas: np.ndarray, bound: Any
+) -> Iterator[str]:
+    yield f"optimization finished, #iter = {iterations}"
+    if note:
+        yield note
+    yield f"obj = {objective:f}, rho = {rho:f}"
+    yield f"nSV = {np.count_nonzero(alphas)}, nBSV = {np.count_nonzero(_is_bounded(alphas, bound))}"

@@ -1,0 +1,117 @@
+"""`svm-predict`, and the predictions of LIBSVM's model files by its own rules."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.cli.console import check_outputs, say
+from widemargin.io.files import open_output
+from widemargin.io.libsvm_model import N_DENSITY_MARKS, read_machine
+from widemargin.io.libsvm_text import Rows, stream_rows
+from widemargin.io.machine import Machine
+
+LAPLACE_LINES = (
+    "Prob. model for test data: target value = predicted value + z,\n"
+    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
+)
+
+
+class Predictor:
+    """A tie goes to the earlier class of the file, and features that no vector has still count."""
+
+    def __init__(self, machine: Machine, probability: bool) -> None:
+        self._machine, self._probability = machine, probability
+        self._estimator: Any = None
+
+    def __call__(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's prediction, and its probabilities, of which there may be none."""
+        machine, n_rows = self._machine, len(rows.labels)
+        none = np.empty((n_rows, 0))
+        if len(machine.labels) == 1:
+            return np.full(n_rows, machine.labels[0]), none
+        X = self._prepare(rows)
+        if not self._probability or machine.name.endswith("SVR"):
+            predictions = self._estimator.predict(X)
+            return machine.labels[predictions] if len(machine.labels) else predictions, none
+        if len(machine.labels):
+            probabilities = self._estimator.predict_proba(X)
+            return machine.labels[probabilities.argmax(axis=1)], probabilities
+        scores = self._estimator.decision_function(X)
+        passed = (scores[:, None] >= machine.density_marks).sum(axis=1)
+        normal = np.clip(passed / N_DENSITY_MARKS, 0.001, 0.999)
+        return np.where(scores > 0, 1, -1), np.column_stack([normal, 1 - normal])
+
+    def _prepare(self, rows: Rows) -> Any:
+        """The rows as the estimator takes them. A wider block needs a wider estimator."""
+        machine = self._machine
+        n_vectors = len(machine.support)
+        if machine.is_precomputed:
+            wanted = machine.support if n_vectors else np.zeros(1, int)
+            if self._estimator is None:
+                self._build(machine.vectors, (len(wanted), len(wanted)))
+            return rows.features(0, int(wanted.max()) + 2)[:, wanted + 1].toarray()
+        if self._estimator is None or rows.X.shape[1] > self._estimator.n_features_in_:
+            vectors = sp.csr_matrix(machine.vectors)
+            shape = n_vectors, max(rows.X.shape[1], vectors.shape[1] + machine.index_base)
+            entries = vectors.data, vectors.indices + machine.index_base, vectors.indptr
+            self._build(sp.csr_matrix(entries, shape=shape), shape)
+        return rows.features(0, self._estimator.n_features_in_)
+
+    def _build(self, vectors: Any, shape_fit: tuple[int, int]) -> None:
+        machine = self._machine
+        places = np.arange(len(machine.labels)), np.arange(len(machine.support))
+        machine = replace(machine, vectors=vectors, labels=places[0], support=places[1])
+        if not self._probability:
+            machine = replace(machine, prob_a=np.empty(0), prob_b=np.empty(0))
+        self._estimator = machine.estimator(shape_fit)
+
+
+def run(options: dict[str, Any]) -> None:
+    def log(text: str) -> None:
+        if not options["quiet"]:
+            say(text)
+
+    check_outputs([options["output"]], [options["data"], options["model"]])
+    machine, probability = read_machine(options["model"]), bool(options["probability"])
+    is_regression = machine.name.endswith("SVR")
+    has_probability = len(machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a)
+    if probability and not has_probability:
+        raise ValueError("Model does not support probability estimates: train it with -b 1.")
+    if has_probability and not probability:
+        log("Model supports probability estimates, but disabled in prediction.")
+    if probability and is_regression:
+        log(f"{LAPLACE_LINES}{machine.prob_a[0]:g}")
+
+    predictor, pairs = Predictor(machine, probability), []
+    with open_output(options["output"]) as file:
+        if probability and not is_regression:
+            labels = " ".join(map(str, machine.labels))
+            file.write((f"labels {labels}\n" if labels else "label normal outlier\n").encode())
+        for rows in stream_rows(options["data"]):
+            predictions, probabilities = predictor(rows)
+            line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
+            numbers = np.column_stack([predictions, probabilities]).ravel().tolist()
+            file.write((line * len(predictions) % tuple(numbers)).encode())
+            if rows.y is not None:
+                pairs.append(np.array([rows.y, predictions]))
+    if not pairs:
+        return
+    true, predicted = np.hstack(pairs)
+    if is_regression:
+        for line in regression_lines(true, predicted):
+            log(f"{line} (regression)")
+    else:
+        correct = np.count_nonzero(true == predicted)
+        log(f"Accuracy = {correct / len(true) * 100:g}% ({correct}/{len(true)}) (classification)")
+
+
+def regression_lines(true: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
+    covariance = np.mean((true - true.mean()) * (predicted - predicted.mean()))
+    with np.errstate(all="ignore"):
+        squared_correlation = covariance**2 / (true.var() * predicted.var())
+    return (
+        f"Mean squared error = {np.mean((true - predicted) ** 2):g}",
+        f"Squared correlation coefficient = {squared_correlation:g}",
+    )

@@ -1,0 +1,142 @@
+"""`svm-train`."""
+
+import inspect
+import os
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+import widemargin
+from widemargin.cli.console import check_outputs, say
+from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
+from widemargin.cli.libsvm.log import log_lines
+from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
+from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
+from widemargin.io.libsvm_text import Rows, read_rows
+from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
+from widemargin.validation import check_choice, check_number
+
+
+def run(options: dict[str, Any]) -> None:
+    check_choice("-s", options["svm_type"], range(len(ESTIMATORS)))
+    check_choice("-t", options["kernel_type"], range(len(KERNELS)))
+    check_choice("-h", options["shrinking"], (0, 1))
+    check_choice("-b", options["probability"], (0, 1))
+    path = options["model"] or f"{os.path.basename(options['data'])}.model"
+    if options["folds"] is None:
+        check_outputs([path], [options["data"]])
+    else:
+        check_number("-v", options["folds"], 2)
+    if options["quiet"]:  # advice is dropped, but never the news that a fit fell short
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("default", ConvergenceWarning)
+    rows = read_rows(options["data"])
+    if rows.y is None:
+        raise ValueError(f"{options['data']} has no labels: each line must start with one.")
+    trainer = _Trainer(options, rows)
+    if options["folds"] is None:
+        write_machine(trainer.final_machine(), path)
+        return
+    if options["folds"] > len(rows.y):
+        warnings.warn("There are more folds than rows, so each row is one fold.", stacklevel=1)
+    predicted = trainer.held_out_predictions(options["folds"])
+    if trainer.name.endswith("SVR"):
+        for line in regression_lines(rows.y, predicted):
+            say(f"Cross Validation {line}")
+    else:
+        say(f"Cross Validation Accuracy = {100 * np.sum(predicted == rows.y) / len(rows.y):g}%")
+
+
+class _Trainer:
+    def __init__(self, options: dict[str, Any], rows: Rows) -> None:
+        self.name = ESTIMATORS[options["svm_type"]]
+        self._options, self._rows, self._y = options, rows, rows.labels[:, 0]
+        self._is_classifier = self.name.endswith("SVC")
+        highest_index = rows.X.shape[1] - 1
+        gamma = options["gamma"] or (1 / highest_index if highest_index else 0.0)
+        self._kernel = kernel_arguments(KERNELS[options["kernel_type"]], options | {"gamma": gamma})
+        self._serials = None
+        if self._kernel["kernel"] == "precomputed":
+            self._serials = serial_numbers(rows, highest_index)
+        self._weights = self._class_weights()
+
+    def _class_weights(self) -> dict[int, float]:
+        labels = whole_labels(np.unique(self._y)).tolist() if self._is_classifier else []
+        weights = dict.fromkeys(labels, 1.0)
+        for label, weight in self._options["weights"]:
+            if self.name != "SVC":
+                warnings.warn("-w acts on C-SVC alone, so it is ignored.", stacklevel=1)
+            elif label in weights:
+                weights[label] *= weight
+            else:
+                say(f"WARNING: class label {label} specified in weight is not found", err=True)
+        return weights
+
+    def _fit(self, chosen: Any, *, logged: bool = False) -> tuple[Machine, Any]:
+        """The machine for these rows, with its classes in LIBSVM's order, and its estimator."""
+        part = Rows(self._rows.X[chosen], self._rows.labels[chosen])
+        y, base = self._y[chosen], self._rows.index_base
+        if self._is_classifier and (y == y[0]).all():
+            warnings.warn("The training data has only one class.", stacklevel=1)
+            none, label = np.empty(0), y[:1].astype(np.int64)
+            vectors, counts = sp.csr_matrix((0, 1)), np.zeros(1, int)
+            return Machine(self.name, self._kernel, vectors, none, none, none, label, counts), None
+        X = part.features(base) if self._serials is None else part.X[:, self._serials[chosen]].toarray()
+        kind = getattr(widemargin, self.name)
+        offered = self._options | {"class_weight": self._weights, "random_state": 0}
+        offered |= {name: bool(offered[name]) for name in ("shrinking", "probability")}
+        wanted = inspect.signature(kind).parameters.keys() & offered.keys()
+        model = kind(**{name: offered[name] for name in wanted} | self._kernel)
+        model.fit(X, y.astype(np.int64) if self._is_classifier else y)
+        machine = replace(Machine.of(model, self.name, self._kernel), index_base=base)
+        order = _libsvm_order(y) if self._is_classifier else None
+        if logged and not self._options["quiet"]:
+            say("\n".join(log_lines(model, X, y, order)))
+        if self._serials is not None:
+            machine.support = self._serials[chosen][machine.support] - 1
+        return machine if order is None else machine.reordered(order), (model, X)
+
+    def held_out_predictions(self, n_folds: int) -> np.ndarray:
+        n_rows, labels = len(self._y), self._y if self._is_classifier else None
+        predictions = np.empty(n_rows)
+        for kept, held_out in draw_folds(n_rows, max(2, min(n_folds, n_rows)), labels):
+            machine, _ = self._fit(kept)
+            rows = Rows(self._rows.X[held_out], self._rows.labels[held_out])
+            predictions[held_out], _ = Predictor(machine, len(machine.prob_a) > 0)(rows)
+        return predictions
+
+    def final_machine(self) -> Machine:
+        machine, fitted = self._fit(slice(None), logged=True)
+        if self._options["probability"] and self.name == "OneClassSVM":
+            model, X = fitted
+            machine.density_marks = _density_marks(model.decision_function(X))
+        elif self._options["probability"] and not self._is_classifier:
+            errors = np.abs(self._y - self.held_out_predictions(DEFAULT_FOLDS))
+            scale = errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean()  # within 5 deviations
+            machine.prob_a = np.array([scale])
+            if not self._options["quiet"]:
+                say(f"{LAPLACE_LINES} {scale:g}")
+        return machine
+
+
+def _libsvm_order(y: np.ndarray) -> np.ndarray:
+    """The sorted classes by first appearance, except that +1 comes before -1 if they are all."""
+    classes, firsts = np.unique(y, return_index=True)
+    return np.array([1, 0]) if classes.tolist() == [-1, 1] else np.argsort(firsts)
+
+
+def _density_marks(scores: np.ndarray) -> np.ndarray:
+    """The midpoints between 0 and the quintiles of the training scores on either side of it."""
+    half = N_DENSITY_MARKS // 2
+    outside, inside = np.sort(scores[scores < 0]), np.sort(scores[scores >= 0])
+    if min(len(outside), len(inside)) < half:
+        say(f"WARNING: probabilities need {half} rows inside and outside: none are saved", err=True)
+        return np.empty(0)
+    steps = np.arange(half)
+    lower, upper = steps * len(outside) // half, (steps + 1) * len(inside) // half - 1
+    edges = np.concatenate([outside[lower], [0], inside[upper]])
+    return (edges[:-1] + edges[1:]) / 2

@@ -1,0 +1,218 @@
+"""LIBSVM's model file."""
+
+import codecs
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.io.files import PathLike, open_input, open_output
+from widemargin.io.libsvm_text import (
+    MAX_INDEX,
+    MAX_LINE_BYTES,
+    FormatError,
+    Rows,
+    join_rows,
+    parse_stream,
+    write_rows,
+)
+from widemargin.io.machine import (
+    ESTIMATORS,
+    KERNELS,
+    Machine,
+    kernel_arguments,
+    machine_of,
+    unwrapped,
+    with_margin,
+)
+from widemargin.validation import MAX_CLASSES, check_number
+
+N_DENSITY_MARKS = 10
+
+_SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+_KERNEL_TYPES = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
+_KEYS = {
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
+    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+}
+_FORMAT = "LIBSVM's model file"
+
+
+def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
+    """A model that LIBSVM wrote, as a fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`.
+
+    The file does not state the number of features (for a precomputed kernel, of training rows),
+    so give `n_features` if it is above the highest index in the file.
+    """
+    machine = read_machine(path)
+    if len(machine.labels) == 1:
+        raise ValueError(f"{path} has only one class, {machine.labels[0]}.")
+    if len(machine.labels):
+        machine = machine.reordered(np.argsort(machine.labels))
+    n_rows = int(machine.support.max(initial=0)) + 1
+    width = n_rows if machine.is_precomputed else machine.vectors.shape[1]
+    if n_features is not None:
+        check_number("n_features", n_features, width, MAX_INDEX, whole=True)
+        width = int(n_features)
+    machine.vectors.resize(len(machine.support), width)
+    return with_margin(machine.estimator((width if machine.is_precomputed else n_rows, width)))
+
+
+def write_libsvm_model(model: Any, path: PathLike) -> None:
+    """Write a fitted kernel estimator as a model file that LIBSVM reads, with all its digits."""
+    estimator = unwrapped(model, _FORMAT)
+    machine = machine_of(estimator, _FORMAT)
+    if getattr(estimator, "break_ties", False) and len(machine.labels) > 2:
+        raise ValueError(f"{_FORMAT} cannot hold break_ties=True: set it to False first.")
+    write_machine(replace(machine, index_base=getattr(model, "index_base_", 1)), path)
+
+
+def whole_labels(labels: np.ndarray) -> np.ndarray:
+    """The labels as LIBSVM's 32-bit integers."""
+    values = labels.tolist()
+    for label in values:
+        if not isinstance(label, int | float) or label % 1 or abs(label) >= 2**31:
+            raise ValueError(
+                f"LIBSVM's class labels are 32-bit integers, and {label!r} is none. "
+                "For a numeric target, use regression."
+            )
+    return np.array(values, np.int64)
+
+
+def write_machine(machine: Machine, path: PathLike) -> None:
+    header = {
+        "svm_type": [_SVM_TYPES[ESTIMATORS.index(machine.name)]],
+        "kernel_type": [_KERNEL_TYPES[KERNELS.index(machine.kernel["kernel"])]],
+        **{name: [value] for name, value in machine.kernel.items() if name != "kernel"},
+        "nr_class": [len(machine.labels) or 2],
+        "total_sv": [len(machine.support)],
+        "rho": machine.rho.tolist(),
+        "label": whole_labels(machine.labels).tolist(),
+        "probA": machine.prob_a.tolist(),
+        "probB": machine.prob_b.tolist(),
+        "prob_density_marks": machine.density_marks.tolist(),
+        "nr_sv": machine.counts.tolist(),
+    }
+    with open_output(path) as file:
+        for key, values in header.items():
+            if values or key == "rho":
+                words = (f"{value:.17g}" if type(value) is float else str(value) for value in values)
+                file.write(f"{' '.join([key, *words])}\n".encode())
+        file.write(b"SV\n")
+        if machine.is_precomputed:
+            write_rows(file, machine.support[:, None] + 1.0, machine.coefficients.T, 0)
+        elif len(machine.support):
+            write_rows(file, _showing_width(machine), machine.coefficients.T, machine.index_base)
+
+
+def _showing_width(machine: Machine) -> Any:
+    """The vectors, of which the first spells out a zero at either end that no other one reaches."""
+    vectors = sp.coo_matrix(machine.vectors)
+    ends = {vectors.shape[1] - 1} | ({0} if machine.index_base == 0 else set())
+    columns = np.array([end for end in ends if end not in vectors.col], int)
+    places = np.append(vectors.row, 0 * columns), np.append(vectors.col, columns)
+    return sp.csr_matrix((np.append(vectors.data, 0.0 * columns), places), shape=vectors.shape)
+
+
+def read_machine(path: PathLike) -> Machine:
+    with open_input(path) as file:
+        try:
+            header, n_lines = _read_header(file)
+            machine, expected = _machine_of_header(header)
+            n_labels = len(machine.coefficients)
+            blocks = parse_stream(file, str(path), n_labels=n_labels, first_line=n_lines + 1)
+            no_rows = Rows(sp.csr_matrix((0, 1)), np.empty((0, n_labels)))
+            return _with_vectors(machine, join_rows(itertools.chain([no_rows], blocks)), expected)
+        except FormatError as error:
+            raise ValueError(str(error)) from None
+        except (ValueError, OverflowError) as error:
+            cause = str(error).rstrip(".")
+            raise ValueError(f"{path} is not a valid LIBSVM model: {cause:.300}.") from None
+
+
+def _read_header(file: IO[bytes]) -> tuple[dict[str, str], int]:
+    """The text after each key, and the number of lines up to `SV`."""
+    header: dict[str, str] = {}
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if number == 1 and line.startswith(b"PK"):
+            raise ValueError("it looks like a widemargin model, which `widemargin predict` takes")
+        if len(line) > MAX_LINE_BYTES:
+            raise ValueError(f"line {number} is longer than {MAX_LINE_BYTES // 2**20} MiB")
+        text = line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+        key, rest = [*text.split(maxsplit=1), "", ""][:2]
+        if key == "SV" and not rest:
+            return header, number
+        if key and (key not in _KEYS or key in header):
+            raise ValueError(f"line {number} has the unknown or repeated key {key!r:.40}")
+        header[key] = rest
+        header.pop("", None)
+    raise ValueError("it ends before the line `SV`")
+
+
+def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
+    """A machine that still lacks its vectors, and how many they should be."""
+
+    def values(key: str, count: int, kind: Callable[[str], Any] = float) -> np.ndarray:
+        words = header.get(key, "").split(maxsplit=count)
+        if len(words) != count:
+            found = len(words) if len(words) < count else "more"
+            raise ValueError(f"`{key}` should have {count:,} values, and has {found}")
+        numbers = np.array([kind(word) for word in words], np.float64 if kind is float else np.int64)
+        if not np.isfinite(numbers).all():
+            raise ValueError(f"`{key}` holds NaN or infinity")
+        return numbers
+
+    def choice(key: str, choices: tuple[str, ...]) -> int:
+        if (word := header.get(key, "").strip()) not in choices:
+            raise ValueError(f"`{key}` is {word!r:.40}, and not one of {', '.join(choices)}")
+        return choices.index(word)
+
+    name = ESTIMATORS[choice("svm_type", _SVM_TYPES)]
+    kinds: dict[str, Any] = {"degree": int, "gamma": float, "coef0": float}
+    kernel = kernel_arguments(KERNELS[choice("kernel_type", _KERNEL_TYPES)], kinds)
+    kernel |= {key: values(key, 1, kinds[key]).item() for key in kernel if key != "kernel"}
+    n_classes, total = values("nr_class", 1, int).item(), values("total_sv", 1, int).item()
+    is_classifier = name.endswith("SVC")
+    check_number("nr_class", n_classes, *((1, MAX_CLASSES) if is_classifier else (2, 2)))
+    n_pairs = n_classes * (n_classes - 1) // 2
+    machine = Machine(
+        name, kernel, None, np.empty(0), np.empty((n_classes - 1, 0)), values("rho", n_pairs)
+    )
+    if "probA" in header:
+        machine.prob_a = values("probA", n_pairs)
+    if "prob_density_marks" in header:
+        machine.density_marks = values("prob_density_marks", N_DENSITY_MARKS)
+    if is_classifier:
+        machine.labels = values("label", n_classes, int)
+        machine.counts = values("nr_sv", n_classes, int)
+        machine.prob_b = values("probB", len(machine.prob_a))
+        if len(set(machine.labels)) != n_classes:
+            raise ValueError("`label` repeats a class")
+        if machine.counts.min() < 0 or sum(machine.counts.tolist()) != total:
+            raise ValueError(f"`nr_sv` does not add up to `total_sv`, {total:,}")
+    return machine, total
+
+
+def _with_vectors(machine: Machine, rows: Rows, expected: int) -> Machine:
+    found = len(rows.labels)
+    if found != expected:
+        raise ValueError(f"expected {expected:,} support vectors, but found {found:,}")
+    machine = replace(machine, coefficients=rows.labels.T, support=np.arange(found))
+    if not machine.is_precomputed:
+        return replace(machine, vectors=rows.features(rows.index_base), index_base=rows.index_base)
+    support = serial_numbers(rows, MAX_INDEX) - 1
+    return replace(machine, vectors=sp.csr_matrix((found, 1)), support=support)
+
+
+def serial_numbers(rows: Rows, highest: int) -> np.ndarray:
+    """The `0:serial` that starts each row of a precomputed kernel."""
+    serials = rows.X[:, 0].toarray().ravel()
+    if (bad := (serials % 1 != 0) | (serials < 1) | (serials > highest)).any():
+        raise ValueError(
+            f"With a precomputed kernel, each row starts with 0:serial, from 1 to {highest:,}; "
+            f"row {bad.argmax() + 1} does not."
+        )
+    return serials.astype(np.int64)
