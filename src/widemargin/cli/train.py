@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 from typing import Any
 
 import click
@@ -18,8 +17,7 @@ from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, show
 from widemargin.table import TableModel
 from widemargin.table.cells import cell_text
-from widemargin.table.target import CLASSIFICATION, REGRESSION, task_of
-
+from widemargin.table.target import REGRESSION, task_of
 
 
 def run_train(options: dict[str, Any]) -> None:

@@ -99,7 +99,9 @@ def write_machine(machine: Machine, path: PathLike) -> None:
     with open_output(path) as file:
         for key, values in header.items():
             if values or key == "rho":
-                words = (f"{value:.17g}" if type(value) is float else str(value) for value in values)
+                words = (
+                    f"{value:.17g}" if type(value) is float else str(value) for value in values
+                )
                 file.write(f"{' '.join([key, *words])}\n".encode())
         file.write(b"SV\n")
         if machine.is_precomputed:
@@ -160,7 +162,9 @@ def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
         if len(words) != count:
             found = len(words) if len(words) < count else "more"
             raise ValueError(f"`{key}` should have {count:,} values, and has {found}")
-        numbers = np.array([kind(word) for word in words], np.float64 if kind is float else np.int64)
+        numbers = np.array(
+            [kind(word) for word in words], np.float64 if kind is float else np.int64
+        )
         if not np.isfinite(numbers).all():
             raise ValueError(f"`{key}` holds NaN or infinity")
         return numbers

@@ -126,11 +126,8 @@ class Machine:
 def with_margin(model: Any) -> Any:
     """Complete an imported binary classifier with ‖w‖, which costs one prediction."""
     if len(getattr(model, "classes_", ())) == 2 and model.support_vectors_.shape[0]:
-        names = vars(model).pop("feature_names_in_", None)
         scores = model.decision_function(model.support_vectors_) - model.intercept_
         model._norms = np.sqrt(np.maximum(model.dual_coef_ @ scores, 0))
-        if names is not None:
-            model.feature_names_in_ = names
     return model
 
 

@@ -31,7 +31,9 @@ def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> It
             objective = -_dual(model.certificate_.parts[pair])
             is_even = bounds[0] == bounds[1]
             note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
-        yield from _lines(model.n_iter_[pair], note, objective, sign * machine.rho[pair], alphas, bound)
+        yield from _lines(
+            model.n_iter_[pair], note, objective, sign * machine.rho[pair], alphas, bound
+        )
     yield f"Total nSV = {len(machine.support)}"
 
 
@@ -44,7 +46,9 @@ def _single_problem(model: Any, machine: Machine, X: Any, y: np.ndarray) -> Iter
         rows = free if len(free) else machine.support
         distances = np.abs(y[rows] - model.predict(X[rows]))
         note = f"epsilon = {distances.mean() if len(free) else distances.min():f}"
-    yield from _lines(model.n_iter_, note, -_dual(model.certificate_), machine.rho[0], alphas, bound)
+    yield from _lines(
+        model.n_iter_, note, -_dual(model.certificate_), machine.rho[0], alphas, bound
+    )
 
 
 def _dual(certificate: Any) -> float:

@@ -76,7 +76,9 @@ def run(options: dict[str, Any]) -> None:
     check_outputs([options["output"]], [options["data"], options["model"]])
     machine, probability = read_machine(options["model"]), bool(options["probability"])
     is_regression = machine.name.endswith("SVR")
-    has_probability = len(machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a)
+    has_probability = len(
+        machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a
+    )
     if probability and not has_probability:
         raise ValueError("Model does not support probability estimates: train it with -b 1.")
     if has_probability and not probability:

@@ -85,7 +85,11 @@ class _Trainer:
             none, label = np.empty(0), y[:1].astype(np.int64)
             vectors, counts = sp.csr_matrix((0, 1)), np.zeros(1, int)
             return Machine(self.name, self._kernel, vectors, none, none, none, label, counts), None
-        X = part.features(base) if self._serials is None else part.X[:, self._serials[chosen]].toarray()
+        X = (
+            part.features(base)
+            if self._serials is None
+            else part.X[:, self._serials[chosen]].toarray()
+        )
         kind = getattr(widemargin, self.name)
         offered = self._options | {"class_weight": self._weights, "random_state": 0}
         offered |= {name: bool(offered[name]) for name in ("shrinking", "probability")}

@@ -1,0 +1,206 @@
+"""A fitted model as a graph of ONNX's standard operators, which computes in float64."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
+
+import widemargin
+from widemargin.io.files import PathLike, replacing
+from widemargin.io.machine import unwrapped
+from widemargin.kernels import Kernel, Linear
+from widemargin.multiclass import class_pairs
+from widemargin.problems.calibration import LEAST_PROBABILITY
+from widemargin.problems.formula import Factor, Form
+
+OPSET, IR_VERSION = 17, 8
+MAX_GRAPH_BYTES = 2**31 - 2**24  # a protocol buffer holds 2 GiB
+
+_FLOAT, _DOUBLE = 1, 11  # ONNX's numbers for the types
+
+
+def to_onnx(model: Any, path: PathLike | None = None) -> Any:
+    """The model as an `onnx.ModelProto`, which is also saved if `path` is given.
+
+    The input `X` is float32, with a row for each sample. The outputs are `prediction`; `scores`, as
+    from `decision_function`, for all but regressors; and `probabilities` for an SVC that has them.
+    """
+    model, graph = unwrapped(model, "ONNX"), _Graph()
+    scores = _raw_scores(graph, model, graph("Cast", "X", to=_DOUBLE))
+    if is_classifier(model):
+        outputs = _classifier_outputs(graph, model, scores)
+    else:
+        if np.size(model.intercept_) == 1:
+            scores = graph("Reshape", scores, [-1])
+        outputs = {"prediction": graph("Cast", scores, to=_FLOAT)}
+        if not is_regressor(model):
+            inside = graph("Where", graph("Greater", scores, 0.0), 1, -1)
+            outputs = {"prediction": inside, "scores": outputs["prediction"]}
+    proto = graph.finish(type(model).__name__, model.n_features_in_, outputs)
+    if path is not None:
+        with replacing(path) as file:
+            file.write(proto.SerializeToString())
+    return proto
+
+
+class _Graph:
+    """Calling it adds an operator, whose inputs are earlier results by name, or constants."""
+
+    def __init__(self) -> None:
+        try:
+            import onnx
+        except ImportError:
+            raise ImportError("to_onnx needs an extra: pip install 'widemargin[onnx]'.") from None
+        self._onnx: Any = onnx
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._bytes = 0
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        result = f"{operator}{len(self._nodes)}"
+        self._nodes.append(self._onnx.helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def dense(self, matrix: Any) -> np.ndarray:
+        if self._bytes + 8 * int(np.prod(matrix.shape, dtype=object)) > MAX_GRAPH_BYTES:
+            raise ValueError("ONNX cannot hold this model: as dense arrays it is above 2 GiB.")
+        return matrix.toarray() if sp.issparse(matrix) else matrix
+
+    def _constant(self, value: Any) -> str:
+        array = self.dense(value if sp.issparse(value) else np.asarray(value))
+        name, self._bytes = f"constant{len(self._constants)}", self._bytes + array.nbytes
+        self._constants.append(self._onnx.numpy_helper.from_array(array, name))
+        return name
+
+    def finish(self, name: str, n_features: int, outputs: dict[str, str]) -> Any:
+        helper = self._onnx.helper
+        ends = [helper.make_node("Identity", [result], [end]) for end, result in outputs.items()]
+        rows = helper.make_tensor_value_info("X", _FLOAT, ["rows", int(n_features)])
+        results = [helper.make_empty_tensor_value_info(end) for end in outputs]
+        proto = helper.make_model(
+            helper.make_graph(self._nodes + ends, name, [rows], results, self._constants),
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=IR_VERSION,
+            producer_name="widemargin",
+            producer_version=widemargin.__version__,
+        )
+        return self._onnx.shape_inference.infer_shapes(proto, strict_mode=True)
+
+
+def _raw_scores(graph: _Graph, model: Any, X: str) -> str:
+    """A column for each binary problem."""
+    kernel = getattr(model, "_kernel", Linear())
+    if not isinstance(kernel, Kernel):
+        raise ValueError("ONNX cannot hold a precomputed or a callable kernel.")
+    if isinstance(kernel, Linear):
+        if not hasattr(model, "coef_"):
+            raise ValueError(f"ONNX cannot hold a {type(model).__name__}, which has no `coef_`.")
+        scores = graph("MatMul", X, np.atleast_2d(graph.dense(model.coef_)).T)
+    elif not len(model.support_):
+        scores = graph("MatMul", X, np.zeros((model.n_features_in_, len(model.intercept_))))
+    else:
+        vectors, total = graph.dense(model.support_vectors_), None
+        for term in kernel._formula().terms:
+            product: Any = float(term.weight)
+            for factor in term.factors:
+                values = _kernel_values(graph, factor, X, vectors)
+                product = values if product == 1 else graph("Mul", product, values)
+            total = product if total is None else graph("Add", total, product)
+        scores = graph("MatMul", total, model._coefficients().to_sparse())
+    return graph("Add", scores, np.asarray(model.intercept_, np.float64))
+
+
+def _kernel_values(graph: _Graph, factor: Factor, X: str, vectors: np.ndarray) -> str:
+    if factor.form in (Form.LAPLACIAN, Form.CHI_SQUARED):
+        raise ValueError(
+            "ONNX cannot hold a Laplacian or chi-squared kernel: it has no operator for their "
+            "distances that fits in memory."
+        )
+    if factor.form == Form.RBF:
+        centre = vectors.mean(axis=0)  # large offsets would cancel the distances' digits
+        X, vectors = graph("Sub", X, centre), vectors - centre
+        own = graph("Mul", graph("ReduceSumSquare", X, axes=[1]), -factor.gamma)
+        theirs = -factor.gamma * np.square(vectors).sum(axis=1)
+        cross = graph("MatMul", X, 2 * factor.gamma * vectors.T)
+        return graph("Exp", graph("Add", graph("Add", cross, own), theirs))
+    inner = graph("Add", graph("MatMul", X, factor.gamma * vectors.T), factor.coef0)
+    if factor.form == Form.SIGMOID:
+        return graph("Tanh", inner)
+    return graph("Pow", inner, float(factor.degree))
+
+
+def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
+    n_classes, is_kernel = len(model.classes_), hasattr(model, "_kernel")
+    scheme = model._scheme if is_kernel else getattr(model, "multi_class_", "ovr")
+    if is_kernel and not model._has_weight.all():
+        raise ValueError("ONNX cannot hold a class that had no weight in the fit: drop its rows.")
+    if n_classes == 2:
+        scores = graph("Reshape", raw, [-1])
+        is_second = graph("GreaterOrEqual" if is_kernel else "Greater", scores, 0.0)
+        choice = graph("Where", is_second, 1, 0)
+    else:
+        ranking = scores = raw if scheme == "ovr" else _class_scores(graph, raw, n_classes, scheme)
+        if is_kernel and scheme == "ovo" and not model.break_ties:
+            ranking = _votes(graph, graph("Greater", raw, 0.0), n_classes)
+        if is_kernel and model.decision_function_shape == "ovo":
+            scores = raw
+        choice = graph("ArgMax", ranking, axis=1, keepdims=0)
+    outputs = {"scores": graph("Cast", scores, to=_FLOAT)}
+    if len(getattr(model, "probA_", ())):
+        probabilities = _probabilities(graph, model, raw)
+        choice = graph("ArgMax", probabilities, axis=1, keepdims=0)
+        outputs["probabilities"] = graph("Cast", probabilities, to=_FLOAT)
+    labels = np.array(model.classes_.tolist())
+    labels = labels.astype(object) if labels.dtype.kind in "US" else labels
+    return {"prediction": graph("Gather", labels, choice)} | outputs
+
+
+def _pair_signs(n_classes: int) -> np.ndarray:
+    """A row for each pair, with +1 at its first class and -1 at its second."""
+    first, second = class_pairs(n_classes)
+    return np.eye(n_classes)[first] - np.eye(n_classes)[second]
+
+
+def _votes(graph: _Graph, first_wins: str, n_classes: int) -> str:
+    gains = graph("MatMul", graph("Cast", first_wins, to=_DOUBLE), _pair_signs(n_classes))
+    return graph("Add", gains, np.arange(n_classes, dtype=np.float64))  # if all seconds had won
+
+
+def _class_scores(graph: _Graph, raw: str, n_classes: int, scheme: str) -> str:
+    """As `multiclass.class_scores`."""
+    sums = graph("MatMul", raw, _pair_signs(n_classes))
+    if scheme == "ovo_sum":
+        return sums
+    tie_breaks = graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0))
+    return graph("Add", _votes(graph, graph("GreaterOrEqual", raw, 0.0), n_classes), tie_breaks)
+
+
+def _probabilities(graph: _Graph, model: Any, raw: str) -> str:
+    exponent = graph("Add", graph("Mul", raw, model._orientation() * model.probA_), model.probB_)
+    wins = graph("Div", 1.0, graph("Add", graph("Exp", exponent), 1.0))
+    wins = graph("Min", graph("Max", wins, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+    if model._scheme != "ovr":
+        both = graph("Concat", wins, graph("Sub", 1.0, wins), axis=1)
+        wins = both if len(model.classes_) == 2 else _coupled(graph, both, len(model.classes_))
+    return graph("Div", wins, graph("ReduceSum", wins, [1]))
+
+
+def _coupled(graph: _Graph, both: str, k: int) -> str:
+    """The system of `calibration.couple`, which needs no pivoting, by Gauss-Jordan elimination."""
+    first, second = class_pairs(k)
+    places, identity = np.zeros((k, k), np.int64), np.eye(k)
+    places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
+    r = graph("Mul", graph("Gather", both, places, axis=1), 1 - identity)
+    system = graph("Sub", 1.0, graph("Mul", r, graph("Transpose", r, perm=[0, 2, 1])))
+    system = graph("Add", system, graph("Mul", graph("ReduceSumSquare", r, axes=[1]), identity))
+    system = graph("Pad", system, [0, 0, 0, 0, 0, 1], 1.0)
+    for step in range(k):
+        row, column = (
+            graph("Gather", system, [step], axis=1),
+            graph("Gather", system, [step], axis=2),
+        )
+        row = graph("Div", row, graph("Gather", row, [step], axis=2))
+        system = graph("Sub", system, graph("Mul", graph("Sub", column, identity[:, [step]]), row))
+    return graph("Max", graph("Gather", system, k, axis=2), 1e-300)

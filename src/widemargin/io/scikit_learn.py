@@ -1,0 +1,135 @@
+"""Fitted models to and from scikit-learn's classes of the same names.
+
+scikit-learn has no public way to set a fitted SVM's state, or to read the number behind
+`gamma="scale"`. This file alone touches those attributes, and checks the scores of its result.
+"""
+
+import copy
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn
+from sklearn import linear_model, svm
+from sklearn.utils.validation import check_is_fitted
+
+import widemargin
+from widemargin.io.machine import (
+    ESTIMATORS,
+    IMPORTED,
+    KERNELS,
+    Machine,
+    kernel_arguments,
+    machine_of,
+    unwrapped,
+    with_margin,
+)
+
+_LINEAR = {"LinearSVC": svm, "LinearSVR": svm, "Ridge": linear_model, "Lasso": linear_model}
+_PROBES = 20
+
+
+def to_sklearn(model: Any) -> Any:
+    """A fitted copy of a model, as scikit-learn's class of the same name."""
+    model = unwrapped(model, "scikit-learn")
+    name = type(model).__name__
+    if name in _LINEAR:
+        return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
+    machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name, None)
+    twin = kind(**_shared_arguments(model, kind) | machine.kernel)
+    state = machine.fitted_attributes(model.shape_fit_)
+    if is_sparse := sp.issparse(state["support_vectors_"]):
+        state["support_vectors_"] = _with_32_bit_indices(machine.vectors)
+        state["dual_coef_"] = _with_every_entry(state["dual_coef_"].toarray())
+    coefficients = np.ascontiguousarray(machine.coefficients)
+    state |= {
+        "_sparse": is_sparse,
+        "_gamma": machine.kernel.get("gamma", 0.0),
+        "_dual_coef_": _with_every_entry(coefficients) if is_sparse else coefficients,
+        "_intercept_": -machine.rho,
+        "_n_support": np.resize(model.n_support_, max(2, len(machine.labels))).astype(np.int32),
+        "_probA": machine.prob_a,
+        "_probB": machine.prob_b,
+        "_effective_probability": len(machine.prob_a) > 0,
+    }
+    if name == "OneClassSVM":
+        state["offset_"] = machine.rho
+    vars(twin).update(state)
+    return _checked(model, twin)
+
+
+def from_sklearn(model: Any) -> Any:
+    """A fitted copy of one of scikit-learn's SVMs, `Ridge` or `Lasso`, without a certificate."""
+    name = type(model).__name__
+    if name not in (*ESTIMATORS, *_LINEAR) or type(model) is not getattr(
+        _LINEAR.get(name, svm), name
+    ):
+        names = ", ".join((*ESTIMATORS, *_LINEAR))
+        raise TypeError(f"Expected one of scikit-learn's {names}, not {type(model)}.")
+    check_is_fitted(model)
+    kind = getattr(widemargin, name)
+    if name in _LINEAR:
+        twin = _linear_copy(model, kind)
+        twin.certificate_ = IMPORTED
+        twin._check_loaded()
+        return _checked(model, twin)
+    if model.kernel not in KERNELS:
+        raise ValueError("A callable kernel cannot be converted: its training rows are private.")
+    kernel = kernel_arguments(model.kernel, model.get_params() | {"gamma": float(model._gamma)})
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `probA_`
+        machine = Machine.of(model, name, kernel)
+    arguments = _shared_arguments(model, kind)
+    return _checked(model, with_margin(machine.estimator(model.shape_fit_, **arguments)))
+
+
+def _shared_arguments(model: Any, kind: Any) -> dict[str, Any]:
+    """The arguments that both classes have. Those left at the model's default stay at the twin's."""
+    defaults, known = type(model)().get_params(deep=False), kind().get_params(deep=False)
+    return {
+        name: copy.deepcopy(value)
+        for name, value in model.get_params(deep=False).items()
+        if name in known and repr(value) != repr(defaults[name])
+    }
+
+
+def _linear_copy(model: Any, kind: Any) -> Any:
+    twin = kind(**_shared_arguments(model, kind))
+    for name in ("n_features_in_", "classes_", "coef_", "intercept_", "n_iter_"):
+        if hasattr(model, name):
+            setattr(twin, name, copy.deepcopy(getattr(model, name)))
+    return twin
+
+
+def _with_32_bit_indices(matrix: Any) -> Any:
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix
+
+
+def _with_every_entry(dense: np.ndarray) -> Any:
+    """CSR that stores its zeros too, since scikit-learn reads `data` as the dense matrix."""
+    matrix = sp.csr_matrix(np.ones(dense.shape))
+    matrix.data[:] = dense.ravel()
+    return matrix
+
+
+def _checked(model: Any, twin: Any) -> Any:
+    """The twin, with the model's column names, once both score some rows alike."""
+    if hasattr(model, "feature_names_in_"):
+        twin.feature_names_in_ = model.feature_names_in_.copy()
+    probes = getattr(model, "support_vectors_", np.empty((0, 0)))[:_PROBES]
+    if not probes.shape[0]:
+        probes = np.random.default_rng(0).random((2, model.n_features_in_))
+    elif sp.issparse(probes):
+        probes = _with_32_bit_indices(probes)
+    method = "decision_function" if hasattr(model, "decision_function") else "predict"
+    with warnings.catch_warnings(action="ignore"):  # the probes have no column names
+        wanted, found = getattr(model, method)(probes), getattr(twin, method)(probes)
+    if wanted.shape != found.shape or np.abs(wanted - found).max() > 1e-4 * (
+        1 + np.abs(wanted).max()
+    ):
+        raise ValueError(
+            f"scikit-learn {sklearn.__version__} and widemargin score this model differently, so "
+            "it is not converted. Features with large offsets can cause that: scale them."
+        )
+    return twin
