@@ -140,6 +140,7 @@ SV
         ("nr_sv 1 2", "nr_sv -1 4", "does not add up"),
         ("label 1 -1", "label 1 1", "repeats a class"),
         ("label 1 -1", "label 1 -1\nprobA -1", "`probB` should have 1"),
+        ("\n", "\r", "carriage return"),
         ("rbf", "precomputed", "0:serial"),
         (MODEL[MODEL.index("SV") :], "", "ends before the line `SV`"),
     ],
@@ -150,7 +151,7 @@ def test_a_bad_libsvm_model_is_named(old, new, cause, tmp_path):
         io.read_libsvm_model(tmp_path / "model")
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \n\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n\n"])
 def test_a_libsvm_model_is_read_as_people_save_it(end, tmp_path):
     (tmp_path / "model").write_bytes(("\ufeff" + MODEL.replace("\n", end)).encode())
     expected = np.exp(-0.5) - 0.5 * np.exp(-2) - 0.5 * np.exp(-0.5) - 0.1

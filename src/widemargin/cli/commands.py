@@ -1,5 +1,6 @@
 """The `widemargin` command: its subcommands and their flags."""
 
+import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,7 @@ class _Train(click.Command):
         names += [flag.removeprefix("--model=") for flag in args if flag.startswith("--model=")]
         classes = [model_class(name) for name in names[-1:] or ("SVR", "SVC")]
         taken = [flag for option in self.params for flag in option.opts]
+        ctx.meta["command"] = shlex.join(["widemargin", "train", *args])
         ctx.meta["model_flags"] = flags_for(classes, taken)
         ctx.meta["model_title"] = " or ".join(kind.__name__ for kind in classes)
         return super().parse_args(ctx, args)
@@ -118,7 +120,7 @@ def train(**options: Any) -> None:
     """
     from widemargin.cli.train import run_train
 
-    run_train(options)
+    run_train(options, click.get_current_context().meta["command"])
 
 
 @main.command()

@@ -25,11 +25,13 @@ SCORE_TITLES = {
 _MOST_COLUMNS = 60
 
 
+def inner_estimator(model: Any) -> Any:
+    """What a table model, a search or a selector predicts with; otherwise None."""
+    return getattr(model, "estimator_", getattr(model, "best_estimator_", None))
+
+
 def final_estimator(model: Any) -> Any:
-    """The estimator that does the predicting, inside any table model or search."""
-    while inner := [name for name in ("estimator_", "best_estimator_") if hasattr(model, name)]:
-        model = getattr(model, inner[0])
-    return model
+    return model if (inner := inner_estimator(model)) is None else final_estimator(inner)
 
 
 def describe(model: Any) -> dict[str, Any]:
@@ -130,9 +132,9 @@ def whole_if_possible(value: Any) -> Any:
     )
 
 
-def settings(values: dict[str, Any]) -> str:
+def settings(values: dict[str, Any], digits: int = 6) -> str:
     return ", ".join(
-        f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value!r:.80}"
+        f"{name}={value:.{digits}g}" if isinstance(value, float) else f"{name}={value!r:.80}"
         for name, value in values.items()
     )
 

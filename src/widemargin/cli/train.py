@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 import widemargin
 from widemargin.cli.console import check_outputs
@@ -14,39 +14,44 @@ from widemargin.cli.data import OUTLIERS, Data, read_training_data, stream_data,
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.model_flags import given_arguments, model_class
 from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import describe, show
+from widemargin.cli.report import write_report
+from widemargin.cli.summary import describe, final_estimator, show
+from widemargin.cli.tuning import Search, tuning_of
 from widemargin.table import TableModel
 from widemargin.table.cells import cell_text
 from widemargin.table.target import REGRESSION, task_of
 
 
-def run_train(options: dict[str, Any]) -> None:
-    arguments = given_arguments(options)
+def run_train(options: dict[str, Any], command: str) -> None:
+    options["arguments"] = given_arguments(options)
     if not any(options[name] for name in ("output", "cv", "test", "report")):
         raise click.UsageError("Give -o MODEL to save the model, or --cv or --test to score it.")
     check_outputs([options["output"], options["report"]], [options["data"], options["test"]])
-    data, estimator = _prepare(options, arguments)
+    data, estimator = _prepare(options, options["arguments"])
+    n_folds = options["cv"] or (DEFAULT_FOLDS if options["report"] and not options["test"] else 0)
+    labels = data.y if is_classifier(estimator) else None
+    folds = draw_folds(len(data), n_folds, labels) if n_folds else []
 
     start = time.perf_counter()
-    model = _fit(estimator, data, options)
+    model, tuning = _fit(estimator, data, options)
     result: dict[str, Any] = describe(model) | {"seconds": time.perf_counter() - start}
+    result |= {"data": options["data"], "command": command} | ({"tuning": tuning} if tuning else {})
     if options["output"]:  # first, so that a fault in the test file does not lose the model
         widemargin.save(model, options["output"])
         result["saved"] = options["output"]
 
-    outcomes = {"training": _score(model, [data])}
-    if options["test"]:
-        outcomes["test"] = _score(model, stream_data(model, options["test"], options | _NO_TARGET))
-    folds = options["cv"] or (DEFAULT_FOLDS if options["report"] and not options["test"] else 0)
+    held_out = {}
+    if options["test"]:  # the model knows its target's name, which holds in any order of columns
+        blocks = stream_data(model, options["test"], options | {"target": None})
+        held_out["test"] = _score(model, blocks)
     if folds:
-        outcomes["cross_validation"] = _cross_validate(model, estimator, data, folds, options)
-    result |= {name: outcome.scores() for name, outcome in outcomes.items()}
-    if folds:
-        result["cross_validation"]["folds"] = folds
+        held_out["cross_validation"] = _cross_validate(model, estimator, data, folds, options)
+    for name, outcomes in ({"training": _score(model, [data])} | held_out).items():
+        result[name] = outcomes.scores() | ({"folds": n_folds} if name == "cross_validation" else {})
+    if options["report"]:
+        write_report(options["report"], result, held_out, model, data)
+        result["report"] = options["report"]
     show(result, options["as_json"])
-
-
-_NO_TARGET = {"target": None}  # the model knows its name, which holds in any order of columns
 
 
 def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, Any]:
@@ -56,6 +61,8 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
         if task not in (None, task_for(kind())):
             raise click.UsageError(f"{kind.__name__} is for {task_for(kind())}, not for {task}.")
         task = task_for(kind())
+    if arguments.get("kernel") == "precomputed":
+        raise click.UsageError("A file of kernel values is for `widemargin svm-train -t 4`.")
     data = read_training_data(options, task)
     if not kind:
         assert data.y is not None
@@ -72,20 +79,27 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
     return data, kind(**arguments)
 
 
-def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> Any:
-    """A fitted copy of the estimator, behind a table's preprocessing if the data is a table."""
-    arguments = estimator.get_params(deep=False)
-    # The bar belongs to this run, so the saved model does not keep it.
-    quiet = {"verbose": arguments["verbose"]} if "verbose" in arguments else {}
-    shown = {"verbose": True} if quiet and sys.stderr.isatty() else {}
-    model = type(estimator)(**arguments | shown)
+def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict[str, Any] | None]:
+    """A fitted copy of the estimator, behind a table's preprocessing if need be, and its grid."""
+    shows_bar = sys.stderr.isatty() and not estimator.get_params().get("verbose", True)
+    model = clone(estimator).set_params(**{"verbose": True} if shows_bar else {})
+    if options["tune"] and "Cs" not in estimator.get_params():  # SVCCV and SVRCV always tune
+        model = Search(model, options["arguments"])
     if data.is_table:
         model = TableModel(model, kinds=_kinds(options["kinds"]), decimal=options["decimal"])
-    model.fit(data.X, None if task_for(estimator) == OUTLIERS else data.y)
-    for part in (model.estimator, model.estimator_) if data.is_table else (model,):
-        part.set_params(**quiet)
+    model.fit(data.X, data.y)
+    fitted = model.estimator_ if data.is_table else model
+    tuning = tuning_of(fitted)
+    if isinstance(fitted, Search):
+        fitted, tuning = fitted.best_estimator_, fitted.tuning_
+    for part in (fitted, final_estimator(fitted)) if shows_bar else ():
+        part.set_params(verbose=estimator.verbose)  # the bar belongs to this run alone
+    if data.is_table:
+        model.estimator, model.estimator_ = clone(fitted), fitted
+    else:
+        model = fitted
     vars(model).update(data.origin)
-    return model
+    return model, tuning
 
 
 def _kinds(flags: tuple[str, ...]) -> dict[str, str] | None:
@@ -102,11 +116,11 @@ def _score(model: Any, blocks: Any) -> Outcomes:
 
 
 def _cross_validate(
-    model: Any, estimator: Any, data: Data, folds: int, options: dict[str, Any]
+    model: Any, estimator: Any, data: Data, folds: list[Any], options: dict[str, Any]
 ) -> Outcomes:
     """Predict each row by a model whose preprocessing, tuning and fit never saw it."""
     outcomes = Outcomes(model)
-    for kept, held_out in draw_folds(len(data), folds, data.y if is_classifier(model) else None):
+    for kept, held_out in folds:
         test = data.take(held_out)
-        outcomes.add(test, _fit(estimator, data.take(kept), options).predict(test.X))
+        outcomes.add(test, _fit(estimator, data.take(kept), options)[0].predict(test.X))
     return outcomes

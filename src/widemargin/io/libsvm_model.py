@@ -141,6 +141,8 @@ def _read_header(file: IO[bytes]) -> tuple[dict[str, str], int]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if number == 1 and line.startswith(b"PK"):
             raise ValueError("it looks like a widemargin model, which `widemargin predict` takes")
+        if b"\r" in line.rstrip():
+            raise ValueError(f"line {number} has a carriage return in place of a line feed")
         if len(line) > MAX_LINE_BYTES:
             raise ValueError(f"line {number} is longer than {MAX_LINE_BYTES // 2**20} MiB")
         text = line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 import widemargin
 from widemargin.io.files import PathLike, replacing
-from widemargin.io.machine import unwrapped
+from widemargin.io.machine import scheme_of, unwrapped
 from widemargin.kernels import Kernel, Linear
 from widemargin.multiclass import class_pairs
 from widemargin.problems.calibration import LEAST_PROBABILITY
@@ -27,17 +27,20 @@ def to_onnx(model: Any, path: PathLike | None = None) -> Any:
     from `decision_function`, for all but regressors; and `probabilities` for an SVC that has them.
     """
     model, graph = unwrapped(model, "ONNX"), _Graph()
-    scores = _raw_scores(graph, model, graph("Cast", "X", to=_DOUBLE))
+    X, n_features = graph("Cast", "X", to=_DOUBLE), model.n_features_in_
+    if hasattr(model, "get_support"):  # a selector, in front of its own classifier
+        model, X = model.estimator_, graph("Gather", X, model.get_support(indices=True), axis=1)
+    scores = _raw_scores(graph, model, X)
     if is_classifier(model):
         outputs = _classifier_outputs(graph, model, scores)
     else:
-        if np.size(model.intercept_) == 1:
+        if hasattr(model, "_kernel") or model.coef_.ndim == 1:
             scores = graph("Reshape", scores, [-1])
         outputs = {"prediction": graph("Cast", scores, to=_FLOAT)}
         if not is_regressor(model):
             inside = graph("Where", graph("Greater", scores, 0.0), 1, -1)
             outputs = {"prediction": inside, "scores": outputs["prediction"]}
-    proto = graph.finish(type(model).__name__, model.n_features_in_, outputs)
+    proto = graph.finish(type(model).__name__, n_features, outputs)
     if path is not None:
         with replacing(path) as file:
             file.write(proto.SerializeToString())
@@ -95,8 +98,6 @@ def _raw_scores(graph: _Graph, model: Any, X: str) -> str:
     if not isinstance(kernel, Kernel):
         raise ValueError("ONNX cannot hold a precomputed or a callable kernel.")
     if isinstance(kernel, Linear):
-        if not hasattr(model, "coef_"):
-            raise ValueError(f"ONNX cannot hold a {type(model).__name__}, which has no `coef_`.")
         scores = graph("MatMul", X, np.atleast_2d(graph.dense(model.coef_)).T)
     elif not len(model.support_):
         scores = graph("MatMul", X, np.zeros((model.n_features_in_, len(model.intercept_))))
@@ -133,8 +134,8 @@ def _kernel_values(graph: _Graph, factor: Factor, X: str, vectors: np.ndarray) -
 
 def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
     n_classes, is_kernel = len(model.classes_), hasattr(model, "_kernel")
-    scheme = model._scheme if is_kernel else getattr(model, "multi_class_", "ovr")
-    if is_kernel and not model._has_weight.all():
+    scheme = scheme_of(model)
+    if not np.all(getattr(model, "_has_weight", True)):
         raise ValueError("ONNX cannot hold a class that had no weight in the fit: drop its rows.")
     if n_classes == 2:
         scores = graph("Reshape", raw, [-1])

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn
 from sklearn import linear_model, svm
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
@@ -22,6 +23,7 @@ from widemargin.io.machine import (
     Machine,
     kernel_arguments,
     machine_of,
+    scheme_of,
     unwrapped,
     with_margin,
 )
@@ -35,8 +37,10 @@ def to_sklearn(model: Any) -> Any:
     model = unwrapped(model, "scikit-learn")
     name = type(model).__name__
     if name in _LINEAR:
+        if is_classifier(model) and scheme_of(model) != "ovr":
+            raise ValueError(f"scikit-learn's {name} has no multi_class={scheme_of(model)!r}.")
         return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
-    machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name, None)
+    machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name)
     twin = kind(**_shared_arguments(model, kind) | machine.kernel)
     state = machine.fitted_attributes(model.shape_fit_)
     if is_sparse := sp.issparse(state["support_vectors_"]):
@@ -72,6 +76,8 @@ def from_sklearn(model: Any) -> Any:
     if name in _LINEAR:
         twin = _linear_copy(model, kind)
         twin.certificate_ = IMPORTED
+        if is_classifier(twin):
+            twin._scheme, twin._has_weight = "ovr", np.ones(len(twin.classes_), bool)
         twin._check_loaded()
         return _checked(model, twin)
     if model.kernel not in KERNELS:
@@ -84,7 +90,7 @@ def from_sklearn(model: Any) -> Any:
 
 
 def _shared_arguments(model: Any, kind: Any) -> dict[str, Any]:
-    """The arguments that both classes have. Those left at the model's default stay at the twin's."""
+    """The arguments that both classes have, except those that were left at their defaults."""
     defaults, known = type(model)().get_params(deep=False), kind().get_params(deep=False)
     return {
         name: copy.deepcopy(value)
