@@ -16,7 +16,7 @@ from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.linear.tasks import map_tasks
 
 # A pass over fewer entries than this takes less time than handing it to a thread.
-ENTRIES_IN_BLOCK = 400_000
+ENTRIES_IN_BLOCK = 2_000_000
 MOST_BLOCKS = 32
 
 
@@ -54,11 +54,14 @@ class LocalBlocks:
     """Blocks in this process. Their bounds depend on the data alone, so sums repeat exactly."""
 
     def __init__(
-        self, problem: Problem, multipliers: np.ndarray, threads: Threads, result_size: int
+        self, problem: Problem, multipliers: np.ndarray, threads: Threads, gram_passes: float
     ) -> None:
+        """`gram_passes` is the cost of the Gram matrix in passes, or 0 if none is to be formed."""
         rows = problem.rows
         self._threads, self._entries = threads, rows.entries
-        wanted = min(self._entries // max(ENTRIES_IN_BLOCK, 2 * result_size), MOST_BLOCKS)
+        by_work = self._entries * max(gram_passes / 8, 1) / ENTRIES_IN_BLOCK
+        by_memory = self._entries / (rows.width + 1) ** (2 if gram_passes else 1) / 2
+        wanted = int(min(by_work, by_memory, MOST_BLOCKS))
         count = 1 << max(wanted.bit_length() - 1, 0)  # a power of two shares out evenly
         ends = [rows.height * k // count for k in range(count + 1)]
         self.blocks = [

@@ -9,7 +9,7 @@ from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.rows import Rows, as_array
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
 from widemargin.validation import Matrix
 
@@ -51,21 +51,17 @@ class RowSteps:
         transposed = _transpose(self._problem.rows, curvatures)
         penalised = len(pull) - free
         part, descent = transposed[:penalised], (pull - l2 * weights)[:penalised]
-        products = _dense(part.T @ part)
+        products = as_array(part.T @ part)
         factor = cholesky(products, np.full(len(products), l2))
         image = dpotrs(factor, part.T @ descent)[0]
         step = np.empty(len(pull))
         if free:
-            constant = _dense(transposed[penalised:])[0]
+            constant = as_array(transposed[penalised:])[0]
             response = l2 * dpotrs(factor, constant)[0]
             step[-1] = (pull[-1] - constant @ image) / (constant @ response + damping[-1])
             image += step[-1] * response
         step[:penalised] = (descent - part @ image) / l2
         return step
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def _curvatures(blocks: LocalBlocks) -> np.ndarray:

@@ -16,8 +16,8 @@ from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond, value
 from widemargin.solvers.linear.penalty import Penalty, penalty_value, soft_threshold
 from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
-from widemargin.solvers.linear.rows import Rows, combine, row_add, row_dot, row_squares
-from widemargin.solvers.linear.shuffle import shuffle
+from widemargin.solvers.linear.rows import Rows, column_of, combine, row_add, row_dot, row_squares
+from widemargin.solvers.linear.shuffle import fetch_ahead, shuffle
 
 ENTRIES_IN_CALL = 3e7
 
@@ -55,6 +55,8 @@ def dual_descent(
             span = first, min(first + piece, active)
             kept, part_gap, part_loss = _sweep(*arguments, order, *span, kept)
             row_gap, total_loss = row_gap + part_gap, total_loss + part_loss
+            if run.seconds_left <= 0:
+                break
         visits += active + height // 50 + 1
         active = kept
         if penalty.free_intercept:
@@ -102,6 +104,7 @@ def _sweep(
     """
     row_gap, total_loss, threshold = 0.0, 0.0, penalty.l1 / penalty.l2
     for place in range(first, stop):
+        fetch_ahead(rows, (targets, costs, smoothings, multipliers), order, place, stop)
         i = order[place]
         target, old, score = targets[i], multipliers[i], row_dot(rows, i, weights)
         row_loss = value(loss, target, score)
@@ -123,7 +126,7 @@ def _sweep(
             row_add(rows, i, change, pull)
             start = rows.starts[i]
             for k in range(start, rows.starts[i + 1]):
-                j = np.uint64(rows.columns[k]) if len(rows.columns) else k - start
+                j = column_of(rows, start, k)
                 weights[j] = soft_threshold(pull[j], threshold)
         weights[-1] = intercept if penalty.free_intercept else soft_threshold(pull[-1], threshold)
     return kept, row_gap, total_loss

@@ -39,6 +39,7 @@ def solve_exactly(
     run: Run,
     *,
     descent_first: bool | None = None,
+    gram: bool = False,
     judge: Callable[[], Certificate] | None = None,
 ) -> Outcome:
     """Improve `iterate` in place until the gap is within `tol`, or `judge` is content.
@@ -48,8 +49,8 @@ def solve_exactly(
     """
     rows, _, _, loss, penalty = problem
     weights, size, cost = iterate.weights, rows.width + 1, gram_passes(rows)
-    by_gram = cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
-    blocks = LocalBlocks(problem, iterate.multipliers, run.threads, size**2 if by_gram else size)
+    by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
+    blocks = LocalBlocks(problem, iterate.multipliers, run.threads, cost if by_gram else 0)
     scales = survey(blocks, penalty)
     warm = bool(iterate.multipliers.any())
     if not weights.any() and penalty.free_intercept and abs(scales.mean_target) > 1:
@@ -62,7 +63,8 @@ def solve_exactly(
     if descent_first is None:
         descent_first = cost > CHEAP
     if descent_first and loss.proximal and penalty.l2 > 1e-3 * penalty.l1:
-        passes = int(min(3 * cost + 10, MOST_DESCENT_PASSES, max_iter))
+        by_rows = rows.height / 8  # what a step through the curved rows costs, at most
+        passes = int(min(3 * min(cost, by_rows) + 10, MOST_DESCENT_PASSES, max_iter))
         certificate, spent = dual_descent(problem, iterate, judge, tol, passes, run)
         if certificate.status != "max_iter" or spent == max_iter:
             return Outcome(certificate, spent)
@@ -76,6 +78,6 @@ def solve_exactly(
         steps = RowSteps(blocks, problem, run)
     else:
         steps = ConjugateSteps(blocks, penalty, size, run)
-    newton = Newton(blocks, loss, penalty, scales, steps)
+    newton = Newton(blocks, loss, penalty, scales, steps, warm)
     certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
     return Outcome(certificate, spent + iterations)

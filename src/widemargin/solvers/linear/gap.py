@@ -59,10 +59,9 @@ def certify(
     pull, gain, squares = total(blocks, _dual_pass, *shares)
     conjugate, share = penalty_conjugate(penalty, pull)
     dual = max(0.0, gain - conjugate)  # a = 0 is always feasible
-    if penalty.absent:
-        if (np.abs(pull) <= ROUNDING * np.sqrt(scales.column_squares * squares)).all():
-            dual = max(dual, gain - abs(pull @ weights))
-    elif 0 < share < 1:
+    if (np.abs(pull) <= ROUNDING * np.sqrt(scales.column_squares * squares)).all():
+        dual = max(dual, gain - abs(pull @ weights))
+    if 0 < share < 1:
         dual = max(dual, total(blocks, _gain, share * shares[0], share * shares[1]))
     gap = relative_gap(primal, dual, scales.objective_at_zero)
     violation = max(*violations, imbalance(penalty, weights, pull) / scales.total_cost)

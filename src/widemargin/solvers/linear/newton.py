@@ -42,12 +42,12 @@ PATIENCE = 12
 
 class Newton:
     def __init__(
-        self, blocks: Blocks, loss: Loss, penalty: Penalty, scales: Survey, steps: Steps
+        self, blocks: Blocks, loss: Loss, penalty: Penalty, scales: Survey, steps: Steps, warm: bool
     ) -> None:
         self.blocks, self.loss, self.penalty = blocks, loss, penalty
         self.scales, self.steps = scales, steps
         self.first_smoothing = loss.first_smoothing(scales.spread)
-        self.smoothing = self.first_smoothing
+        self.smoothing = self.first_smoothing * (0.05 if warm else 1.0)
         self.damping = LEAST_DAMPING
         # A column of zeros still needs a positive diagonal.
         self.metric = np.where(scales.column_squares > 0, scales.column_squares, 1.0)
@@ -65,12 +65,14 @@ class Newton:
         judge = judge or (lambda: certify(blocks, penalty, self.scales, weights, tol))
         blocks.map(passes.start, weights)
         length, gain, best, idle = 0.0, math.inf, math.inf, 0
-        status, iteration = "max_iter", 0
+        status, iteration, lowest = "max_iter", 0, (math.inf, weights)
         while True:
             pull, loss, dual = total(blocks, passes.linearise, length, self.smoothing)
             primal = loss + penalty_value(penalty, weights)
             if not math.isfinite(primal + dual):
                 raise ValueError(OVERFLOW)
+            if primal <= lowest[0]:
+                lowest = primal, weights.copy()
             size = max(primal, GAP_FLOOR * self.scales.objective_at_zero, 1e-300)
             # The gap is the rows' part, which anchors remove, and the weights' part, for Newton.
             row_gap = loss - dual + pull @ weights
@@ -89,6 +91,7 @@ class Newton:
             if idle > PATIENCE or run.seconds_left <= 0 or iteration == max_iter:
                 if iteration < max_iter:
                     status = "precision" if idle > PATIENCE else "max_time"
+                weights[:] = lowest[1]
                 break
             wanted = row_gap > 0.5 * tol * size and gain <= 0.3 * row_gap
             if self.smoothing and (wanted or settled):

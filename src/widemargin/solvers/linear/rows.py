@@ -2,15 +2,19 @@
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.native.jit import LEAN_OPTIONS, compiled, compiled_reduction
 from widemargin.validation import Matrix
 
 # Above this share of non-zeros, vectorised dense loops beat sparse ones.
 DENSE_ABOVE = 0.3
 _NO_COLUMNS = np.empty(0, np.uint32)
+
+# For what runs once a row: a call would cost more than a short row does.
+inlined = numba.njit(**LEAN_OPTIONS | {"fastmath": {"contract", "reassoc"}, "forceinline": True})
 
 
 class Rows(NamedTuple):
@@ -47,6 +51,10 @@ class Rows(NamedTuple):
             return self.values[span].reshape(shape)
         starts = (self.starts - self.starts[0]).astype(np.int32 if span.stop < 2**31 else np.int64)
         return sp.csr_array((self.values[span], self.columns[span].view(np.int32), starts), shape)
+
+
+def as_array(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def wrap(X: Matrix, constant: float = 0.0) -> Rows:
@@ -87,7 +95,7 @@ def remove_offsets(X: Matrix) -> tuple[Matrix, np.ndarray]:
     for sample in (slice(64), slice(None)):  # most suspects are cleared by the first few rows
         if len(suspects):
             columns = X[sample][:, suspects]
-            spread = np.ptp(columns if rows.dense else columns.toarray(), axis=0)
+            spread = np.ptp(as_array(columns), axis=0)
             suspects = suspects[spread < 0.01 * np.abs(first[suspects])]
     if not len(suspects):
         return X, offsets
@@ -119,7 +127,7 @@ def _drop_zeros(rows: Rows, values: np.ndarray, columns: np.ndarray, starts: np.
         starts[i + 1] = kept
 
 
-@compiled_reduction
+@inlined
 def row_dot(rows: Rows, i: int, vector: np.ndarray) -> float:
     start, stop = rows.starts[i], rows.starts[i + 1]
     total = rows.constant * vector[rows.width]
@@ -132,7 +140,7 @@ def row_dot(rows: Rows, i: int, vector: np.ndarray) -> float:
     return total
 
 
-@compiled
+@inlined
 def row_add(rows: Rows, i: int, factor: float, vector: np.ndarray) -> None:
     start, stop = rows.starts[i], rows.starts[i + 1]
     vector[rows.width] += factor * rows.constant
@@ -144,16 +152,42 @@ def row_add(rows: Rows, i: int, factor: float, vector: np.ndarray) -> None:
             vector[rows.columns[k]] += factor * rows.values[k]
 
 
-@compiled
+@inlined
+def column_of(rows: Rows, start: int, k: int) -> int:
+    """The column of value k, in the row that begins at `start`."""
+    return np.uint64(rows.columns[k]) if len(rows.columns) else k - start  # type: ignore[return-value]
+
+
 def multiply(rows: Rows, vector: np.ndarray, out: np.ndarray) -> None:
     """out = X vector"""
+    if _suits_blas(rows):
+        np.matmul(rows.matrix(), vector[:-1], out=out)
+        out += rows.constant * vector[-1]
+    else:
+        _multiply(rows, vector, out)
+
+
+def combine(rows: Rows, factors: np.ndarray, out: np.ndarray) -> None:
+    """out += Xᵀ factors"""
+    if _suits_blas(rows) and 2 * _count_nonzero(factors) > len(factors):
+        out[:-1] += factors @ rows.matrix()
+        out[-1] += rows.constant * factors.sum()
+    else:
+        _combine(rows, factors, out)
+
+
+def _suits_blas(rows: Rows) -> bool:
+    return len(rows.starts) > 1000 and rows.dense
+
+
+@compiled
+def _multiply(rows: Rows, vector: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] = row_dot(rows, i, vector)
 
 
 @compiled
-def combine(rows: Rows, factors: np.ndarray, out: np.ndarray) -> None:
-    """out += Xᵀ factors"""
+def _combine(rows: Rows, factors: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(factors)):
         if factors[i] != 0:
             row_add(rows, i, factors[i], out)

@@ -1,8 +1,15 @@
-"""Shuffling whose random state belongs to the caller, so that concurrent fits repeat."""
+"""Visiting rows in random order. The random state is the caller's, so concurrent fits repeat."""
 
+from typing import Any
+
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from widemargin.native.jit import compiled
+from widemargin.solvers.linear.rows import Rows, inlined
 
 
 @compiled
@@ -14,3 +21,31 @@ def shuffle(order: np.ndarray, count: int, seed: np.ndarray) -> None:
         other = ((state >> half) * np.uint64(place + 1)) >> half
         order[place], order[other] = order[other], order[place]
     seed[0] = state
+
+
+@intrinsic
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type] + [cgutils.int32_t] * 3)
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, index), generate
+
+
+@inlined
+def fetch_ahead(
+    rows: Rows, arrays: tuple[np.ndarray, ...], order: np.ndarray, place: int, stop: int
+) -> None:
+    """Ask memory for the rows that come soon in `order`, and for their entries of `arrays`."""
+    if place + 8 < stop:
+        _prefetch(rows.starts, order[place + 8])
+        i = order[place + 4]
+        for array in arrays:
+            _prefetch(array, i)
+        start, end = np.int64(rows.starts[i]), np.int64(rows.starts[i + 1])
+        for k in range(start, min(end + 7, start + 128), 8):
+            _prefetch(rows.values, k)
+            _prefetch(rows.columns, k if len(rows.columns) else 0)

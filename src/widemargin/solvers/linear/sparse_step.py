@@ -16,7 +16,17 @@ from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.cholesky import cholesky, drop_column, solve_factored
 from widemargin.solvers.linear.penalty import Penalty, soft_threshold
-from widemargin.solvers.linear.rows import Rows, multiply, row_add, row_dot, row_squares, wrap
+from widemargin.solvers.linear.rows import (
+    Rows,
+    as_array,
+    combine,
+    inlined,
+    multiply,
+    row_add,
+    row_dot,
+    row_squares,
+    wrap,
+)
 from widemargin.validation import Matrix
 
 MOST_FACTORED = 3000
@@ -34,7 +44,7 @@ class Columns:
         row_squares(self.rows, self.squares)
         if penalty.free_intercept:
             constant = np.zeros(self.rows.width + 1)
-            row_add(self.rows, size - 1, 1.0, constant)
+            combine(self.rows.between(size - 1, size), np.ones(1), constant)
             multiply(self.rows, constant, self.overlaps)
 
 
@@ -100,19 +110,18 @@ def _solve_support(columns: Columns, model: _Model, support: np.ndarray) -> None
     if not len(support):
         return
     part, overlaps = columns.matrix[support], model.overlaps[support]
-    gram = part @ part.T
-    gram = (gram if isinstance(gram, np.ndarray) else gram.toarray()) - np.outer(overlaps, overlaps)
+    gram = as_array(part @ part.T) - np.outer(overlaps, overlaps)
     factor = cholesky(gram, model.diagonal[support] + 1e-14 * columns.squares[support])
     _move_within_signs(columns.rows, model, support, np.ascontiguousarray(factor))
 
 
-@compiled
+@inlined
 def _slope(rows: Rows, model: _Model, j: int) -> float:
     curved = row_dot(rows, j, model.image) - model.overlaps[j] * model.image[-1]
     return model.descent[j] - curved - model.diagonal[j] * model.step[j]
 
 
-@compiled
+@inlined
 def _set_step(rows: Rows, model: _Model, j: int, step: float) -> None:
     change = step - model.step[j]
     model.step[j] = step

@@ -42,7 +42,7 @@ def solve_each(
     """`solve(number, run)` for problems of about `entries` entries, side by side if it pays."""
     with single_threaded_blas(), np.errstate(all="ignore"):
         # Small problems are mostly Python, which threads only slow.
-        if count == 1 or entries < 100_000 or count < run.threads.count:
+        if count == 1 or entries < 200_000 or count < run.threads.count:
             return [solve(number, run) for number in range(count)]
         return map_tasks(
             run.threads, lambda number, tickets: solve(number, _Lane(run, tickets)), count, np.inf

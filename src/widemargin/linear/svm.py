@@ -1,0 +1,152 @@
+"""Drop-ins for scikit-learn's `LinearSVC` and `LinearSVR`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from widemargin.linear.base import Batch, LinearModel, refuse
+from widemargin.linear.classification import LinearClassification
+from widemargin.linear.regression import LinearRegression
+from widemargin.multiclass import SCHEMES
+from widemargin.solvers.driver import Run
+from widemargin.solvers.linear import losses
+from widemargin.solvers.linear.exact import solve_exactly
+from widemargin.solvers.linear.intercept import freeing_halves_objective
+from widemargin.solvers.linear.penalty import Penalty
+from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
+from widemargin.solvers.linear.rows import Rows
+from widemargin.validation import check_choice, check_flags, check_number
+
+
+class _LinearSVM(LinearModel):
+    """Minimises penalty + C·Σ loss."""
+
+    C: float
+    loss: str
+    dual: str | bool
+    intercept_scaling: float
+    penalize_intercept: bool
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_number("C", self.C, 0, above=True)
+        check_number("intercept_scaling", self.intercept_scaling, 0, above=True)
+        check_choice("dual", self.dual, ("auto", True, False))
+        check_flags(self, "penalize_intercept")
+
+    def _shifts_freely(self) -> bool:
+        return bool(self.fit_intercept and not self.penalize_intercept)
+
+    def _constant(self) -> float:
+        return float(
+            self.fit_intercept * (self.intercept_scaling if self.penalize_intercept else 1)
+        )
+
+    def _problem(
+        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
+    ) -> Problem:
+        loss = losses.make(self.loss, getattr(self, "epsilon", 0.0))
+        penalty = Penalty.named(getattr(self, "penalty", "l2"), 1.0, 0.0, self._shifts_freely())
+        return Problem(rows, targets, float(self.C) * weights, loss, penalty)
+
+    def _solve_one(self, number: int, problem: Problem, iterate: Iterate, run: Run) -> Outcome:
+        dual = None if self.dual == "auto" else bool(self.dual)
+        return solve_exactly(problem, iterate, self.tol, self.max_iter, run, descent_first=dual)
+
+    def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
+        weights, outcomes = super()._solve(batch, run)
+        # The problem with the largest objective speaks for all.
+        primals = [outcome.certificate.primal or 0.0 for outcome in outcomes]
+        worst = primals.index(max(primals))
+        if self.fit_intercept and self.penalize_intercept and primals[worst]:
+            problem = self._problem(worst, *batch.part(worst))
+            converged = outcomes[worst].certificate.converged
+            if converged and freeing_halves_objective(problem, weights[worst], primals[worst], run):
+                warnings.warn(
+                    f"The intercept's penalty dominates this {type(self).__name__}: a free "
+                    "intercept would more than halve the objective. Set penalize_intercept=False, "
+                    "or centre the data.",
+                    stacklevel=5,
+                )
+        return weights, outcomes
+
+
+class LinearSVC(_LinearSVM, LinearClassification):
+    """A linear support vector classifier, with scikit-learn's arguments, solved exactly.
+
+    Parameters
+    ----------
+    penalty, loss, C, fit_intercept, intercept_scaling, class_weight : as in scikit-learn. Every
+        pair of penalty and loss works, "l1" with "hinge" too.
+    penalize_intercept : whether the intercept counts in the penalty, as it does in scikit-learn.
+    dual : whether to begin with coordinate descent on the dual. The optimum is the same.
+    tol : the bound on the relative duality gap.
+    multi_class : "ovr", "ovo" or "ovo_sum".
+    random_state : has no effect, as the fit involves no chance.
+    warm_start, max_time, n_jobs, verbose : as for `SVC`.
+    """
+
+    penalty: str
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: str | bool = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_arguments(locals())
+
+    def _check_arguments(self) -> None:
+        refuse(self, "multi_class", SCHEMES, "use 'ovr', 'ovo' or 'ovo_sum'")
+        super()._check_arguments()
+        check_choice("penalty", self.penalty, ("l1", "l2"))
+        check_choice("loss", self.loss, ("hinge", "squared_hinge"))
+
+
+class LinearSVR(_LinearSVM, LinearRegression):
+    """Linear support vector regression, with scikit-learn's arguments, solved exactly.
+
+    `loss` is "epsilon_insensitive" or "squared_epsilon_insensitive". See `LinearSVC` for the rest.
+    """
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: str | bool = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_arguments(locals())
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_number("epsilon", self.epsilon, 0)
+        check_choice("loss", self.loss, ("epsilon_insensitive", "squared_epsilon_insensitive"))
