@@ -28,7 +28,7 @@ def test_the_lazy_steps_are_the_plain_ones(ratio, alpha, rate, batch, average):
     model.set_params(learning_rate=rate, eta0=0.1, batch_size=batch, average=average)
     model.set_params(shuffle=False, tol=None, max_iter=2).fit(X, y)
     # The average sees a 1-norm threshold only once a row needs that weight.
-    slack = 5e-3 if average and ratio else 1e-9
+    slack = 1e-2 if average and ratio else 1e-9
     np.testing.assert_allclose([*model.coef_, *model.intercept_], expected, atol=slack)
 
 

@@ -54,6 +54,11 @@ class _LinearSVM(LinearModel):
         dual = None if self.dual == "auto" else bool(self.dual)
         return solve_exactly(problem, iterate, self.tol, self.max_iter, run, descent_first=dual)
 
+    def _fit_batch(self, batch: Batch, run: Run) -> list[Outcome]:
+        outcomes = super()._fit_batch(batch, run)
+        self.intercept_ = self.intercept_ if self.fit_intercept else 0.0  # scikit-learn's form
+        return outcomes
+
     def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
         weights, outcomes = super()._solve(batch, run)
         # The problem with the largest objective speaks for all.

@@ -160,4 +160,4 @@ class Newton:
     def _separates(self) -> bool:
         """Whether the model, or its last step, shows that the loss can fall for ever."""
         wrong, raised, lowered = total(self.blocks, passes.separation)
-        return not wrong or (raised > 0.1 and lowered <= 1e-8 * raised)
+        return not wrong or (raised > 0.1 and lowered <= 1e-5 * raised)

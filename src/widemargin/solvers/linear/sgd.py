@@ -33,7 +33,6 @@ from widemargin.solvers.linear.rows import (
 from widemargin.solvers.linear.shuffle import fetch_ahead, shuffle
 
 RATES = ("auto", "constant", "1/k")
-PATIENCE = 5
 ENTRIES_IN_CALL = 3e7
 # Places in `Descent.tallies`: steps taken, rows seen, and sums over those rows weighted by cost.
 TALLIES = 6
@@ -64,7 +63,7 @@ class _Schedule(NamedTuple):
     growth: float
     reach: float  # the intercept's step over η
     cost_unit: float
-    cautious: bool  # whether a step stops where its own row's loss would rise again
+    bold: float  # beyond this change of a row's own score for a = 1, its step turns implicit
     batch_size: int
     average: bool
 
@@ -72,7 +71,7 @@ class _Schedule(NamedTuple):
 def descend(
     problem: Problem, descent: Descent, plan: Plan, tol: float | None, epochs: int, run: Run
 ) -> Outcome:
-    """Run epochs until PATIENCE in a row have not lowered the objective by a share `tol`."""
+    """Run epochs until several in a row have not lowered the objective by a share `tol`."""
     rows, targets, costs, loss, penalty = problem
     lengths, order = np.empty(rows.height), np.arange(rows.height)
     row_squares(rows, lengths)
@@ -92,7 +91,8 @@ def descend(
         return primal
 
     status, epoch, best, idle = "sgd" if tol is None else "max_iter", 0, math.inf, 0
-    while epoch < epochs and idle < PATIENCE and status != "max_time":
+    patience = min(max(5000 // rows.height, 5), 50)  # a short epoch says little
+    while epoch < epochs and idle < patience and status != "max_time":
         epoch += 1
         if plan.seed is not None:
             shuffle(order, len(order), seed)
@@ -107,8 +107,9 @@ def descend(
             idle, best = 0 if progress > (tol or 0) else idle + 1, min(best, primal)
             run.report("progress", progress, tol or 0)
     primal = objective()
-    if idle == PATIENCE:
-        status = "sgd" if primal <= 1.5 * at_zero else "diverged"
+    status = "sgd" if idle == patience else status
+    if plan.rate != "auto" and epoch > 1 and primal > 2 * at_zero:
+        status = "diverged"
     if tol and penalty.absent and not loss.attains_zero and (targets * scores > 0).all():
         status = "no_minimiser"
     return Outcome(Certificate(False, status, None, primal, None, None), epoch)
@@ -138,17 +139,19 @@ def _schedule(problem: Problem, lengths: np.ndarray, descent: Descent, plan: Pla
     common = plan.batch_size, plan.average
     if plan.rate != "auto":
         growth = 1 / plan.eta0 if plan.rate == "1/k" else 0.0
-        return _Schedule(1 / plan.eta0, 0.0, growth, 1.0, float(rows.height), False, *common)
+        return _Schedule(1 / plan.eta0, 0.0, growth, 1.0, float(rows.height), math.inf, *common)
     if penalty.free_intercept and abs(mean) > 1:
         square = max(square - mean**2, 0.0)
         if not descent.latest.any():
             descent.latest[-1] = mean
     # The first step moves a typical row's score by about the spread of the targets.
     length = length or 1.0
-    stiffness = length / (1 + loss.first_smoothing(math.sqrt(square)))
-    fading = 1 / (300 * math.sqrt(plan.batch_size))  # a batch averages out some of the noise
+    width = loss.first_smoothing(math.sqrt(square))
+    stiffness = length / (1 + width)
+    # A batch averages out some of the noise, so its steps may fade later.
+    fading = 1 / (min(300, tallies[ROWS] / 10) * math.sqrt(plan.batch_size))
     return _Schedule(
-        stiffness, fading, 0.5 * penalty.l2, 0.2 * length, float(rows.height), True, *common
+        stiffness, fading, 0.5 * penalty.l2, 0.2 * length, float(rows.height), 0.5 * max(width, 1.0), *common
     )
 
 
@@ -186,7 +189,7 @@ def _steps(
                     _pay(column_of(rows, rows.starts[i], k), v, sums, paid, share, owed)
             score = scale * row_dot(rows, i, v) + rows.constant * intercept
             push = eta * costs[i] * (schedule.cost_unit / schedule.batch_size)
-            caution = schedule.cautious * push * (lengths[i] + schedule.reach * rows.constant)
+            caution = max(push * (lengths[i] + schedule.reach * rows.constant) - schedule.bold, 0.0)
             pushes[place] = push * respond(loss, targets[i], score, 0.0, caution)[0]
         for place in range(size):
             if pushes[place] != 0:
