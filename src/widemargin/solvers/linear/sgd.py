@@ -151,7 +151,13 @@ def _schedule(problem: Problem, lengths: np.ndarray, descent: Descent, plan: Pla
     # A batch averages out some of the noise, so its steps may fade later.
     fading = 1 / (min(300, tallies[ROWS] / 10) * math.sqrt(plan.batch_size))
     return _Schedule(
-        stiffness, fading, 0.5 * penalty.l2, 0.2 * length, float(rows.height), 0.5 * max(width, 1.0), *common
+        stiffness,
+        fading,
+        0.5 * penalty.l2,
+        0.2 * length,
+        float(rows.height),
+        0.5 * max(width, 1.0),
+        *common,
     )
 
 
