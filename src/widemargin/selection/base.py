@@ -1,0 +1,102 @@
+"""What the tuners and the selector share: they are fitted by way of a plain `SVC` or `SVR`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.certificate import Certificate
+from widemargin.selection.study import Study
+from widemargin.svm.base import KernelMachine
+from widemargin.svm.kernel_choice import is_precomputed
+
+
+class Chooser(BaseEstimator):
+    """Arguments that the plain model has too are passed on to it."""
+
+    kernel: Any
+    max_time: float | None
+    _plain: Any  # its class
+
+    _set_arguments = KernelMachine._set_arguments
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    def _new_model(self, **settings: Any) -> Any:
+        arguments, known = self.get_params(deep=False), self._plain().get_params(deep=False)
+        return self._plain(**{k: v for k, v in arguments.items() if k in known} | settings)
+
+    @contextmanager
+    def _studying(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Study, float]]:
+        """Gives the checked data and the deadline. A fit that fails leaves the last one intact."""
+        model = self._new_model()
+        model._check_arguments()
+        deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
+        before = dict(vars(self))
+        try:
+            self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
+            X = KernelMachine._check_input(self, self.kernel, X, fitting=True)
+            study = Study.of(self, model, X, y, sample_weight)
+            study.check_trainable(np.arange(len(study.labels)), "The data")
+            if study.classes is not None:
+                self.classes_ = study.classes
+            yield study, deadline
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _chosen_model(self) -> Any:
+        raise NotImplementedError
+
+    def _its_input(self, X: Any) -> Any:
+        """X as the chosen model takes it."""
+        return X
+
+    def _ask(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return getattr(self._chosen_model(), method)(self._its_input(X))
+
+    @property
+    def certificate_(self) -> Certificate:
+        """That of the chosen model."""
+        check_is_fitted(self)
+        return self._chosen_model().certificate_
+
+    @property
+    def n_iter_(self) -> Any:
+        """That of the chosen model."""
+        check_is_fitted(self)
+        return self._chosen_model().n_iter_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The chosen model's prediction for each row."""
+        return self._ask("predict", X)
+
+
+def _model_has(method: str) -> Callable[[Any], bool]:
+    return lambda chooser: hasattr(chooser._new_model(), method)
+
+
+class ClassifierChooser(Chooser):
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The chosen model's scores, as `SVC` gives them."""
+        return self._ask("decision_function", X)
+
+    @available_if(_model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        return self._ask("predict_proba", X)
+
+    @available_if(_model_has("predict_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return self._ask("predict_log_proba", X)

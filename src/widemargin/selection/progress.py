@@ -1,0 +1,42 @@
+"""The progress bar of a search or an elimination."""
+
+from typing import Any, Self
+
+
+class Counter:
+    """Counts the steps done on standard error, if `shown`. The total may grow on the way."""
+
+    def __init__(self, unit: str, shown: bool) -> None:
+        self._bar: Any = None
+        self._total = 0
+        if shown:
+            from rich.console import Console
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+            columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn()
+            self._bar = Progress(
+                unit,
+                *columns,
+                console=Console(stderr=True),
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._task = self._bar.add_task("", total=0)
+
+    def __enter__(self) -> Self:
+        if self._bar is not None:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def expect(self, steps: int) -> None:
+        self._total += steps
+        if self._bar is not None:
+            self._bar.update(self._task, total=self._total)
+
+    def advance(self, note: str = "") -> None:
+        if self._bar is not None:
+            self._bar.update(self._task, advance=1, description=note)

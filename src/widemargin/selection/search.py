@@ -1,0 +1,91 @@
+"""Running a search: rounds of tasks, until the grid or the time is at an end."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from widemargin.certificate import SHORTFALLS
+from widemargin.selection.grid import Axis, rounds, tasks_of
+from widemargin.selection.path import Bench, Cell, Settings, Task, run_task
+from widemargin.selection.progress import Counter
+from widemargin.selection.results import best_index
+
+# Gives each task's cells, in any order. It may leave tasks out once the bench's deadline is past.
+TaskMap = Callable[[Bench, list[Task], Callable[[Cell], None]], Iterable[list[Cell]]]
+
+
+def map_here(
+    bench: Bench, tasks: list[Task], on_cell: Callable[[Cell], None]
+) -> Iterable[list[Cell]]:
+    """Run tasks in this process, one after another, each on all threads."""
+    for task in tasks:
+        yield run_task(bench, task, on_cell)
+        if time.time() >= bench.deadline:
+            return
+
+
+class Search:
+    """`metric` is the number of the one that steers it."""
+
+    def __init__(self, bench: Bench, metric: int, map_tasks: TaskMap = map_here) -> None:
+        self._bench, self._metric, self._map_tasks = bench, metric, map_tasks
+        self._found: dict[frozenset, Cell] = {}
+        self._top = -np.inf
+
+    def run(self, axes: dict[str, Axis]) -> list[Cell]:
+        """Every cell that was due, in order. Those that time did not reach score NaN."""
+        due: list[Settings] = []
+        with Counter("cells", self._bench.study.model.verbose) as counter:
+            for cells in rounds(axes, self._best_of):
+                new = [settings for settings in cells if _key(settings) not in self._found]
+                due += new
+                distinct = list({_key(settings): settings for settings in new}.values())
+                counter.expect(len(distinct))
+                show = partial(self._show, counter)
+                for done in self._map_tasks(self._bench, tasks_of(distinct), show):
+                    self._found.update((_key(cell.settings), cell) for cell in done)
+                if any(self._cell(settings).status == "max_time" for settings in new):
+                    break
+        if any(axis.is_open for axis in axes.values()):
+            due.sort(key=lambda settings: sorted(settings.items()))
+        return [self._cell(settings) for settings in due]
+
+    def _cell(self, settings: Settings) -> Cell:
+        unknown = np.full((len(self._bench.folds), len(self._bench.metrics)), np.nan)
+        return self._found.get(_key(settings)) or Cell(settings, unknown, "max_time", 0.0, 0.0)
+
+    def _best_of(self, candidates: list[Settings]) -> tuple[Settings, float]:
+        cells = [self._cell(settings) for settings in candidates]
+        best = cells[best_index(cells, self._metric)]
+        return best.settings, round(float(best.scores[:, self._metric].mean()), 12)
+
+    def _show(self, counter: Counter, cell: Cell) -> None:
+        self._top = max(self._top, cell.scores[:, self._metric].mean())
+        counter.advance(f"best score {self._top:.4g}")
+
+
+def _key(settings: Settings) -> frozenset:
+    return frozenset(settings.items())
+
+
+def warn_of_gaps(cells: list[Cell], name: str) -> None:
+    """Say which cells are uncertified or unscored, and why."""
+    statuses = [cell.status for cell in cells]
+    for status in sorted(set(statuses) - {"optimal"}):
+        cause = SHORTFALLS[status]
+        if status == "max_time":
+            cause = "the search reached max_time, and chose the best so far. Raise max_time"
+        warnings.warn(
+            f"{name}: {statuses.count(status)} of {len(cells)} cells are not certified, as "
+            f"cv_results_['converged'] shows: {cause}.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    if count := sum(np.isnan(cell.scores).any() for cell in cells if cell.status != "max_time"):
+        warnings.warn(
+            f"{name}: the scorer gave NaN in {count} of {len(cells)} cells.", stacklevel=3
+        )

@@ -1,0 +1,155 @@
+"""The data of a cross-validation, its folds, and the problems that each fold poses.
+
+A fold is the whole problem with the weights of its held-out rows set to 0. So all folds have the
+same variables: they share kernel values, and each can start from the solution of another.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+
+from widemargin.problems import formulations
+from widemargin.problems.dual import Problem
+from widemargin.problems.training_set import TrainingSet
+from widemargin.svm.classification import binary_problems
+from widemargin.validation import (
+    check_labels,
+    check_number,
+    check_targets,
+    check_weights,
+    class_weights,
+)
+
+
+class Fold(NamedTuple):
+    """The user's row numbers, without the rows of weight 0."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Study:
+    model: Any  # an unfitted SVC or SVR, for the arguments that are not searched
+    X: Any
+    labels: np.ndarray  # class numbers, or targets
+    classes: np.ndarray | None
+    weights: np.ndarray
+    is_weighted: bool
+    training: TrainingSet
+    places: np.ndarray  # the distinct row of each of the user's rows
+
+    @classmethod
+    def of(cls, owner: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> "Study":
+        """X has been checked. Messages name `owner`."""
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        if is_classifier(model):
+            classes, labels = check_labels(owner, y, n_rows)
+        else:
+            classes, labels = None, check_targets(owner, y, n_rows)
+        weights = check_weights(sample_weight, n_rows)
+        training = model._training_set(X, labels, weights)
+        is_weighted, places = sample_weight is not None, training.places_of(n_rows)
+        return cls(model, X, labels, classes, weights, is_weighted, training, places)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.labels if self.classes is None else self.classes[self.labels]
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def scheme(self) -> str:
+        return self.model.multi_class if self.n_classes > 2 else "ovo"
+
+    @property
+    def segments(self) -> np.ndarray | None:
+        """The bounds of the classes among the distinct rows, if problems are pairs of them."""
+        if self.n_classes <= 2 or self.scheme == "ovr":
+            return None
+        return self.training.labels.searchsorted(np.arange(self.n_classes + 1))
+
+    def folds(self, cv: Any, groups: Any) -> list[Fold]:
+        numbers, folds = np.arange(len(self.labels)), []
+        for number, split in enumerate(splits(cv, self.X, self.y, groups, self.n_classes > 0)):
+            train, test = (rows[self.weights[rows] > 0] for rows in (numbers[s] for s in split))
+            self.check_trainable(train, f"Fold {number}")
+            if not len(test):
+                raise ValueError(f"Fold {number} holds out no row of positive weight.")
+            folds.append(Fold(train, test))
+        return folds
+
+    def check_trainable(self, rows: np.ndarray, subject: str) -> None:
+        if not self.weights[rows].any():
+            raise ValueError(f"{subject} has no row of positive weight to train on.")
+        if self.classes is None:
+            return
+        present = self.classes[self.class_totals(rows) > 0]
+        if len(present) < 2:
+            raise ValueError(
+                f"{subject} has only one class of positive weight to train on, "
+                f"{''.join(map(str, present))}; two are needed. A class has too few rows, or the "
+                "splitter holds them out all together."
+            )
+
+    def class_totals(self, rows: np.ndarray) -> np.ndarray:
+        """The weight that each class has among these rows, class weights included."""
+        totals = np.bincount(self.labels[rows], self.weights[rows], self.n_classes)
+        return totals * self._class_factors(rows)
+
+    def _class_factors(self, rows: np.ndarray) -> np.ndarray:
+        assert self.classes is not None
+        codes, weights = self.labels[rows], self.weights[rows]
+        return class_weights(self.model.class_weight, self.classes, codes, weights)
+
+    def merged_weights(self, rows: np.ndarray) -> np.ndarray:
+        """The weight of each distinct row, in a fit to these of the user's rows."""
+        return np.bincount(self.places[rows], self.weights[rows], len(self.training.rows))
+
+    def problems(self, rows: np.ndarray, C: float, epsilon: float = 0.0) -> list[Problem]:
+        """Those of a fit to these of the user's rows."""
+        labels, weights = self.training.labels, self.merged_weights(rows)
+        if self.classes is None:
+            return [formulations.epsilon_svr(labels, weights, C, epsilon)]
+        weights = weights * self._class_factors(rows)[labels]
+        return [
+            formulations.c_svc(members, signs, weights[members], C)
+            for members, signs in binary_problems(labels, self.n_classes, self.scheme)
+        ]
+
+
+def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tuple[Any, Any]]:
+    """The training and test rows of each fold, for any `cv` that scikit-learn takes."""
+    if isinstance(cv, bool | int | float | np.number):
+        check_number("cv", cv, 2, whole=True)
+    splitter = check_cv(cv, y, classifier=classifying)
+    with warnings.catch_warnings():
+        if classifying and "Stratified" in type(splitter).__name__:
+            n_repeats = getattr(splitter, "n_repeats", 1)
+            is_named = "KFold" in type(splitter).__name__
+            if is_named and _warn_of_small_class(y, splitter.get_n_splits() // n_repeats):
+                warnings.filterwarnings("ignore", "The least populated class")
+        found = list(splitter.split(X, y, groups))
+    if not found:
+        raise ValueError("cv gave no fold. If it is a generator, an earlier fit has used it up.")
+    return found
+
+
+def _warn_of_small_class(y: Any, n_folds: int) -> bool:
+    classes, counts = np.unique(y, return_counts=True)
+    if counts.min() >= n_folds:
+        return False
+    message = (
+        f"Class {classes[counts.argmin()]} has fewer rows ({counts.min()}) than there are folds "
+        f"(n_splits={n_folds}), so some folds cannot test it. Lower cv, or add rows."
+    )
+    if counts.max() < n_folds:
+        raise ValueError(message)
+    warnings.warn(message, stacklevel=5)
+    return True
