@@ -61,6 +61,10 @@ class RowSteps:
             step[-1] = (pull[-1] - constant @ image) / (constant @ response + damping[-1])
             image += step[-1] * response
         step[:penalised] = (descent - part @ image) / l2
+        # Dividing by l2 magnifies rounding, which spoils the step if l2 is tiny for the data.
+        missed = descent - l2 * step[:penalised] - part @ (transposed.T @ step)
+        if missed @ missed > 0.01 * (descent @ descent):
+            return self._otherwise(weights, pull, damping)
         return step
 
 

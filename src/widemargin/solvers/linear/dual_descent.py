@@ -13,6 +13,7 @@ import numpy as np
 from widemargin.certificate import Certificate
 from widemargin.native.jit import compiled
 from widemargin.solvers.driver import Run
+from widemargin.solvers.linear.gap import Judge
 from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond, value
 from widemargin.solvers.linear.penalty import Penalty, penalty_value, soft_threshold
 from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
@@ -25,7 +26,7 @@ ENTRIES_IN_CALL = 3e7
 def dual_descent(
     problem: Problem,
     iterate: Iterate,
-    judge: Callable[[], Certificate],
+    judge: Judge,
     tol: float,
     passes: int,
     run: Run,

@@ -10,7 +10,7 @@ from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.curved_rows import ColumnSteps, RowSteps
 from widemargin.solvers.linear.dual_descent import dual_descent
-from widemargin.solvers.linear.gap import certify, survey
+from widemargin.solvers.linear.gap import Judge, certify, survey
 from widemargin.solvers.linear.gram import GramSteps
 from widemargin.solvers.linear.newton import Newton, Steps
 from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
@@ -40,7 +40,7 @@ def solve_exactly(
     *,
     descent_first: bool | None = None,
     gram: bool = False,
-    judge: Callable[[], Certificate] | None = None,
+    judge: Judge | None = None,
 ) -> Outcome:
     """Improve `iterate` in place until the gap is within `tol`, or `judge` is content.
 

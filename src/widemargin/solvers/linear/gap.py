@@ -9,6 +9,7 @@ the rounding of its own sum, and what is left is charged at the model's weights.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from widemargin.solvers.linear.problem import OVERFLOW
 from widemargin.solvers.linear.rows import combine, multiply
 
 ROUNDING = 1e-12
+
+Judge = Callable[[], Certificate]
 
 
 class Survey(NamedTuple):
@@ -59,6 +62,7 @@ def certify(
     pull, gain, squares = total(blocks, _dual_pass, *shares)
     conjugate, share = penalty_conjugate(penalty, pull)
     dual = max(0.0, gain - conjugate)  # a = 0 is always feasible
+    squares += 1e-6 * scales.objective_at_zero  # small residuals carry the rounding of the targets
     if (np.abs(pull) <= ROUNDING * np.sqrt(scales.column_squares * squares)).all():
         dual = max(dual, gain - abs(pull @ weights))
     if 0 < share < 1:
@@ -67,7 +71,7 @@ def certify(
     violation = max(*violations, imbalance(penalty, weights, pull) / scales.total_cost)
     converged = gap <= tol
     status = "optimal" if converged else "max_iter"
-    return Certificate(converged, status, violation, float(primal), float(dual), gap)
+    return Certificate(converged, status, float(violation), float(primal), float(dual), gap)
 
 
 def _primal_pass(block: Block, weights: np.ndarray) -> tuple[float, float, float, float]:

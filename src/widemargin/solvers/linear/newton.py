@@ -12,14 +12,15 @@ The method sees the rows only through `Blocks`.
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.certificate import GAP_FLOOR, Certificate
+from widemargin.certificate import GAP_FLOOR
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import passes
 from widemargin.solvers.linear.blocks import Blocks, total
-from widemargin.solvers.linear.gap import Survey, certify
+from widemargin.solvers.linear.gap import Judge, Survey
 from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import (
     Penalty,
@@ -40,6 +41,15 @@ NOISE = 1e-15
 PATIENCE = 12
 
 
+class _Point(NamedTuple):
+    pull: np.ndarray
+    primal: float
+    size: float  # the unit of the figures below
+    gap: float  # a guess, which ignores the intercept's constraint
+    row_gap: float  # the part of the gap that is for the anchors to remove, not for Newton
+    drift: float  # twice the proximal term
+
+
 class Newton:
     def __init__(
         self, blocks: Blocks, loss: Loss, penalty: Penalty, scales: Survey, steps: Steps, warm: bool
@@ -48,70 +58,70 @@ class Newton:
         self.scales, self.steps = scales, steps
         self.first_smoothing = loss.first_smoothing(scales.spread)
         self.smoothing = self.first_smoothing * (0.05 if warm else 1.0)
-        self.damping = LEAST_DAMPING
+        self.damping, self.last_row_gap = LEAST_DAMPING, 0.0
         # A column of zeros still needs a positive diagonal.
         self.metric = np.where(scales.column_squares > 0, scales.column_squares, 1.0)
 
     def solve(
-        self,
-        weights: np.ndarray,
-        tol: float,
-        max_iter: int,
-        run: Run,
-        judge: Callable[[], Certificate] | None = None,
+        self, weights: np.ndarray, tol: float, max_iter: int, run: Run, judge: Judge
     ) -> Outcome:
-        """Improve `weights` in place. `judge` replaces the gap's verdict, once the gap is small."""
-        blocks, penalty = self.blocks, self.penalty
-        judge = judge or (lambda: certify(blocks, penalty, self.scales, weights, tol))
-        blocks.map(passes.start, weights)
-        length, gain, best, idle = 0.0, math.inf, math.inf, 0
-        status, iteration, lowest = "max_iter", 0, (math.inf, weights)
-        while True:
-            pull, loss, dual = total(blocks, passes.linearise, length, self.smoothing)
-            primal = loss + penalty_value(penalty, weights)
-            if not math.isfinite(primal + dual):
-                raise ValueError(OVERFLOW)
-            if primal <= lowest[0]:
-                lowest = primal, weights.copy()
-            size = max(primal, GAP_FLOOR * self.scales.objective_at_zero, 1e-300)
-            # The gap is the rows' part, which anchors remove, and the weights' part, for Newton.
-            row_gap = loss - dual + pull @ weights
-            conjugate, share = penalty_conjugate(penalty, pull)
-            gap = abs(primal - max(dual - conjugate, share * dual)) / size
-            run.report("gap", gap, tol)
-            settled = gain <= NOISE * size
-            whole = length in (0.0, 1.0) or not penalty.l1 or settled  # part steps spoil zeros
-            if whole and min(gap, (row_gap + gain) / size) <= tol:
+        """Improve `weights` in place. `judge` gives the verdict, once the gap seems within `tol`."""
+        self.blocks.map(passes.start, weights)
+        length, gain, least_gap, idle = 0.0, math.inf, math.inf, 0
+        status, lowest = "max_iter", (math.inf, weights)
+        for iteration in range(max_iter + 1):
+            point = self._measure(weights, length)
+            run.report("gap", point.gap, tol)
+            if point.primal <= lowest[0]:
+                lowest = point.primal, weights.copy()
+            gain, gap = gain / point.size, point.gap
+            settled = gain <= NOISE
+            has_zeros = length in (0.0, 1.0) or not self.penalty.l1  # a part of a step misses them
+            if (has_zeros or settled) and min(gap, point.row_gap + gain) <= tol:
                 certificate = judge()
                 if certificate.converged:
                     return Outcome(certificate, max(iteration, 1))
                 gap = certificate.gap or gap
-            idle = 0 if gap < 0.9 * best else idle + settled
-            best = min(best, gap)
+            idle, least_gap = 0 if gap < 0.9 * least_gap else idle + settled, min(least_gap, gap)
             if idle > PATIENCE or run.seconds_left <= 0 or iteration == max_iter:
                 if iteration < max_iter:
                     status = "precision" if idle > PATIENCE else "max_time"
                 weights[:] = lowest[1]
                 break
-            wanted = row_gap > 0.5 * tol * size and gain <= 0.3 * row_gap
+            pull = point.pull
+            wanted = point.row_gap > 0.5 * tol and gain <= 0.3 * point.drift
             if self.smoothing and (wanted or settled):
-                blocks.map(passes.move_anchors)
-                if wanted:
-                    self.smoothing = max(
-                        self.smoothing / SMOOTHING_FALL, LEAST_SMOOTHING * self.first_smoothing
-                    )
-                elif idle > 1:  # the anchors are right, and more smoothing amplifies less rounding
-                    self.smoothing = min(self.smoothing * 10, self.first_smoothing)
-                pull = total(blocks, passes.linearise, 0.0, self.smoothing)[0]
+                pull = self._move_anchors(point.row_gap, wanted, idle)
             length, gain = self._step(weights, pull)
-            iteration += 1
-            if penalty.absent and not self.loss.attains_zero and self._separates():
-                status = "no_minimiser"
-                break
+            if self.penalty.absent and not self.loss.attains_zero and self._separates():
+                ending = dataclasses.replace(judge(), converged=False, status="no_minimiser")
+                return Outcome(ending, iteration + 1)
         certificate = judge()
-        if status == "no_minimiser" or not certificate.converged:
-            certificate = dataclasses.replace(certificate, converged=False, status=status)
+        if not certificate.converged:
+            certificate = dataclasses.replace(certificate, status=status)
         return Outcome(certificate, iteration)
+
+    def _measure(self, weights: np.ndarray, length: float) -> _Point:
+        pull, loss, dual, drift = total(self.blocks, passes.linearise, length, self.smoothing)
+        primal = loss + penalty_value(self.penalty, weights)
+        if not math.isfinite(primal + dual):
+            raise ValueError(OVERFLOW)
+        size = max(primal, GAP_FLOOR * self.scales.objective_at_zero, 1e-300)
+        conjugate, share = penalty_conjugate(self.penalty, pull)
+        gap = abs(primal - max(dual - conjugate, share * dual, 0.0))
+        row_gap = loss - dual + pull @ weights
+        return _Point(pull, primal, size, gap / size, row_gap / size, self.smoothing * drift / size)
+
+    def _move_anchors(self, row_gap: float, wanted: bool, idle: int) -> np.ndarray:
+        """Begin the next smoothed problem. Returns its pull."""
+        self.blocks.map(passes.move_anchors)
+        if wanted and row_gap > 0.1 * self.last_row_gap:
+            least = LEAST_SMOOTHING * self.first_smoothing
+            self.smoothing = max(self.smoothing / SMOOTHING_FALL, least)
+        elif idle > 1:  # the anchors are right, and more smoothing magnifies less rounding
+            self.smoothing = min(self.smoothing * 10, self.first_smoothing)
+        self.last_row_gap = row_gap
+        return total(self.blocks, passes.linearise, 0.0, self.smoothing)[0]
 
     def _step(self, weights: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
         """Take a Newton step. Returns its length, and about how much the objective fell."""

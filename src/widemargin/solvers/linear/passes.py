@@ -27,13 +27,13 @@ def move_anchors(block: Block) -> None:
     block.anchors[:] = block.multipliers
 
 
-def linearise(block: Block, length: float, smoothing: float) -> tuple[np.ndarray, float, float]:
+def linearise(block: Block, length: float, smoothing: float) -> tuple[np.ndarray, float, float, float]:
     """Go `length` along the step, and update the multipliers and curvatures.
 
-    Returns the pull, the loss and the dual value.
+    Returns the pull, the loss, the dual value and Σ cᵢ·(aᵢ - anchorᵢ)².
     """
     pull = np.zeros(block.rows.width + 1)
-    loss, gain = _respond_all(
+    loss, gain, drift = _respond_all(
         block.loss,
         block.targets,
         block.costs,
@@ -46,7 +46,7 @@ def linearise(block: Block, length: float, smoothing: float) -> tuple[np.ndarray
         block.curvatures,
     )
     combine(block.rows, block.moves, pull)
-    return pull, loss, gain
+    return pull, loss, gain, drift
 
 
 def aim(block: Block, step: np.ndarray, smoothing: float) -> tuple[float, float]:
@@ -97,9 +97,9 @@ def _respond_all(
     smoothing: float,
     multipliers: np.ndarray,
     curvatures: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Also leaves cᵢ·aᵢ in `moves`, which has served its turn."""
-    primal, dual = 0.0, 0.0
+    primal, dual, drift = 0.0, 0.0, 0.0
     if length != 0:
         for i in range(len(targets)):
             scores[i] += length * moves[i]
@@ -109,7 +109,8 @@ def _respond_all(
         multipliers[i], curvatures[i], moves[i] = multiplier, cost * curvature, cost * multiplier
         primal += cost * value(loss, target, score)
         dual += cost * dual_value(loss, target, multiplier)
-    return primal, dual
+        drift += cost * (multiplier - anchors[i]) ** 2
+    return primal, dual, drift
 
 
 @compiled_reduction

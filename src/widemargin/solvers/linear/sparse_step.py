@@ -15,7 +15,7 @@ import numpy as np
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.cholesky import cholesky, drop_column, solve_factored
-from widemargin.solvers.linear.penalty import Penalty, soft_threshold
+from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.rows import (
     Rows,
     as_array,
@@ -30,7 +30,7 @@ from widemargin.solvers.linear.rows import (
 from widemargin.validation import Matrix
 
 MOST_FACTORED = 3000
-MOST_ROUNDS = 30
+MOST_ROUNDS = 20
 ENTRIES_IN_CALL = 5e7
 
 
@@ -84,30 +84,38 @@ def sparse_step(
         np.zeros(len(weights)),
         np.zeros(rows.width + 1),
     )
-    everything = np.arange(len(weights) - free)
-    goal = accuracy * _descend(rows, model, everything, 1, 0.0)
+    moves, goal = np.empty(len(weights) - free), None
     for _ in range(MOST_ROUNDS):
-        support = np.flatnonzero((weights + model.step)[: len(everything)])
-        size = len(support)
-        entries = size * (rows.entries / rows.height)
-        sweeps = int(
-            min(
-                3 + size / 30 + size**3 / 40 / (entries + 1),
-                ENTRIES_IN_CALL / (entries + 1) + 1,
-                300,
-            )
-        )
-        if _descend(rows, model, support, sweeps, goal) > goal and size <= MOST_FACTORED:
-            _solve_support(columns, model, support[(weights + model.step)[support] != 0])
-        if _descend(rows, model, everything, 1, 0.0) <= goal or run.seconds_left <= 0:
+        _survey(rows, model, moves)
+        largest = moves.max(initial=0.0)
+        goal = accuracy * largest if goal is None else goal
+        if not largest > goal or run.seconds_left <= 0:
             break
+        chosen = _working_set(moves, (weights + model.step)[: len(moves)] != 0)
+        entries = len(chosen) * rows.entries / rows.height
+        factoring = 3 + len(chosen) / 30 + len(chosen) ** 3 / 40 / entries  # in sweeps
+        sweeps = int(min(factoring, ENTRIES_IN_CALL / entries + 1, 300))
+        # While the set is still growing, there is no use in solving it closely.
+        enough = max(goal, 0.1 * largest) if len(chosen) < np.count_nonzero(moves) else goal
+        if _descend(rows, model, chosen, sweeps, enough) > enough:
+            _solve_support(columns, model, chosen[(weights + model.step)[chosen] != 0])
     if free:
         model.step[-1] = (descent[-1] / root - model.image[-1]) / root
     return model.step
 
 
+def _working_set(moves: np.ndarray, nonzero: np.ndarray) -> np.ndarray:
+    """The non-zeros, and the zeros that would move most. Admitting all would swamp a wide problem."""
+    room = max(64, np.count_nonzero(nonzero) // 2)
+    keen = np.flatnonzero((moves > 0) & ~nonzero)
+    if len(keen) > room:
+        keen = keen[np.argpartition(-moves[keen], room)[:room]]
+    nonzero[keen] = True
+    return np.flatnonzero(nonzero)
+
+
 def _solve_support(columns: Columns, model: _Model, support: np.ndarray) -> None:
-    if not len(support):
+    if not 0 < len(support) <= MOST_FACTORED:
         return
     part, overlaps = columns.matrix[support], model.overlaps[support]
     gram = as_array(part @ part.T) - np.outer(overlaps, overlaps)
@@ -129,6 +137,23 @@ def _set_step(rows: Rows, model: _Model, j: int, step: float) -> None:
     model.image[-1] += change * model.overlaps[j]
 
 
+@inlined
+def _best_step(rows: Rows, model: _Model, j: int) -> float:
+    """The best value of coordinate j, given the others."""
+    reach, threshold = _slope(rows, model, j), model.l1
+    aimed = (model.weights[j] + model.step[j]) * model.curvatures[j] + reach
+    if abs(aimed) <= threshold:
+        return -model.weights[j]
+    return model.step[j] + (reach - np.copysign(threshold, aimed)) / model.curvatures[j]
+
+
+@compiled
+def _survey(rows: Rows, model: _Model, moves: np.ndarray) -> None:
+    """How far each coordinate would move, in units of gain."""
+    for j in range(len(moves)):
+        moves[j] = abs(_best_step(rows, model, j) - model.step[j]) * np.sqrt(model.curvatures[j])
+
+
 @compiled
 def _descend(rows: Rows, model: _Model, chosen: np.ndarray, sweeps: int, goal: float) -> float:
     """Sweep the chosen coordinates. Returns the last sweep's largest move, in units of gain."""
@@ -136,15 +161,10 @@ def _descend(rows: Rows, model: _Model, chosen: np.ndarray, sweeps: int, goal: f
     for _ in range(sweeps):
         largest = 0.0
         for j in chosen:
-            curvature, old = model.curvatures[j], model.step[j]
-            reach, threshold = _slope(rows, model, j) / curvature, model.l1 / curvature
-            aimed = model.weights[j] + old + reach
-            step = -model.weights[j]
-            if soft_threshold(aimed, threshold) != 0:
-                step = old + (reach - threshold if aimed > 0 else reach + threshold)
+            old, step = model.step[j], _best_step(rows, model, j)
             if step != old:
                 _set_step(rows, model, j, step)
-                largest = max(largest, abs(step - old) * np.sqrt(curvature))
+                largest = max(largest, abs(step - old) * np.sqrt(model.curvatures[j]))
         if largest <= goal:
             break
     return largest
