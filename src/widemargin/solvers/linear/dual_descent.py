@@ -6,11 +6,9 @@ augmented Lagrangian: within a sweep it acts as a penalised one, whose centre th
 """
 
 import dataclasses
-from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.certificate import Certificate
 from widemargin.native.jit import compiled
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.gap import Judge

@@ -1,10 +1,8 @@
 """The exact solver: a choice of method by the cost of a Gram matrix, counted in passes over X."""
 
-from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.certificate import Certificate
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.conjugate import ConjugateSteps

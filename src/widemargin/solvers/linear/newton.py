@@ -65,7 +65,7 @@ class Newton:
     def solve(
         self, weights: np.ndarray, tol: float, max_iter: int, run: Run, judge: Judge
     ) -> Outcome:
-        """Improve `weights` in place. `judge` gives the verdict, once the gap seems within `tol`."""
+        """Improve `weights` in place. `judge` decides, once the gap seems within `tol`."""
         self.blocks.map(passes.start, weights)
         length, gain, least_gap, idle = 0.0, math.inf, math.inf, 0
         status, lowest = "max_iter", (math.inf, weights)

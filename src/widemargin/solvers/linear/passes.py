@@ -27,7 +27,9 @@ def move_anchors(block: Block) -> None:
     block.anchors[:] = block.multipliers
 
 
-def linearise(block: Block, length: float, smoothing: float) -> tuple[np.ndarray, float, float, float]:
+def linearise(
+    block: Block, length: float, smoothing: float
+) -> tuple[np.ndarray, float, float, float]:
     """Go `length` along the step, and update the multipliers and curvatures.
 
     Returns the pull, the loss, the dual value and Σ cᵢ·(aᵢ - anchorᵢ)².

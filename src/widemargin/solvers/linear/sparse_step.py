@@ -97,16 +97,22 @@ def sparse_step(
         sweeps = int(min(factoring, ENTRIES_IN_CALL / entries + 1, 300))
         # While the set is still growing, there is no use in solving it closely.
         enough = max(goal, 0.1 * largest) if len(chosen) < np.count_nonzero(moves) else goal
-        if _descend(rows, model, chosen, sweeps, enough) > enough:
-            _solve_support(columns, model, chosen[(weights + model.step)[chosen] != 0])
+        slow = _descend(rows, model, chosen, sweeps, enough) > enough
+        support = chosen[(weights + model.step)[chosen] != 0]
+        # A pure 1-norm needs no more non-zeros than A has rows, but descent is slow to shed them.
+        crowded = len(support) > rows.width and not columns.penalty.l2
+        if slow or crowded:
+            _solve_support(columns, model, support)
+        if crowded and np.count_nonzero(weights + model.step) > 1.2 * rows.width + 64:
+            break  # only the damping bounds this model, so the line search will cut the step
     if free:
         model.step[-1] = (descent[-1] / root - model.image[-1]) / root
     return model.step
 
 
 def _working_set(moves: np.ndarray, nonzero: np.ndarray) -> np.ndarray:
-    """The non-zeros, and the zeros that would move most. Admitting all would swamp a wide problem."""
-    room = max(64, np.count_nonzero(nonzero) // 2)
+    """The non-zeros, and the zeros that would move most. All would swamp a wide problem."""
+    room = max(64, int(nonzero.sum()) // 2)
     keen = np.flatnonzero((moves > 0) & ~nonzero)
     if len(keen) > room:
         keen = keen[np.argpartition(-moves[keen], room)[:room]]
