@@ -1,6 +1,5 @@
 """The exact solver: a choice of method by the cost of a Gram matrix, counted in passes over X."""
 
-
 import numpy as np
 
 from widemargin.solvers.driver import Run
