@@ -34,7 +34,9 @@ def _joined(children: Iterable[Any]) -> str:
 def shaded_cell(text: str, share: float, **attributes: Any) -> Markup:
     """A table cell whose blue deepens as `share` goes from 0 to 1."""
     ink = "#fff" if share > 0.6 else "inherit"
-    return tag("td", text, style=f"background:rgba(28,92,171,{share:.2f});color:{ink}", **attributes)
+    return tag(
+        "td", text, style=f"background:rgba(28,92,171,{share:.2f});color:{ink}", **attributes
+    )
 
 
 class Chart:
@@ -75,7 +77,9 @@ class Chart:
         width, height = self._x(end) - self._x(start), self._y(0) - self._y(count)
         size = {"width": f"{max(width - 1, 0.5):.1f}", "height": f"{height:.1f}"}
         hint = tag("title", f"{count:,} rows from {start:.3g} to {end:.3g}")
-        self._parts.append(tag("rect", hint, x=self._x(start), y=self._y(count), class_=style, **size))
+        self._parts.append(
+            tag("rect", hint, x=self._x(start), y=self._y(count), class_=style, **size)
+        )
 
     def svg(self) -> Markup:
         box = f"0 0 {_WIDTH} {_HEIGHT}"

@@ -41,7 +41,9 @@ def write_report(
     path: str, result: dict[str, Any], held_out: dict[str, Outcomes], model: Any, data: Data
 ) -> None:
     facts = dict(lines(result))
-    scores = {title: facts.pop(title) for title in reversed(SCORE_TITLES.values()) if title in facts}
+    scores = {
+        title: facts.pop(title) for title in reversed(SCORE_TITLES.values()) if title in facts
+    }
     certificate = facts.pop("Certificate", None)
     title = f"{result['model']} on {result['data']}"
     sections = [
@@ -59,11 +61,17 @@ def write_report(
         if certificate
         else "",
         _columns(result["columns"]) if "columns" in result else "",
-        _section("To repeat this run", f"With widemargin {widemargin.__version__}.", tag("pre", result["command"])),
+        _section(
+            "To repeat this run",
+            f"With widemargin {widemargin.__version__}.",
+            tag("pre", result["command"]),
+        ),
     ]
     head, body = tag("head", _HEAD, tag("title", title)), tag("body", tag("h1", title), sections)
     with replacing(path) as file:
-        file.write(f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode(errors="replace"))
+        file.write(
+            f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode(errors="replace")
+        )
 
 
 def _section(title: str, explanation: str, content: Any) -> Markup:
@@ -71,7 +79,9 @@ def _section(title: str, explanation: str, content: Any) -> Markup:
 
 
 def _facts(facts: dict[str, str]) -> Markup:
-    return tag("table", [tag("tr", tag("th", name), tag("td", text)) for name, text in facts.items()])
+    return tag(
+        "table", [tag("tr", tag("th", name), tag("td", text)) for name, text in facts.items()]
+    )
 
 
 def _columns(columns: list[dict[str, str]]) -> Markup:
@@ -79,7 +89,9 @@ def _columns(columns: list[dict[str, str]]) -> Markup:
         tag("tr", tag("th", column["name"]), tag("td", column["kind"]), tag("td", column["note"]))
         for column in columns
     ]
-    return _section("Columns", "How each was read. --column NAME=KIND overrides it.", tag("table", rows))
+    return _section(
+        "Columns", "How each was read. --column NAME=KIND overrides it.", tag("table", rows)
+    )
 
 
 def _grid(corner: str, across: list[Any], down: list[Any], cells: list[list[Markup]]) -> Markup:
@@ -139,7 +151,9 @@ def _tuning(tuning: dict[str, Any]) -> Markup:
         return [value if isinstance(value, int | float) else 0 for value in values]
 
     scored = [cell for cell in tuning["cells"] if cell["score"] is not None]
-    by_column, by_row = (sorted(scored, key=lambda c: order(c, names)) for names in ([last], others))
+    by_column, by_row = (
+        sorted(scored, key=lambda c: order(c, names)) for names in ([last], others)
+    )
     across = list(dict.fromkeys(place(cell["arguments"])[1] for cell in by_column))
     down = list(dict.fromkeys(place(cell["arguments"])[0] for cell in by_row))
     ranks = np.unique([cell["score"] for cell in scored])  # by rank: a few cells are far worse

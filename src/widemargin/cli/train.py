@@ -10,16 +10,18 @@ from sklearn.base import clone, is_classifier
 
 import widemargin
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import OUTLIERS, Data, read_training_data, stream_data, task_for
+from widemargin.cli.data import Data, read_training_data, stream_data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.model_flags import given_arguments, model_class
-from widemargin.cli.scores import Outcomes
 from widemargin.cli.report import write_report
+from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, final_estimator, show
 from widemargin.cli.tuning import Search, tuning_of
 from widemargin.table import TableModel
 from widemargin.table.cells import cell_text
 from widemargin.table.target import REGRESSION, task_of
+
+_SEARCHED = ("C", "gamma", "nu", "alpha", "epsilon", "degree", "kernel")
 
 
 def run_train(options: dict[str, Any], command: str) -> None:
@@ -47,7 +49,9 @@ def run_train(options: dict[str, Any], command: str) -> None:
     if folds:
         held_out["cross_validation"] = _cross_validate(model, estimator, data, folds, options)
     for name, outcomes in ({"training": _score(model, [data])} | held_out).items():
-        result[name] = outcomes.scores() | ({"folds": n_folds} if name == "cross_validation" else {})
+        result[name] = outcomes.scores() | (
+            {"folds": n_folds} if name == "cross_validation" else {}
+        )
     if options["report"]:
         write_report(options["report"], result, held_out, model, data)
         result["report"] = options["report"]
@@ -61,6 +65,9 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
         if task not in (None, task_for(kind())):
             raise click.UsageError(f"{kind.__name__} is for {task_for(kind())}, not for {task}.")
         task = task_for(kind())
+    for name, value in arguments.items():
+        if isinstance(value, list) and name in _SEARCHED and not options["tune"]:
+            raise ValueError(f"{name} is given several values: add --tune to choose among them.")
     if arguments.get("kernel") == "precomputed":
         raise click.UsageError("A file of kernel values is for `widemargin svm-train -t 4`.")
     data = read_training_data(options, task)

@@ -35,7 +35,9 @@ class Search(BaseEstimator):
         labels = y if is_classifier(self.estimator) else None
         if labels is None and not is_regressor(self.estimator):
             if y is None or set(y.tolist()) != {-1, 1}:
-                raise ValueError("--tune needs rows labelled 1 and -1 to score an outlier detector.")
+                raise ValueError(
+                    "--tune needs rows labelled 1 and -1 to score an outlier detector."
+                )
             labels = y
         folds = draw_folds(X.shape[0], min(DEFAULT_FOLDS, max(2, X.shape[0])), labels)
         if tuner := self._shared_search(folds):
@@ -62,7 +64,9 @@ class Search(BaseEstimator):
             if isinstance(value, list) or (name not in known and f"{name}s" in known):
                 tuner.set_params(**{f"{name}s": value if isinstance(value, list) else [value]})
         arguments = self.estimator.get_params(deep=False)
-        kept = [name for name in arguments if name in known and not isinstance(arguments[name], list)]
+        kept = [
+            name for name in arguments if name in known and not isinstance(arguments[name], list)
+        ]
         return tuner.set_params(**{name: arguments[name] for name in kept})
 
     def _axes(self, X: Matrix, y: np.ndarray) -> dict[str, list[Any]]:
@@ -155,7 +159,9 @@ def tuning_of(tuner: Any) -> dict[str, Any] | None:
 def _tuning(
     estimator: Any, best: dict[str, Any], cells: Any, scores: np.ndarray, converged: np.ndarray
 ) -> dict[str, Any]:
-    measure = getattr(estimator, "scoring", None) or ("R2" if is_regressor(estimator) else "accuracy")
+    measure = getattr(estimator, "scoring", None) or (
+        "R2" if is_regressor(estimator) else "accuracy"
+    )
     return {
         "measure": measure,
         "best": best,

@@ -9,13 +9,16 @@ import inspect
 import math
 import re
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
+from widemargin.certificate import Certificate
 from widemargin.io.catalogue import is_record_class, kernel_class, public_estimator, record_class
+from widemargin.validation import MAX_FEATURES, check_number
 
 MAX_NESTING = 100
 
@@ -170,10 +173,29 @@ def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
 
 def _restore(estimator: Any, state: dict[str, Any]) -> Any:
     for name in state:
-        hides_code = callable(getattr(type(estimator), name, None))
+        hides_code = hasattr(type(estimator), name)
         if hides_code or name.startswith(("__", "_cached")) or name in vars(estimator):
             raise ValueError(f"{name!r:.80} is no fitted attribute of {type(estimator).__name__}")
     if state:  # an estimator that is another's argument may be unfitted
         vars(estimator).update(state)
+        check_number("n_features_in_", estimator.n_features_in_, 1, MAX_FEATURES, whole=True)
         estimator._check_loaded()
+        if "certificate_" in state:
+            _check_certificate(state["certificate_"])
     return estimator
+
+
+def _check_certificate(certificate: Any) -> None:
+    if not (
+        isinstance(certificate, Certificate)
+        and isinstance(certificate.converged, bool | np.bool_)
+        and isinstance(certificate.status, str)
+        and isinstance(certificate.parts, tuple)
+        and all(
+            isinstance(getattr(certificate, name), Real | None)
+            for name in ("kkt_violation", "primal", "dual", "gap")
+        )
+    ):
+        raise ValueError("its certificate is malformed")
+    for part in certificate.parts:
+        _check_certificate(part)
