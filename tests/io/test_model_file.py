@@ -111,7 +111,7 @@ def test_every_truncation_and_any_damage_is_named(path):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match=r"model\.wm is truncated"):
             wm.load(path)
-    place = whole.index(np.float64(X[0, 1]).tobytes()[:1], whole.index(b"arrays/1") + 8)
+    place = whole.index(np.float64(5.1).tobytes())  # in a support vector
     path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
     with pytest.raises(ValueError, match="damaged"):
         wm.load(path)

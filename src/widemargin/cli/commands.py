@@ -45,7 +45,8 @@ class _Train(click.Command):
         sections = {"Options": super().get_params(ctx), own_title: ctx.meta["model_flags"]}
         for title, options in sections.items():
             with formatter.section(title):
-                formatter.write_dl([row for o in options if (row := o.get_help_record(ctx))])
+                rows = [row for option in options if (row := option.get_help_record(ctx))]
+                formatter.write_dl(rows or [("(none)", "")])
         with formatter.section("Models (--model NAME --help lists the arguments of one)"):
             formatter.write_text(", ".join(model_names()))
 

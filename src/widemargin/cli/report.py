@@ -1,6 +1,7 @@
 """The results of a training run as one HTML page, with no script and nothing to fetch."""
 
 import copy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
 h2 { margin: 2.2rem 0 .4rem; font-size: 1.15rem } p { color: #566; margin: .3rem 0 .7rem }
 section { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #e3e7ec }
-th { font-weight: 600 } .grid td, .grid th { text-align: right; font-size: 13px; padding: .25rem .45rem }
+th { font-weight: 600; min-width: 9rem } .grid th { min-width: 0 }
+ .grid td, .grid th { text-align: right; font-size: 13px; padding: .25rem .45rem }
 .best { outline: 3px solid #e08a00; outline-offset: -3px; font-weight: 700 }
 pre { background: #f3f5f8; padding: .8rem; white-space: pre-wrap }
 svg { width: 100%; max-width: 640px; font-size: 12px } text { text-anchor: middle; fill: #566 }
@@ -45,7 +47,7 @@ def write_report(
         title: facts.pop(title) for title in reversed(SCORE_TITLES.values()) if title in facts
     }
     certificate = facts.pop("Certificate", None)
-    title = f"{result['model']} on {result['data']}"
+    title = f"{result['model']} on {Path(result['data']).name}"
     sections = [
         _section("Scores", "Only rows held out of training show how good it is.", _facts(scores)),
         _section("Model", "", _facts(facts)),
