@@ -6,7 +6,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from sklearn import svm
+from sklearn import linear_model, svm
 from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 
@@ -77,6 +77,34 @@ def test_probabilities_convert(target, tmp_path):
     np.testing.assert_allclose(read.predict_proba(X), ours.predict_proba(X), atol=1e-9)
     for model, twin in ((ours, io.to_sklearn(ours)), (theirs, io.from_sklearn(theirs))):
         np.testing.assert_allclose(twin.predict_proba(X), model.predict_proba(X), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("LinearSVC", "two"),
+        ("LinearSVC", "four"),
+        ("LinearSVR", "amount"),
+        ("Ridge", "amount"),
+        ("Lasso", "amount"),
+    ],
+)
+def test_linear_models_convert(name, target, tmp_path):
+    arguments = {"fit_intercept": target != "two"} | ({"alpha": 0.1} if name == "Lasso" else {})
+    library = svm if name.startswith("Linear") else linear_model
+    ours, theirs = (fitted(side, name, target, **arguments) for side in (wm, library))
+    assert type(io.to_sklearn(ours)) is type(theirs)
+    assert_alike(ours, io.to_sklearn(ours))
+    wm.save(io.from_sklearn(theirs), tmp_path / "model")
+    assert_alike(theirs, wm.load(tmp_path / "model"))
+    np.testing.assert_allclose(run_onnx(ours)["prediction"], ours.predict(QUERIES), 1e-6)
+
+
+def test_a_search_converts_as_its_best_model(tmp_path):
+    search = wm.SVCCV([1, 10], [0.1], cv=2).fit(X, TARGETS["four"])
+    io.write_libsvm_model(search, tmp_path / "model")
+    assert_alike(search, io.read_libsvm_model(tmp_path / "model"))
+    assert_alike(search, io.to_sklearn(search))
 
 
 def test_an_imported_model_has_its_margin_and_column_names():
@@ -189,6 +217,8 @@ def test_onnx_runtime_agrees(name, target, kernel):
         wm.SVC(multi_class="ovo_sum"),
         wm.SVC(break_ties=True),
         wm.SVC(decision_function_shape="ovo"),
+        wm.SVMRFE(n_features_to_select=4),
+        wm.LinearSVC(multi_class="ovo"),
         LeastSquaresClassifier(multi_class="ovo"),
         MinimumDistanceClassifier(),
     ],
