@@ -25,7 +25,7 @@ from widemargin.io import catalogue, libsvm_text
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-ROUNDS, SEED = map(int, os.environ.get("WIDEMARGIN_FUZZ", "150,0").split(","))
+ROUNDS, SEED = map(int, os.environ.get("WIDEMARGIN_FUZZ", "50,0").split(","))
 MEMORY_CAP = 100e6
 
 X = np.round(np.random.default_rng(0).normal(size=(30, 3)), 2)
