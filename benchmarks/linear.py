@@ -1,7 +1,7 @@
 """Race the linear models against scikit-learn's:  python benchmarks/linear.py DATA [PART ...]
 
 Objectives are recomputed here from `coef_` and `intercept_`. Our tolerance is tightened, if need
-be, until our objective is no worse than the peer's; the time shown is at that tolerance.
+be, until our objective is no worse than the peer's, to 1e-9; the time shown is at that tolerance.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def read(folders: workloads.Folders, name: str) -> workloads.Data:
     return (workloads.read_sparse if name == "a9a" else workloads.read_dense)(folders, name)
 
 
-def timed(model: Any, X: Any, y: np.ndarray, seconds: float = 1.5) -> float:
+def timed(model: Any, X: Any, y: np.ndarray, seconds: float = 0.5) -> float:
     """The best of up to 20 fits that begin within `seconds`."""
     times: list[float] = []
     while sum(times) < seconds and len(times) < 20:

@@ -32,7 +32,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     penalty : "l2" (½‖w‖²), "l1", "elasticnet" or None. The intercept is never penalised.
     alpha : the strength of the penalty.
     l1_ratio : the 1-norm's share of "elasticnet".
-    solver : "auto" is exact, and stops when the duality gap is within `tol`. "sgd" stops after five
+    solver : "auto" is exact, and stops when the duality gap is within `tol`. "sgd" stops after some
         epochs that lower the objective by less than a share `tol`, or, with None, at `max_iter`.
     max_iter : the most Newton steps and passes of coordinate descent, or epochs of SGD.
     multi_class : "ovr", "ovo" or "ovo_sum".
