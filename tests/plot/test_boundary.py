@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, NuSVR, OneClassSVM, plot, project
+from widemargin import SVC, SVR, LinearSVC, NuSVR, OneClassSVM, TableModel, plot, project
 from widemargin.discriminant import MinimumDistanceClassifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -46,6 +46,7 @@ def curves(ax):
         svm.SVC(C=10),
         make_pipeline(StandardScaler(), SVC()),
         GridSearchCV(SVC(), {"C": [1, 10]}, cv=2),
+        TableModel(SVC()),
     ],
 )
 def test_lines_lie_at_scores_of_0_and_1(model):
@@ -68,7 +69,7 @@ def test_model_without_a_margin_gets_no_margin_lines():
 
 
 @pytest.mark.parametrize("scheme", ["ovo", "ovo_sum", "ovr"])
-@pytest.mark.parametrize("model", [SVC(kernel="linear")])
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC()])
 def test_many_classes_have_margins_of_their_own_problems(model, scheme):
     ax = draw(model.set_params(multi_class=scheme), *BLOBS)
     assert len(curves(ax)) == 6
@@ -126,6 +127,12 @@ def test_other_models_are_projected_on_principal_components():
 def test_degenerate_rows_are_drawn(model, rows):
     ax = draw(model, rows, ["a", "b"])
     assert ax.viewLim.contains(*points(ax, "class b")[0])
+
+
+def test_tube_of_a_table_model_is_in_the_targets_units():
+    targets = 100 * X[:, 1]
+    middle, lower, _ = draw(TableModel(SVR(epsilon=0.5)), X[:, :1], targets).lines
+    np.testing.assert_allclose(middle.get_ydata() - lower.get_ydata(), 0.5 * targets.std())
 
 
 def test_users_text_stays_text():

@@ -1,4 +1,4 @@
-"""A fitted model with the rows to show it on, seen through any pipeline or search around it."""
+"""A fitted model with the rows to show it on, seen through whatever wraps it."""
 
 import copy
 from typing import Any
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from widemargin.multiclass import class_pairs
 from widemargin.plot.style import literal
+from widemargin.table import TableModel
 from widemargin.validation import Matrix, as_rows
 
 
@@ -48,10 +49,14 @@ class Subject:
         check_is_fitted(model)
         self.model, self.core = model, model
         self.steps: list[Any] = []
-        while isinstance(self.core, Pipeline) or hasattr(self.core, "best_estimator_"):
+        self._target_scale = 1.0
+        while isinstance(self.core, Pipeline | TableModel) or hasattr(self.core, "best_estimator_"):
             if isinstance(self.core, Pipeline):
                 self.steps += [self.core[:-1]] if len(self.core) > 1 else []
                 self.core = self.core[-1]
+            elif isinstance(self.core, TableModel):
+                self.steps.append(self.core)
+                self._target_scale, self.core = self.core.target_scale_, self.core.estimator_
             else:
                 self.core = self.core.best_estimator_
         if getattr(self.core, "kernel", None) == "precomputed":
@@ -81,7 +86,7 @@ class Subject:
         loss = getattr(self.core, "loss", "epsilon_insensitive")
         if "epsilon_insensitive" not in str(loss):
             return 0.0
-        return float(getattr(self.core, "epsilon", 0.0))
+        return self._target_scale * float(getattr(self.core, "epsilon", 0.0))
 
     @property
     def normal(self) -> np.ndarray | None:
