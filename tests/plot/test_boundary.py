@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, LinearSVC, NuSVR, OneClassSVM, TableModel, plot, project
+from widemargin import SVC, SVCCV, SVR, LinearSVC, NuSVR, OneClassSVM, TableModel, plot, project
 from widemargin.discriminant import MinimumDistanceClassifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -47,6 +47,7 @@ def curves(ax):
         make_pipeline(StandardScaler(), SVC()),
         GridSearchCV(SVC(), {"C": [1, 10]}, cv=2),
         TableModel(SVC()),
+        SVCCV(),
     ],
 )
 def test_lines_lie_at_scores_of_0_and_1(model):

@@ -26,7 +26,7 @@ def test_missing_matplotlib_names_the_extra(name, monkeypatch):
 
 
 def test_losses_differ_in_more_than_colour():
-    ax = plot.losses(["hinge", "squared", "logistic"])
+    ax = plot.losses(["hinge", "squared_error", "log_loss"])
     at_minus_one = [np.interp(-1, *line.get_data()) for line in ax.lines]
     np.testing.assert_allclose(at_minus_one, [2, 4, np.log(1 + np.e)])
     assert len({line.get_linestyle() for line in ax.lines}) == 3

@@ -40,7 +40,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         self.intercept_ = weights[:, -1].copy()
 
     def _check_loaded(self) -> None:
-        check_stored("classes_", self.classes_, (None,), "biufUSO")
+        check_stored("classes_", self.classes_, (None,), "biufUSOMm")
         if len(self.classes_) < 2 or self.multi_class_ not in SCHEMES:
             raise ValueError("classes_ and multi_class_ describe no classifier")
         count = problem_count(len(self.classes_), self.multi_class_)

@@ -18,13 +18,13 @@ MARGIN_LOSSES: dict[str, Loss] = {
     "zero_one": lambda margin: 1.0 * (margin <= 0),
     "hinge": lambda margin: np.maximum(0, 1 - margin),
     "squared_hinge": lambda margin: np.maximum(0, 1 - margin) ** 2,
-    "logistic": lambda margin: np.logaddexp(0, -margin),
+    "log_loss": lambda margin: np.logaddexp(0, -margin),
     "perceptron": lambda margin: np.maximum(0, -margin),
-    "squared": lambda margin: (1 - margin) ** 2,
+    "squared_error": lambda margin: (1 - margin) ** 2,
 }
 RESIDUAL_LOSSES: dict[str, Loss] = {
-    "squared": np.square,
-    "absolute": np.abs,
+    "squared_error": np.square,
+    "absolute_error": np.abs,
     "epsilon_insensitive": lambda residual: np.maximum(0, np.abs(residual) - 1),
     "huber": lambda r: np.where(np.abs(r) <= 1, r**2 / 2, np.abs(r) - 0.5),
 }
@@ -39,8 +39,8 @@ def losses(
     ----------
     names : list of str, optional
         By default all of the task's. For classification: "zero_one", "hinge", "squared_hinge",
-        "logistic", "perceptron" and "squared". For regression: "squared", "absolute",
-        "epsilon_insensitive" (with ε = 1) and "huber" (which turns linear at 1).
+        "log_loss", "perceptron" and "squared_error". For regression: "squared_error",
+        "absolute_error", "epsilon_insensitive" (ε = 1) and "huber" (which turns linear at 1).
     task : {"classification", "regression"}
         Whether the losses are functions of the margin y·f or of the residual y - f.
     ax : Axes, optional

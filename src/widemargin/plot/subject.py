@@ -76,7 +76,7 @@ class Subject:
     @property
     def has_margin(self) -> bool:
         loss = getattr(self.core, "loss", None)
-        return hasattr(self.core, "support_") or loss in ("hinge", "squared_hinge", "smooth_hinge")
+        return hasattr(self.core, "support_") or loss in ("hinge", "squared_hinge")
 
     def tube(self, targets: np.ndarray) -> float:
         """The half-width of a regressor's tube, or 0."""
