@@ -70,7 +70,7 @@ def test_model_without_a_margin_gets_no_margin_lines():
 
 
 @pytest.mark.parametrize("scheme", ["ovo", "ovo_sum", "ovr"])
-@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC()])
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC(penalize_intercept=False)])
 def test_many_classes_have_margins_of_their_own_problems(model, scheme):
     ax = draw(model.set_params(multi_class=scheme), *BLOBS)
     assert len(curves(ax)) == 6
