@@ -9,7 +9,6 @@ from reference import blobs, gram, svc_violation
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC
-from widemargin.engines.cpu import engine
 from widemargin.engines.cpu.encoding import encode_rows
 from widemargin.engines.cpu.matrix import KernelMatrix, Product
 from widemargin.engines.cpu.residuals import Residuals
@@ -41,7 +40,7 @@ def test_faulty_rounds_cannot_forge_a_verdict(monkeypatch):
     def too_weak(self, active, bounds, rows, changes, change_bounds):
         follow(self, active, bounds, rows, 0.9 * changes, change_bounds)
 
-    monkeypatch.setattr(engine.Residuals, "follow", too_weak)
+    monkeypatch.setattr(Residuals, "follow", too_weak)
     X, y = blobs(2500)
     model = SVC(gamma=0.5).fit(X, y)
     assert model.certificate_.converged

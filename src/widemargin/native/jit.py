@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.compiler import Compiler
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -36,7 +37,7 @@ def compiled_reduction(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """For a function that only compiled code calls: it skips the wrappers, so compiles sooner."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _inner(function, OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 # Counting references is an atomic write, which threads that share an array fight over.
@@ -45,7 +46,37 @@ LEAN_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_w
 
 def lean(function: Callable[..., Any]) -> Any:
     """A `helper` that neither allocates nor returns an array, and so counts no references."""
-    return numba.njit(**LEAN_OPTIONS)(function)
+    return _inner(function, LEAN_OPTIONS)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Pasted into its one caller. Each level of real calls compiles all those below it again."""
+    return numba.njit(inline="always")(function)
+
+
+class _Unoptimised(Compiler):
+    """Leaves optimisation to the outermost caller, which would repeat it anyway.
+
+    It saves a quarter of compilation. Should Numba rename the method, it merely stops helping.
+    """
+
+    state: Any
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        library = self.state.library = self.state.targetctx.codegen().create_library("helper")
+        library._optimize_final_module = lambda: None
+
+
+def _inner(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Left alone, Numba compiles a function again for each constant that it is called with."""
+    dispatcher = numba.njit(pipeline_class=_Unoptimised, **options)(function)
+    if hasattr(dispatcher, "get_call_template"):  # not with NUMBA_DISABLE_JIT
+        find = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda types, keywords: find(
+            tuple(map(numba.types.unliteral, types)), keywords
+        )
+    return dispatcher
 
 
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:

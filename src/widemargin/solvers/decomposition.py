@@ -15,8 +15,8 @@ from widemargin.engines.base import Engine
 from widemargin.problems.dual import Problem, Solution, conclude
 from widemargin.solvers.driver import Run
 
-T = dict(first=0, eff=20, log=0)
 GOAL = 0.8  # of tol: room for the rounding of the running residuals
+WORK_PER_REBUILD = 20  # rounds may cost this many times a rebuild before one is due
 MOST_STRIKES = 4  # rebuilds in a row that gain nothing, at the level of rounding
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -64,7 +64,6 @@ class _BatchLoop:
         self.best = np.full(count, np.inf)
         self.strikes = np.zeros(count, np.int64)
         self.late = False
-        self.phase = 0
 
     def solve(self) -> list[Solution]:
         while self.pending.any():
@@ -87,9 +86,6 @@ class _BatchLoop:
     def run_rounds(self) -> None:
         engine, running = self.engine, self.pending.copy()
         goal = np.full(len(running), GOAL * self.rules.tol)
-        if T["first"] and not self.phase:
-            goal = np.maximum(goal, T["first"])
-        self.phase += 1
         started, rounds = time.monotonic(), 0
         while True:
             violation = engine.violations()
@@ -101,7 +97,7 @@ class _BatchLoop:
                 work, rebuild_work = engine.effort()
                 # Shrinking may have guessed wrong long ago, and then these rounds are wasted.
                 if rounds % 8 == 0:
-                    running &= work < T["eff"] * rebuild_work
+                    running &= work < WORK_PER_REBUILD * rebuild_work
                 rate = (time.monotonic() - started) / max(1.0, work.sum())
                 self.late |= self.run.seconds_left <= rate * rebuild_work[self.pending].sum()
             if self.late or not running.any():
@@ -113,15 +109,6 @@ class _BatchLoop:
             engine.update()
             self.iterations += steps
             running &= steps > 0
-            if T["log"]:
-                print(
-                    rounds,
-                    f"{violation.max():.4f}",
-                    running.sum(),
-                    len(engine._active),
-                    len(engine._moved[0]),
-                    steps.sum(),
-                )
 
     def has_run_away(self) -> np.ndarray:
         return self.is_hard & (self.engine.sizes() * self.engine.largest_value > RUNAWAY)
@@ -132,8 +119,6 @@ class _BatchLoop:
         is_last = self.late or spent.any() or self.is_hard.any()
         engine.rebuild(pending, np.inf if is_last else tol)
         self.violation[pending] = engine.violations()[pending]
-        if T["log"]:
-            print("rebuild", self.violation.max(), engine.drift().max())
         if (self.violation <= tol).all():
             self.settle(pending, "optimal")
             return
@@ -148,8 +133,12 @@ class _BatchLoop:
             is_stuck = no_gain & (idle | (self.violation < rounding))
             self.strikes = np.where(is_stuck, self.strikes + 1, 0)
             self.settle(self.strikes >= MOST_STRIKES, "precision")
-        elif (self.pending & no_gain & (idle | (engine.drift() > 0.1 * self.violation))).any():
-            engine.use_float64()
+        else:
+            is_stuck = no_gain & (idle | (engine.drift() > 0.3 * self.violation))
+            self.strikes = np.where(is_stuck, self.strikes + 1, 0)
+            if (self.strikes[self.pending] >= 2).any():
+                engine.use_float64()
+                self.strikes[:] = 0
 
     def settle(self, chosen: np.ndarray, status: str) -> None:
         self.status[chosen & self.pending] = status

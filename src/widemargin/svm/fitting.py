@@ -119,7 +119,7 @@ class Fitting:
     ) -> Iterator[Problem]:
         """Start each problem from its column of `previous`, a coefficient for each user's row."""
         if previous is None or previous.shape != (self.n_rows, n_problems):
-            yield from problems
+            yield from map(self._linear_start, problems) if self.is_linear else problems
             return
         places, matrix = self.training.places_of(self.n_rows), previous.to_sparse().tocsc()
         for index, problem in enumerate(problems):
@@ -128,6 +128,22 @@ class Fitting:
             beta = np.bincount(rows, values, len(self.training.rows) + 1)[problem.rows + 1]
             beta = beta * (beta * np.sign(problem.upper + problem.lower) > 0)
             yield started_at(problem, rescaled(problem, beta)) if beta.any() else problem
+
+    def _linear_start(self, problem: Problem) -> Problem:
+        """Under the linear kernel, the linear solvers can come near the optimum far sooner."""
+        from widemargin.solvers.linear.dual_start import dual_start, pays
+
+        has_twins = len(problem.rows) > 1 and problem.rows[0] == problem.rows[1]
+        rows = self.training.rows[problem.rows[:: 1 + has_twins]]
+        is_capped = 0 <= self.rules.max_iter < len(rows)
+        if problem.start.any() or problem.is_hard or is_capped or not pays(self.X, len(rows)):
+            return problem
+        target, lower, upper, epsilon = problem.target, problem.lower, problem.upper, 0.0
+        if has_twins:
+            target, lower, upper = self.training.labels, lower[1::2], upper[::2]
+            epsilon = float(problem.target[1] - problem.target[0]) / 2
+        beta = dual_start(self.X[rows], target, lower, upper, epsilon, self.rules.tol, self.run)
+        return started_at(problem, beta.repeat(1 + has_twins))
 
     def coefficients(
         self, weighted: TrainingSet, C: float, n_problems: int, outcome: Outcome

@@ -13,6 +13,7 @@ from widemargin.native.threads import take_ticket
 from widemargin.problems.dual import Problem
 
 UP, LOW = 0, 1
+_PENALTY = np.array([-np.inf, 0.0])  # a look-up, as a branch here could not be predicted
 
 
 class Batch(NamedTuple):
@@ -39,23 +40,40 @@ class Batch(NamedTuple):
 
 
 @compiled
+def survey(
+    batch: Batch, variables: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each problem: its groups' extremes, a guess at their offsets, and how many are free.
+
+    The extremes are the largest residual that can go UP, and the least that can go LOW.
+    """
+    n_problems = len(bounds) - 1
+    extremes, middles = np.empty((n_problems, 2, 2)), np.zeros((n_problems, 2))
+    n_free = np.zeros(n_problems, np.int64)
+    for problem in range(n_problems):
+        for group in range(2):
+            up, low, total, free, seen = -np.inf, np.inf, 0.0, 0, 0
+            for a in range(bounds[problem], bounds[problem + 1]):
+                i = np.uint64(variables[a])
+                belongs, residual = batch.group[i] == group, batch.residual[i]
+                rises = belongs & (batch.beta[i] < batch.upper[i])
+                falls = belongs & (batch.beta[i] > batch.lower[i])
+                up = max(up, residual + _PENALTY[np.uint8(rises)])
+                low = min(low, residual - _PENALTY[np.uint8(falls)])
+                total, free = total + residual * (rises & falls), free + (rises & falls)
+                seen += belongs
+            extremes[problem, group, UP], extremes[problem, group, LOW] = up, low
+            middle = total / free if free else (up + low) / 2
+            middles[problem, group] = middle if abs(middle) < np.inf else 0
+            n_free[problem] += free
+            if group == 0 and seen == bounds[problem + 1] - bounds[problem]:
+                extremes[problem, 1, UP], extremes[problem, 1, LOW] = -np.inf, np.inf
+                break
+    return extremes, middles, n_free
+
+
 def find_extremes(batch: Batch, variables: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """[problem, group]: the largest residual that can go UP, and the least that can go LOW."""
-    extremes = np.empty((len(bounds) - 1, 2, 2))
-    for problem in range(len(extremes)):
-        up0 = up1 = -np.inf
-        low0 = low1 = np.inf
-        for a in range(bounds[problem], bounds[problem + 1]):
-            i = np.uint64(variables[a])
-            up = batch.residual[i] if batch.beta[i] < batch.upper[i] else -np.inf
-            low = batch.residual[i] if batch.beta[i] > batch.lower[i] else np.inf
-            if batch.group[i]:
-                up1, low1 = max(up1, up), min(low1, low)
-            else:
-                up0, low0 = max(up0, up), min(low0, low)
-        extremes[problem, 0, UP], extremes[problem, 0, LOW] = up0, low0
-        extremes[problem, 1, UP], extremes[problem, 1, LOW] = up1, low1
-    return extremes
+    return survey(batch, variables, bounds)[0]
 
 
 def violations_of(extremes: np.ndarray) -> np.ndarray:
@@ -94,7 +112,6 @@ def select_working_sets(
     bounds: np.ndarray,
     extremes: np.ndarray,
     sizes: np.ndarray,
-    keep: float,
     sets: WorkingSets,
 ) -> None:
     """Keep the newest free members, against zigzag, and add each side's worst violators."""
@@ -113,7 +130,7 @@ def select_working_sets(
             continue
         n_kept = 0
         for i in members[: sets.counts[problem]]:
-            if n_kept < size * keep and batch.lower[i] < batch.beta[i] < batch.upper[i]:
+            if 2 * n_kept < size and batch.lower[i] < batch.beta[i] < batch.upper[i]:
                 kept[n_kept], sets.is_member[i] = i, True
                 n_kept += 1
         sides = 4 if extremes[problem, 1, UP] > extremes[problem, 1, LOW] else 2

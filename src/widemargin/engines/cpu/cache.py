@@ -22,6 +22,7 @@ from widemargin.native.threads import take_ticket
 ABSENT = -(2**62)
 SPAN = 2048  # the columns summed at a time: their sums stay in the first-level cache
 READ_CYCLES = 0.7
+GATHER_CYCLES = 5.0
 
 
 class Ring(NamedTuple):
@@ -79,12 +80,76 @@ class LineCache:
             return
         jobs, segments = _cut_by_segment(product.jobs, product.targets, ring.row_bounds)
         new_jobs, new_rows, new_starts = _admit(ring, jobs, segments, product.sources)
-        matrix.store(new_jobs, self._columns, new_rows, new_starts, self._lines)
+        matrix.store_lines(new_jobs, self._columns, new_rows, new_starts, self._lines)
         hits, misses, places, weights = _look_up(ring, jobs, segments, *product[2:])
         matrix.add_product(Product(misses, product.targets, places, weights), sums)
         tasks, entries = sweeps.cut_jobs(hits, 4 * CYCLES_PER_TASK, SPAN // 2)
         arguments = tasks, self._lines, columns, places, weights, sums
         matrix.threads.run(_sum_lines, len(tasks), entries * READ_CYCLES, *arguments)
+
+    def store_grams(
+        self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
+    ) -> None:
+        """As `KernelMatrix.store` of rows against themselves, but from cached lines if it can."""
+        first, stop = jobs[0, FIRST_TARGET], jobs[-1, TARGET_STOP]
+        columns = self._column_of[rows]
+        if columns[first:stop].min(initial=0) < 0:
+            self._matrix.store(jobs, rows, rows, line_starts, out)
+            return
+        segments = self._ring.row_bounds.searchsorted(rows, "right") - 1
+        is_cached = _has_lines(self._ring, jobs, rows, segments)
+        absent = first + np.flatnonzero(~is_cached[first:stop])
+        computed = jobs.copy()
+        computed[:, FIRST_SOURCE:] = absent.searchsorted(jobs[:, FIRST_SOURCE:])
+        self._matrix.store_lines(computed, rows, rows[absent], line_starts[absent], out)
+        # Tasks cut the targets, which in a Gram matrix are the lines too.
+        tasks, entries = sweeps.cut_jobs(jobs, CYCLES_PER_TASK / GATHER_CYCLES, 1)
+        arguments = tasks, self._ring, self._lines, rows, segments, columns, is_cached, line_starts
+        self._matrix.threads.run(_gather, len(tasks), entries * GATHER_CYCLES, *arguments, out)
+
+
+@compiled
+def _has_lines(ring: Ring, jobs: np.ndarray, rows: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """Whether each row has a line for every segment in its job."""
+    is_cached = np.ones(len(rows), np.bool_)
+    last_job = np.full(len(ring.births), -1)
+    for job in range(len(jobs)):
+        for t in range(jobs[job, FIRST_TARGET], jobs[job, TARGET_STOP]):
+            if last_job[segments[t]] != job:
+                last_job[segments[t]] = job
+                for s in range(jobs[job, FIRST_SOURCE], jobs[job, SOURCE_STOP]):
+                    birth = ring.births[segments[t], rows[s]]
+                    is_cached[s] &= birth >= ring.written[0] - ring.capacity
+    return is_cached
+
+
+@compiled
+def _gather(
+    tickets: np.ndarray,
+    tasks: np.ndarray,
+    ring: Ring,
+    lines: np.ndarray,
+    rows: np.ndarray,
+    segments: np.ndarray,
+    columns: np.ndarray,
+    is_cached: np.ndarray,
+    line_starts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    while True:
+        ticket = take_ticket(tickets)
+        if ticket < 0:
+            return
+        first, stop = tasks[ticket, FIRST_SOURCE], tasks[ticket, SOURCE_STOP]
+        for s in range(tasks[ticket, FIRST_TARGET], tasks[ticket, TARGET_STOP]):
+            segment = place = -1
+            for t in range(first, stop if is_cached[s] else first):
+                if segments[np.uint64(t)] != segment:
+                    segment = segments[t]
+                    birth = ring.births[segment, rows[s]]
+                    place = birth % ring.capacity - ring.column_bounds[segment]
+                value = lines[np.uint64(place + columns[np.uint64(t)])]
+                out[np.uint64(line_starts[s] + t - first)] = value
 
 
 @compiled

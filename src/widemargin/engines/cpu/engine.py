@@ -10,22 +10,23 @@ from widemargin.engines.cpu.batch import (
     UP,
     Batch,
     WorkingSets,
-    find_extremes,
     select_working_sets,
+    survey,
     violations_of,
     within_reach,
 )
+from widemargin.engines.cpu.neighbours import add_neighbours
 from widemargin.engines.cpu.residuals import Residuals
 from widemargin.engines.cpu.smo import solve_blocks
 from widemargin.engines.cpu.source import KernelSource
 from widemargin.native.jit import compiled
 from widemargin.problems.dual import Point, Problem
 
-T = dict(q=2048, keep=0.5, red=0.2, theta=0.0, qs=9.0, sample=0)
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 1024
 GRAM_ENTRIES = 2**21  # of the working sets that are solved together; they should stay in cache
-STEPS_PER_MEMBER = 50
+USUAL_SET, LARGEST_SET = 1024, 4096
+STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
 
 
 class CpuEngine:
@@ -61,10 +62,10 @@ class CpuEngine:
         self._residuals = Residuals(self._source, batch, problems)
         self._lengths = np.diff(batch.starts)
         self._set_sizes = np.minimum(
-            T["q"], (T["qs"] * np.sqrt(self._lengths)).astype(int) // 32 * 32 + 32
+            USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32
         )
         self._sets = WorkingSets(
-            np.empty((len(problems), self._set_sizes.max()), np.int64),
+            np.empty((len(problems), min(self._lengths.max(), LARGEST_SET)), np.int64),
             np.zeros(len(problems), np.int64),
             np.zeros(len(batch.row), bool),
         )
@@ -76,52 +77,61 @@ class CpuEngine:
         self._active, self._bounds = variables, variables.searchsorted(self._batch.starts)
 
     def violations(self) -> np.ndarray:
-        self._extremes = find_extremes(self._batch, self._active, self._bounds)
+        found = survey(self._batch, self._active, self._bounds)
+        self._extremes, self._middles, self._n_free = found
         self._violations = violations_of(self._extremes)
         return self._violations
 
     def shrink(self, running: np.ndarray) -> None:
         # As in LIBSVM, a variable goes when it is part of no violating pair.
         limits = self._extremes[..., ::-1].copy()
-        if T["theta"]:
-            w = np.clip(self._violations, 0, None)[:, None] * T["theta"]
-            limits[..., UP] += w
-            limits[..., LOW] -= w
         if not self._shrinking:
             limits[:] = -np.inf, np.inf
         limits[~running] = np.inf, -np.inf
         self._activate(within_reach(self._batch, self._active, self._bounds, limits))
 
     def select(self) -> None:
-        arguments = (
-            self._batch,
-            self._active,
-            self._bounds,
-            self._extremes,
-            self._set_sizes,
-            T["keep"],
-        )
-        cycles = 20 * len(self._active)
-        self._threads.run(select_working_sets, len(self._work), cycles, *arguments, self._sets)
+        batch, sets, sizes, bounds = self._batch, self._sets, self._set_sizes, self._bounds
+        n_active = bounds[1:] - bounds[:-1]
+        # Once half of the active variables are free, all of them will move, and many times.
+        takes_all = n_active <= np.maximum(sizes, np.minimum(LARGEST_SET, 2 * self._n_free))
+        quotas = sizes = np.where(takes_all, n_active, sizes)
+        if self._source.has_geometry and not takes_all.all():
+            is_crowded = ~takes_all & (2 * self._n_free > sizes) & (self._lengths > 8 * sizes)
+            quotas = np.where(is_crowded, sizes // 7, sizes)
+            sets.counts[is_crowded] = 0
+        arguments = batch, self._active, bounds, self._extremes, quotas, sets
+        self._threads.run(select_working_sets, len(sizes), 20 * len(self._active), *arguments)
+        for problem in np.flatnonzero(quotas < sizes):
+            sets.counts[problem] = add_neighbours(
+                batch,
+                self._source.working.rows,
+                self._active[bounds[problem] : bounds[problem + 1]],
+                self._middles[problem],
+                sets.members[problem, : sizes[problem]],
+                sets.counts[problem],
+            )
 
     def solve(self, goal: np.ndarray, most_iterations: np.ndarray) -> np.ndarray:
         matrix, counts = self._source.working, self._sets.counts
         # While other variables wait outside, there is no point in polishing a working set.
-        is_whole = counts == self._bounds[1:] - self._bounds[:-1]
-        goals = np.maximum(goal, np.where(is_whole, 1e-4, T["red"]) * self._violations)
-        iterations = np.minimum(most_iterations, STEPS_PER_MEMBER * counts + 1000)
-        members, jobs, line_starts, cuts, room, middles = _lay_out(
-            self._sets, self._extremes, matrix.lanes
+        n_active = self._bounds[1:] - self._bounds[:-1]
+        reduction = np.where(counts == n_active, 1e-4, np.where(n_active < 6 * counts, 0.03, 0.12))
+        goals = np.maximum(goal, reduction * self._violations)
+        iterations = np.minimum(
+            most_iterations, STEPS_PER_MEMBER * np.minimum(counts, USUAL_SET) + 1000
         )
+        members, jobs, line_starts, cuts, room = _lay_out(self._sets, matrix.lanes)
+        members.sort()  # problems stay apart, and cached lines are read in order
         if len(self._grams) < room or self._grams.dtype != matrix.dtype:
             self._grams = matrix.allocate(room)
         rows, bounds = self._batch.row[members], np.append(jobs[:, 0], len(members))
         changes = np.empty(len(members))
         for first, stop in pairwise(cuts):
             part = slice(first, stop)
-            matrix.store(jobs[part], rows, rows, line_starts, self._grams)
+            self._source.store_grams(jobs[part], rows, line_starts, self._grams)
             arguments = self._batch, members, bounds[first:], self._grams, line_starts
-            results = middles[part], goals[part], iterations[part], changes
+            results = self._middles[part], goals[part], iterations[part], changes
             self._threads.run(solve_blocks, stop - first, 4 * room, *arguments, *results)
         moved = np.flatnonzero(changes)
         self._moved = rows[moved], changes[moved], moved.searchsorted(bounds)
@@ -155,14 +165,13 @@ class CpuEngine:
 
 
 @compiled
-def _lay_out(sets: WorkingSets, extremes: np.ndarray, lanes: int) -> tuple:
+def _lay_out(sets: WorkingSets, lanes: int) -> tuple:
     """Place the working sets end to end, and their Gram matrices in runs that reuse one buffer."""
     n_problems, total = len(sets.counts), 0
     for count in sets.counts:
         total += count
     members, line_starts = np.empty((2, total), np.int64)
     jobs, cuts = np.empty((n_problems, 4), np.int64), np.zeros(n_problems + 1, np.int64)
-    middles = np.zeros((n_problems, 2))
     at = used = room = n_runs = 0
     for problem in range(n_problems):
         count = sets.counts[problem]
@@ -176,7 +185,4 @@ def _lay_out(sets: WorkingSets, extremes: np.ndarray, lanes: int) -> tuple:
             at, used = at + 1, used + stride
         jobs[problem, 1] = jobs[problem, 3] = at
         room = max(room, used)
-        for group in range(2):
-            middle = (extremes[problem, group, UP] + extremes[problem, group, LOW]) / 2
-            middles[problem, group] = middle if abs(middle) < np.inf else 0
-    return members, jobs, line_starts, cuts[: n_runs + 2], room, middles
+    return members, jobs, line_starts, cuts[: n_runs + 2], room

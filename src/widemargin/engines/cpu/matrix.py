@@ -1,18 +1,21 @@
 """The kernel matrix of the training rows, in one precision, computed on demand."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.engines.cpu import sweeps
 from widemargin.engines.cpu.encoding import cycles_per_entry
-from widemargin.engines.cpu.panels import FEATURE_RUN, TILE_SOURCES, Rows, SparseRows
+from widemargin.engines.cpu.panels import FEATURE_RUN, PANEL_VECTORS, TILE_SOURCES, Rows, SparseRows
 from widemargin.engines.cpu.tiles import GAMMA
 from widemargin.engines.cpu.vector import SMALLEST_FLOAT32_EXP2, VECTOR_BYTES
 from widemargin.native.threads import Threads
 
 CYCLES_PER_TASK = 1e5
+MOST_STRIPES = 64
+LINE_STRETCH = 10 * TILE_SOURCES
 FLOAT32_ROUNDING = 2.0**-24
 
 
@@ -56,6 +59,26 @@ class KernelMatrix:
         arguments = tasks, self.program, self.rows, targets, sources, line_starts, out
         self.threads.run(sweeps.store_values, len(tasks), entries * self.cycles, *arguments)
 
+    def store_lines(
+        self,
+        jobs: np.ndarray,
+        columns: np.ndarray,
+        rows: np.ndarray,
+        line_starts: np.ndarray,
+        out: np.ndarray,
+    ) -> None:
+        """As `store`, and quicker where each job has few sources and many targets."""
+        width = PANEL_VECTORS * self.lanes
+        panels = [
+            (first_target, target_stop, start, min(start + width, stop))
+            for first_target, target_stop, first, stop in jobs.tolist()
+            for start in range(first, stop, width)
+        ]
+        if panels:
+            tasks, entries = sweeps.cut_jobs(np.array(panels), 0.0, LINE_STRETCH)
+            arguments = tasks, self.program, self.rows, columns, rows, line_starts, out
+            self.threads.run(sweeps.store_lines, len(tasks), entries * self.cycles, *arguments)
+
     def add_product(self, product: Product, sums: np.ndarray) -> None:
         """Add the product to sums[0], and the same with |weights| to sums[1]."""
         tasks, entries = sweeps.cut_jobs(
@@ -63,6 +86,26 @@ class KernelMatrix:
         )
         arguments = tasks, self.program, self.rows, *product[1:], sums
         self.threads.run(sweeps.sum_values, len(tasks), entries * self.cycles, *arguments)
+
+    def symmetric_product(
+        self, bounds: np.ndarray, ids: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """K[ids, ids] @ weights within each range of `bounds`, for a plain RBF kernel in float64."""
+        cycles = np.square(np.diff(bounds)) * self.cycles / 2
+        counts = np.minimum(
+            MOST_STRIPES, 1 + cycles // max(cycles.sum() / MOST_STRIPES, 1e6)
+        ).astype(int)
+        stripes = np.array(
+            [
+                (first, stop, number, count)
+                for (first, stop), count in zip(pairwise(bounds), counts, strict=True)
+                for number in range(count)
+            ]
+        )
+        sums = np.zeros((counts.max(), len(ids)))
+        arguments = stripes, self.program, self.rows, ids, weights, sums
+        self.threads.run(sweeps.sum_symmetric, len(stripes), cycles.sum(), *arguments)
+        return sums.sum(axis=0)
 
     def rounding_bound(self, product: Product, sizes: np.ndarray) -> np.ndarray:
         """A rigorous bound on the error of a float32 product of a plain RBF kernel.
@@ -72,7 +115,10 @@ class KernelMatrix:
         number of u. All of it is relative, so it scales `sizes`, which is Σ |weight| K.
         """
         norms = self.rows.norms
-        reach = self.program[0, GAMMA] * (norms + norms[product.sources].max(initial=0))
+        own = self.program[0, GAMMA] * norms
+        # A source much farther from the centre than the target gives a value under the clamp.
+        other = np.minimum(np.square(np.sqrt(own) + 6.5), own[product.sources].max(initial=0))
+        reach = own + other
         relative = FLOAT32_ROUNDING * ((self._sum_depth + 10) * reach + TILE_SOURCES + 16)
         # The factor covers second-order terms, which it can while the error is under 4%.
         relative = np.where(relative < 0.04, 1.1 * relative, 1 / SMALLEST_FLOAT32_EXP2**2)

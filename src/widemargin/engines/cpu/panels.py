@@ -67,12 +67,15 @@ def measure(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarr
 
 
 def _pack_dense(rows: Any, ids: Any, panel: Any) -> Any:
-    n, depth = lanes(panel.values), rows.panel_depth
-    for t in range((len(ids) + n - 1) // n * n):
-        row = rows.values[ids[min(t, len(ids) - 1)]]
+    n, depth, last = lanes(panel.values), rows.panel_depth, len(ids) - 1
+    for t in range(0, len(ids), 4):  # four rows at a time, so that four streams come from memory
+        r0, r1 = rows.values[ids[t]], rows.values[ids[min(t + 1, last)]]
+        r2, r3 = rows.values[ids[min(t + 2, last)]], rows.values[ids[min(t + 3, last)]]
         strip = panel.values[t // n * depth * n + t % n :]
         for k in range(depth):
-            strip[np.uint64(k * n)] = row[k]
+            at = k * n
+            strip[np.uint64(at)], strip[np.uint64(at + 1)] = r0[k], r1[k]
+            strip[np.uint64(at + 2)], strip[np.uint64(at + 3)] = r2[k], r3[k]
 
 
 def _pack_sparse(rows: Any, ids: Any, panel: Any) -> Any:

@@ -50,16 +50,20 @@ class Residuals:
         batch, known = self._batch, self.known
         free = variables[((batch.beta > batch.lower) & (batch.beta < batch.upper))[variables]]
         running = batch.residual[free]
-        change = self._change_since_known(variables)
-        is_screened = (batch.beta[variables] == 0) & self._source.can_screen
+        is_afresh = self._forget_if_far(variables)
+        change = batch.beta - known.beta
+        is_support = batch.beta != 0
+        if self._site is not None:  # a row's two variables cost one sum, so they go together
+            is_support = (np.bincount(self._site, is_support) > 0)[self._site]
+        is_screened = ~is_support[variables] & self._source.can_screen
         screened, precise = variables[is_screened], variables[~is_screened]
         if len(screened):
             effect, error = self._effect(screened, change, False, bounded=True)
             known.residual[screened] -= effect
             known.error[screened] += error
-        was_exact = known.error[precise] == 0
-        known.residual[precise[was_exact]] -= self._effect(precise[was_exact], change, True)[0]
-        self._recompute(precise[~was_exact])
+        is_stale = (known.error[precise] > 0) | is_afresh[self._problem_of[precise]]
+        known.residual[precise[~is_stale]] -= self._effect(precise[~is_stale], change, True)[0]
+        self._recompute(precise[is_stale])
         known.beta[variables] = batch.beta[variables]
         batch.residual[variables] = known.residual[variables]
         while len(screened) and len(doubtful := self._doubtful(variables, settle_below)):
@@ -68,17 +72,18 @@ class Residuals:
         self.drift[:] = 0
         np.maximum.at(self.drift, self._problem_of[free], np.abs(running - batch.residual[free]))
 
-    def _change_since_known(self, variables: np.ndarray) -> np.ndarray:
+    def _forget_if_far(self, variables: np.ndarray) -> np.ndarray:
         """Where the origin is as near as the known point, start from it: errors then start at 0."""
         beta, known, starts = self._batch.beta, self.known, self._batch.starts[:-1]
         changed, support = (
             np.add.reduceat(mask, starts, dtype=np.int64)
             for mask in (beta != known.beta, beta != 0)
         )
-        afresh = variables[(changed >= 0.7 * support)[self._problem_of[variables]]]
+        is_far = changed >= 0.7 * support
+        afresh = variables[is_far[self._problem_of[variables]]]
         known.beta[afresh] = known.error[afresh] = 0
         known.residual[afresh] = self._target[afresh]
-        return beta - known.beta
+        return is_far
 
     def _recompute(self, variables: np.ndarray) -> None:
         effect = self._effect(variables, self._batch.beta, True)[0]

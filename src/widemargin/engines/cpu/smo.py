@@ -6,42 +6,47 @@ rise, and pairs it with the variable that then gains most (Fan, Chen and Lin's s
 Where that crawls, `newton.minimise_on_face` takes over.
 """
 
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import numpy as np
 
 from widemargin.engines.cpu.batch import Batch
-from widemargin.engines.cpu.newton import minimise_on_face, newton_cycles
+from widemargin.engines.cpu.newton import (
+    BETA,
+    FACE_LINES,
+    GROUP,
+    LOWER,
+    PADDING,
+    RESIDUAL,
+    STEP,
+    UPPER,
+    minimise_on_face,
+)
 from widemargin.engines.cpu.tiles import aligned_zeros
 from widemargin.engines.cpu.vector import (
     lanes,
     largest,
     load,
+    load_one,
     maximum,
+    rounding_of,
     splat,
     store,
     where_greater,
 )
-from widemargin.native.jit import compiled, helper, lean
+from widemargin.native.jit import compiled, inlined, lean
 from widemargin.native.threads import take_ticket
 
 TINY = 1e-30
+SNAP = 4e-15
+LARGEST_FACE = 1200
 
-
-class Block(NamedTuple):
-    """A working set. Bounds become masks that are added to residuals, so that scans vectorise."""
-
-    gram: np.ndarray
-    stride: int
-    beta: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    group: np.ndarray
-    residual: np.ndarray  # centred, so that float32 spends its digits on the differences
-    diagonal: np.ndarray
-    numbers: np.ndarray  # 0, 1, 2, ...
-    rise_mask: np.ndarray  # by group, then variable: 0 if it can rise, else -inf
-    fall_mask: np.ndarray  # 0 if it can fall, else +inf
+# A working set is two small tables. `box` has the first four lines of a Newton face, in float64.
+# `scan`, in the precision of the Gram matrix, has the residuals and then the lines below. The
+# residuals are centred, so that float32 spends its digits on their differences. Bounds become
+# masks, 0 or infinite, that are added to them, so that searches vectorise: a pair for each group.
+DIAGONAL, NUMBERS, RISE_MASKS, FALL_MASKS, SCAN_LINES = 1, 2, 3, 5, 7
 
 
 @compiled
@@ -58,144 +63,168 @@ def solve_blocks(
     changes: np.ndarray,
 ) -> None:
     """Solve each set to its goal. `iterations` holds the limits, and receives the counts."""
+    _, _, groups, lower, upper, beta, residual = batch
     while True:
         ticket = take_ticket(tickets)
         if ticket < 0:
             return
-        first, stop = bounds[ticket], bounds[ticket + 1]
-        if first == stop:
+        first, size = bounds[ticket], bounds[ticket + 1] - bounds[ticket]
+        if not size:
             iterations[ticket] = 0
             continue
-        block = _gather(batch, variables[first:stop], grams[line_starts[first] :], middles[ticket])
-        iterations[ticket] = _solve(block, goals[ticket], iterations[ticket])
-        for place in range(stop - first):
-            i = variables[first + place]
-            changes[first + place] = block.beta[place] - batch.beta[i]
-            batch.beta[i] = block.beta[place]
+        stride = (size + lanes(grams) - 1) // lanes(grams) * lanes(grams)
+        gram, box = grams[line_starts[first] :], np.zeros((RESIDUAL, size))
+        scan = aligned_zeros(gram, SCAN_LINES * stride)
+        n_groups = 1
+        for k in range(2 * stride):
+            scan[RISE_MASKS * stride + k], scan[FALL_MASKS * stride + k] = -np.inf, np.inf
+        for k in range(size):
+            i = variables[first + k]
+            box[BETA, k], box[GROUP, k], n_groups = beta[i], groups[i], max(n_groups, groups[i] + 1)
+            box[LOWER, k], box[UPPER, k] = lower[i], upper[i]
+            scan[k] = residual[i] - middles[ticket, groups[i]]
+            scan[DIAGONAL * stride + k], scan[NUMBERS * stride + k] = gram[k * stride + k], k
+            for padding in range(size, stride):
+                gram[k * stride + padding] = 0
+        iterations[ticket] = _solve(gram, box, scan, n_groups, goals[ticket], iterations[ticket])
+        for k in range(size):
+            i = variables[first + k]
+            changes[first + k], beta[i] = box[BETA, k] - beta[i], box[BETA, k]
 
 
-@helper
-def _gather(batch: Batch, members: np.ndarray, gram: np.ndarray, middles: np.ndarray) -> Block:
-    size = len(members)
-    stride = (size + lanes(gram) - 1) // lanes(gram) * lanes(gram)
-    exact, room = np.empty((3, size)), aligned_zeros(gram, 7 * stride)
-    block = Block(
-        gram,
-        stride,
-        exact[0],
-        exact[1],
-        exact[2],
-        np.empty(size, np.int64),
-        room[:stride],
-        room[stride : 2 * stride],
-        room[2 * stride : 3 * stride],
-        room[3 * stride : 5 * stride],
-        room[5 * stride :],
-    )
-    for place in range(2 * stride):
-        block.rise_mask[place], block.fall_mask[place] = -np.inf, np.inf
-    for place in range(size):
-        i = members[place]
-        block.beta[place], block.group[place] = batch.beta[i], batch.group[i]
-        block.lower[place], block.upper[place] = batch.lower[i], batch.upper[i]
-        block.residual[place] = batch.residual[i] - middles[batch.group[i]]
-        block.diagonal[place], block.numbers[place] = gram[place * stride + place], place
-        _mask(block, place)
-        for padding in range(size, stride):
-            gram[place * stride + padding] = 0
-    return block
-
-
-@lean
-def _mask(block: Block, i: int) -> None:
-    place = block.group[i] * block.stride + i
-    block.rise_mask[place] = 0 if block.beta[i] < block.upper[i] else -np.inf
-    block.fall_mask[place] = 0 if block.beta[i] > block.lower[i] else np.inf
-
-
-@helper
-def _solve(block: Block, goal: float, most_iterations: int) -> int:
-    size, n_groups = len(block.beta), 1
-    for i in range(size):
-        n_groups = max(n_groups, block.group[i] + 1)
-    step_cycles = 150 + 16 * n_groups * block.stride // lanes(block.gram)
-    done, patience = 0, 1.0
-    while done < most_iterations:
-        spent = 0
-        while True:
-            allowed = min(size + 16, most_iterations - done)
-            steps = _steps(block, n_groups, goal, allowed)
-            done, spent = done + steps, spent + steps * step_cycles
-            if steps < allowed or done == most_iterations:
-                return done
-            if spent > patience * newton_cycles(block):
-                break
-        patience = 1.0 if minimise_on_face(block, spent) else 4 * patience
-        for i in range(size):
-            _mask(block, i)
+@inlined
+def _solve(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, most_steps: int) -> int:
+    """Newton's turn comes when SMO has spent as much as that will cost."""
+    size, stride = box.shape[1], len(scan) // SCAN_LINES
+    step_cycles = 150 + 16 * n_groups * stride // lanes(gram)
+    free = np.zeros(size + 1, np.int64)
+    done, spent, patience = 0, 0, 1
+    while True:
+        allowed = min(size + 16, most_steps - done)
+        steps = _steps(gram, box, scan, n_groups, goal, allowed)
+        done, spent = done + steps, spent + steps * step_cycles
+        if steps < allowed or done == most_steps:
+            break
+        m = 0
+        for k in range(size):
+            free[m] = k
+            m += (box[LOWER, k] < box[BETA, k]) & (box[BETA, k] < box[UPPER, k])
+        if 3 <= m <= LARGEST_FACE and spent > patience * (2000 + m * m * (m // 12 + 20)):
+            face, factor = np.zeros((FACE_LINES, m + PADDING)), np.zeros((m, m + PADDING))
+            # Each failure makes the next try wait longer, and gives it a larger ridge.
+            _lay_face(gram, box, scan, free, 8.0 * patience * patience, face, factor)
+            is_solved = minimise_on_face(face, factor, 4 + spent // (2 * m * m))
+            patience = 1 if is_solved and _accept(gram, box, scan, free, face) else 4 * patience
+            spent = 0
     return done
 
 
 @lean
-def _steps(block: Block, n_groups: int, goal: float, allowed: int) -> int:
+def _lay_face(
+    gram: Any, box: Any, scan: Any, free: Any, ridge: float, face: Any, matrix: Any
+) -> None:
+    m, stride, scale = len(matrix), len(scan) // SCAN_LINES, TINY
+    for a in range(m):
+        for line in range(RESIDUAL):
+            face[line, a] = box[line, free[a]]
+        face[RESIDUAL, a], scale = scan[free[a]], max(scale, scan[DIAGONAL * stride + free[a]])
+    for a in range(m):
+        for b in range(a, m):
+            same_group = face[GROUP, a] == face[GROUP, b]
+            matrix[a, b] = gram[free[a] * stride + free[b]] + scale * same_group
+        matrix[a, a] += ridge * math.sqrt(m) * rounding_of(gram) * scale
+
+
+@lean
+def _accept(gram: Any, box: Any, scan: Any, free: Any, face: Any) -> bool:
+    """Take Newton's move if it truly lowers the objective, as rounding may have spoiled it."""
+    m, stride, change = face.shape[1] - PADDING, len(scan) // SCAN_LINES, face[STEP]
+    for a in range(m):
+        change[a] = face[BETA, a] - box[BETA, free[a]]
+    gain = 0.0
+    for a in range(m):
+        effect = 0.0
+        for b in range(m):
+            effect += gram[free[a] * stride + free[b]] * change[b]
+        gain += change[a] * (face[RESIDUAL, a] - effect / 2)
+    if not gain > 0:
+        return False
+    for a in range(m):
+        box[BETA, free[a]], length = face[BETA, a], splat(gram, change[a])
+        for k in range(0, stride, lanes(gram)):
+            store(scan, k, load(scan, k) - length * load(gram, free[a] * stride + k))
+    return True
+
+
+@lean
+def _mask(box: Any, scan: Any, k: int) -> None:
+    stride = len(scan) // SCAN_LINES
+    at = int(box[GROUP, k]) * stride + k
+    scan[RISE_MASKS * stride + at] = 0.0 if box[BETA, k] < box[UPPER, k] else -np.inf
+    scan[FALL_MASKS * stride + at] = 0.0 if box[BETA, k] > box[LOWER, k] else np.inf
+
+
+@lean
+def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: int) -> int:
     """Take SMO steps until the violation is at most `goal`. Returns how many."""
-    beta, gram, stride, n = block.beta, block.gram, block.stride, lanes(block.gram)
-    rounding = np.finfo(gram.dtype).eps
+    stride, beta = len(scan) // SCAN_LINES, box[BETA]
+    diagonal = scan[DIAGONAL * stride :]
+    for k in range(box.shape[1]):
+        _mask(box, scan, k)
     for done in range(allowed):
         i = j = -1
         best_gain = 0.0
         for group in range(n_groups):
-            first = _highest(block, group)
+            first = _highest(scan, stride, group)
             if first >= 0:
-                second, gain, violation = _partner(block, group, first, rounding)
+                second, gain, violation = _partner(gram, scan, stride, group, first)
                 if violation > goal and gain > best_gain:
                     i, j, best_gain = first, second, gain
         if i < 0:
             return done
-        curvature = np.float64(block.diagonal[i]) + block.diagonal[j] - 2.0 * gram[i * stride + j]
-        curvature = max(curvature, rounding * abs(block.diagonal[i]) + TINY)
-        above, below = block.upper[i] - beta[i], beta[j] - block.lower[j]
-        step = min((block.residual[i] - block.residual[j]) / curvature, above, below)
-        risen = block.upper[i] if step == above else min(beta[i] + step, block.upper[i])
-        fallen = block.lower[j] if step == below else max(beta[j] - step, block.lower[j])
+        curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * gram[i * stride + j]
+        curvature = max(curvature, rounding_of(gram) * abs(diagonal[i]) + TINY)
+        above, below = box[UPPER, i] - beta[i], beta[j] - box[LOWER, j]
+        step = min((scan[i] - scan[j]) / curvature, min(above, below))
+        # A variable left a rounding error short of its bound would count as free, and decide b.
+        reach = step * (1 + SNAP)
+        risen = box[UPPER, i] if reach + SNAP * abs(beta[i]) >= above else beta[i] + step
+        fallen = box[LOWER, j] if reach + SNAP * abs(beta[j]) >= below else beta[j] - step
         if risen == beta[i] and fallen == beta[j]:
             return done  # the step is lost in rounding
         beta[i], beta[j] = risen, fallen
-        _mask(block, i)
-        _mask(block, j)
+        _mask(box, scan, i)
+        _mask(box, scan, j)
         length = splat(gram, step)
-        for k in range(stride // n):
-            difference = load(gram, i * stride + k * n) - load(gram, j * stride + k * n)
-            store(block.residual, k * n, load(block.residual, k * n) - length * difference)
+        for k in range(0, stride, lanes(gram)):
+            difference = load(gram, i * stride + k) - load(gram, j * stride + k)
+            store(scan, k, load(scan, k) - length * difference)
     return allowed
 
 
 @lean
-def _highest(block: Block, group: int) -> int:
+def _highest(scan: Any, stride: int, group: int) -> int:
     """The variable of this group with the largest residual among those that can rise, or -1."""
-    n = lanes(block.gram)
-    best, where = splat(block.gram, -np.inf), splat(block.gram, -1)
-    for k in range(block.stride // n):
-        value = load(block.residual, k * n) + load(block.rise_mask, group * block.stride + k * n)
-        where = where_greater(value, best, load(block.numbers, k * n), where)
+    best, where = splat(scan, -np.inf), splat(scan, -1)
+    for k in range(0, stride, lanes(scan)):
+        value = load(scan, k) + load(scan, (RISE_MASKS + group) * stride + k)
+        where = where_greater(value, best, load(scan, NUMBERS * stride + k), where)
         best = maximum(value, best)
     return _winner(best, where)
 
 
 @lean
-def _partner(block: Block, group: int, i: int, rounding: float) -> tuple[int, float, float]:
+def _partner(gram: Any, scan: Any, stride: int, group: int, i: int) -> tuple[int, float, float]:
     """The best variable to fall as i rises, its gain, and the group's violation."""
-    gram, n = block.gram, lanes(block.gram)
-    top, own = splat(gram, block.residual[i]), splat(gram, block.diagonal[i])
-    floor = splat(gram, rounding * abs(block.diagonal[i]) + TINY)
+    top, own = load_one(scan, i), load_one(scan, DIAGONAL * stride + i)
+    floor = splat(gram, rounding_of(gram) * abs(scan[DIAGONAL * stride + i]) + TINY)
     zero, two = splat(gram, 0), splat(gram, 2)
     best, where, widest = zero, splat(gram, -1), zero
-    for k in range(block.stride // n):
-        value = load(block.residual, k * n) + load(block.fall_mask, group * block.stride + k * n)
-        slope = maximum(top - value, zero)
-        curvature = own + load(block.diagonal, k * n) - two * load(gram, i * block.stride + k * n)
+    for k in range(0, stride, lanes(scan)):
+        slope = maximum(top - (load(scan, k) + load(scan, (FALL_MASKS + group) * stride + k)), zero)
+        curvature = own + load(scan, DIAGONAL * stride + k) - two * load(gram, i * stride + k)
         gain = slope * slope / maximum(curvature, floor)
-        where = where_greater(gain, best, load(block.numbers, k * n), where)
+        where = where_greater(gain, best, load(scan, NUMBERS * stride + k), where)
         best, widest = maximum(gain, best), maximum(slope, widest)
     return _winner(best, where), largest(best), largest(widest)
 

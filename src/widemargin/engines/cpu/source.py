@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.engines.cpu.cache import LineCache
 from widemargin.engines.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
 from widemargin.engines.cpu.linear import LinearMatrix
-from widemargin.engines.cpu.matrix import FLOAT32_ROUNDING, KernelMatrix, Product
+from widemargin.engines.cpu.matrix import FLOAT32_ROUNDING, MOST_STRIPES, KernelMatrix, Product
 from widemargin.engines.cpu.panels import GramRows, Rows
 from widemargin.engines.cpu.tiles import compile_formula
 from widemargin.native.threads import Threads
@@ -17,6 +17,7 @@ from widemargin.validation import Matrix
 
 WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
 WORTH_CACHING = 5.0  # cycles for one value, times the problems that share it
+WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line takes about as many
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 
 
@@ -79,6 +80,20 @@ class KernelSource:
         """Whether float32 products come with a rigorous bound on their error."""
         return self.working is not self.exact and self._formula.is_plain(Form.RBF)
 
+    @property
+    def has_geometry(self) -> bool:
+        """Whether rows that lie close together have similar kernel columns, and others do not."""
+        return self._formula.ignores_shifts and self._cache is None
+
+    def store_grams(
+        self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
+    ) -> None:
+        """The Gram matrix of each job's rows."""
+        if self._cache is None or self.working.cycles < WORTH_GATHERING:
+            self.working.store(jobs, rows, rows, line_starts, out)
+        else:
+            self._cache.store_grams(jobs, rows, line_starts, out)
+
     def prepare_for(self, problems: Sequence[Problem]) -> None:
         """Choose the precision, on seeing the first batch."""
         if not self._is_prepared:
@@ -126,13 +141,23 @@ class KernelSource:
         needed = 4 * min(USED_SHARE * entries / self._sharing, self._segments[-1] ** 2)
         return needed > self._cache_bytes and self._caching_pays()
 
+    def _suits_symmetry(self, product: Product) -> bool:
+        """Support vectors against themselves, unless a stripe would keep Ctrl-C waiting."""
+        jobs, targets, sources, _ = product
+        cycles = np.square(jobs[:, 1] - jobs[:, 0]).sum() * self.exact.cycles / 2
+        is_square = np.array_equal(jobs[:, :2], jobs[:, 2:]) and np.array_equal(targets, sources)
+        return self.can_screen and is_square and 1e7 < cycles < 1e9 * MOST_STRIPES
+
     def multiply(self, product: Product, exactly: bool = False, recurs: bool = False) -> np.ndarray:
         """The product, and that with |weights|. `recurs`: these targets will come again."""
         sums = np.zeros((2, len(product.targets)))
         matrix = self.exact if exactly else self.working
         if not (len(product.targets) and len(product.sources)):
             return sums
-        if self._cache is not None and matrix is self.working:
+        if exactly and self._suits_symmetry(product):
+            bounds = np.append(product.jobs[:, 0], len(product.targets))
+            sums[0] = matrix.symmetric_product(bounds, *product[2:])
+        elif self._cache is not None and matrix is self.working:
             if recurs:
                 self._cache.focus(product.targets)
             self._cache.add_product(product, sums)

@@ -10,7 +10,7 @@ import numpy as np
 
 from widemargin.engines.cpu.panels import PANEL_VECTORS, TILE_SOURCES, Rows
 from widemargin.engines.cpu.tiles import aligned_zeros, fill_tile, load_panel, new_bench
-from widemargin.engines.cpu.vector import lanes, load, splat, store
+from widemargin.engines.cpu.vector import lane_sum, lanes, load, splat, store
 from widemargin.native.jit import compiled, helper, lean
 from widemargin.native.threads import take_ticket
 
@@ -85,6 +85,45 @@ def _copy_tile(tile: Any, count: int, line_starts: Any, column: int, out: Any) -
 
 
 @compiled
+def store_lines(
+    tickets: np.ndarray,
+    tasks: np.ndarray,
+    program: np.ndarray,
+    rows: Rows,
+    column_ids: np.ndarray,
+    line_ids: np.ndarray,
+    line_starts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """As `store_values`, for a few long lines: it packs the sources and streams the targets."""
+    bench = new_bench(rows)
+    width, packed = PANEL_VECTORS * lanes(out), -1
+    while True:
+        ticket = take_ticket(tickets)
+        if ticket < 0:
+            return
+        task = tasks[ticket]
+        for first in range(task[FIRST_SOURCE], task[SOURCE_STOP], width):
+            last = min(first + width, task[SOURCE_STOP])
+            if first != packed:
+                load_panel(rows, line_ids[first:last], bench.panel)
+                packed = first
+            for start in range(task[FIRST_TARGET], task[TARGET_STOP], TILE_SOURCES):
+                stop = min(start + TILE_SOURCES, task[TARGET_STOP])
+                fill_tile(program, rows, column_ids[start:stop], bench)
+                _turn_tile(bench.tile, stop - start, line_starts[first:last], start - task[4], out)
+
+
+@lean
+def _turn_tile(tile: Any, count: int, line_starts: Any, column: int, out: Any) -> None:
+    width = PANEL_VECTORS * lanes(out)
+    for t in range(len(line_starts)):
+        line = out[line_starts[t] + column :]
+        for s in range(count):
+            line[s] = tile[np.uint64(s * width + t)]
+
+
+@compiled
 def sum_values(
     tickets: np.ndarray,
     tasks: np.ndarray,
@@ -134,6 +173,56 @@ def _sum_tile(tile: Any, weights: Any, partial: Any, sums: Any, first: int, last
         total, part = sums[kind, first:last], partial[kind * width :]
         for t in range(len(total)):
             total[t] += part[t]
+
+
+@compiled
+def sum_symmetric(
+    tickets: np.ndarray,
+    stripes: np.ndarray,
+    program: np.ndarray,
+    rows: Rows,
+    ids: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """K[ids, ids] @ weights from half of the kernel values, each of which serves two sums.
+
+    A stripe is (first, stop, number, count): it takes every count-th panel of ids[first:stop], from
+    the number-th on. It adds to sums[number], so that stripes never write to the same place.
+    """
+    bench = new_bench(rows)
+    width = PANEL_VECTORS * lanes(sums)
+    room = aligned_zeros(sums, 2 * width)
+    while True:
+        ticket = take_ticket(tickets)
+        if ticket < 0:
+            return
+        begin, end, number = stripes[ticket, 0], stripes[ticket, 1], stripes[ticket, 2]
+        for first in range(begin + number * width, end, stripes[ticket, 3] * width):
+            last = min(first + width, end)
+            load_panel(rows, ids[first:last], bench.panel)
+            for t in range(width):
+                room[t], room[width + t] = 0.0, weights[first + t] if first + t < last else 0.0
+            for start in range(begin, last, TILE_SOURCES):
+                stop = min(start + TILE_SOURCES, last)
+                fill_tile(program, rows, ids[start:stop], bench)
+                _sum_both_ways(bench.tile, weights[start:stop], room, sums[number, start:first])
+            for t in range(last - first):
+                sums[number, first + t] += room[t]
+
+
+@lean
+def _sum_both_ways(tile: Any, weights: Any, room: Any, source_sums: Any) -> None:
+    """`room` holds the targets' sums and then their weights."""
+    n = lanes(tile)
+    for s in range(len(weights)):
+        weight, across = splat(tile, weights[s]), splat(tile, 0)
+        for j in range(PANEL_VECTORS):
+            value = load(tile, (s * PANEL_VECTORS + j) * n)
+            store(room, j * n, load(room, j * n) + weight * value)
+            across = across + value * load(room, (PANEL_VECTORS + j) * n)
+        if s < len(source_sums):
+            source_sums[s] += lane_sum(across)
 
 
 @compiled

@@ -64,6 +64,13 @@ def lanes(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def rounding_of(typing: Any, array: Any) -> Any:
+    """The machine epsilon of this array's elements."""
+    epsilon = 2.0 ** -_EXP2[array.dtype.bitwidth][0]
+    return types.float64(array), lambda context, *_: context.get_constant(types.float64, epsilon)
+
+
+@intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
