@@ -70,16 +70,16 @@ def test_interrupt_in_any_phase(monkeypatch, share):
     model = SVC(C=10, gamma=0.5, probability=True, random_state=0, warm_start=True)
     with monkeypatch.context() as patch:
         calls = interrupt_at(patch, 0)
-        scores = SVC(**model.get_params()).fit(X, y).decision_function(X)
+        whole = SVC(**model.get_params()).fit(X, y)
     with monkeypatch.context() as patch:
-        interrupt_at(patch, max(1, int(share * (len(calls) - 2))))
+        interrupt_at(patch, max(1, int(share * (len(calls) - 1))))
         with pytest.raises(KeyboardInterrupt):
             model.fit(X, y)
     assert not our_threads()
     with pytest.raises(NotFittedError):
         model.predict(X)
     assert model.fit(X, y).certificate_.converged
-    assert np.median(np.abs(model.decision_function(X) - scores)) < 1e-3
+    assert np.median(np.abs(model.decision_function(X) - whole.decision_function(X))) < 1e-3
     if share == 1:
         assert model.n_iter_.sum() < 50
 

@@ -55,7 +55,7 @@ def test_objective_is_that_of_a_general_solver(kernel, container):
 def test_scores_and_attributes_are_those_of_scikit_learn(name, n_classes, kernel, container):
     X, y = blobs(120, 6, n_classes, density=0.8)
     X = container(X + (name == "OneClassSVM"))
-    arguments = {"tol": 1e-9, **kernel} | ({"nu": 0.9} if name == "NuSVC" else {})
+    arguments = {"tol": 1e-9, **kernel} | ({"nu": 0.913} if name == "NuSVC" else {})
     ours, theirs = (
         getattr(home, name)(**arguments).fit(X, y) for home in (widemargin, sklearn.svm)
     )

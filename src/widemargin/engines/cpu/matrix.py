@@ -20,7 +20,10 @@ FLOAT32_ROUNDING = 2.0**-24
 
 
 class Product(NamedTuple):
-    """Many products K[targets, sources] @ weights at once; each job names its ranges of both."""
+    """Many products K[targets, sources] @ weights at once; each job names its ranges of both.
+
+    Within a job, the targets must ascend.
+    """
 
     jobs: np.ndarray
     targets: np.ndarray
