@@ -80,7 +80,7 @@ def test_each_side_predicts_alike_from_either_model(run, flags, name, kernel, pr
 
 
 @needs_libsvm
-@pytest.mark.parametrize("kernel", ["-t 1 -d 2 -r 1", "-t 2"])
+@pytest.mark.parametrize("kernel", ["-t 1 -d 2 -r 1", "-t 2", "-t 3 -g 0.1"])
 @pytest.mark.parametrize(("flags", "name"), FORMULATIONS)
 def test_the_log_and_the_model_are_libsvms(run, flags, name, kernel):
     def results(log):

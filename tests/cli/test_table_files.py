@@ -80,6 +80,13 @@ def test_decimal_commas_in_every_cell(coefficients, write):
     assert coefficients(write("a.csv", commas(rows), ";")) == coefficients(write("b.csv", rows))
 
 
+def test_a_wide_table(coefficients, write):
+    rows = [[*(f"{n * j % 7}.5" for j in range(600)), "ab"[n % 2]] for n in range(6)]
+    found = coefficients(write("a.csv", rows), "--target 601")
+    assert coefficients(write("b.csv", commas(rows), ";"), "--target 601") == found
+    assert len(load("model.wm").columns_) == 600
+
+
 def test_an_apostrophe_is_no_quote(result_of, write, plants):
     plants[3][3], plants[50][3] = "'t Zand", "Hawai'"
     result = result_of(f"train {write('a.csv', plants)} --target species --model Perceptron --cv 2")

@@ -43,7 +43,7 @@ def _flag(name: str, default: Any, taken: Collection[str]) -> click.Option:
     word = f"model-{word}" if f"--{word}" in taken else word
     spellings = [f"-{word}"] * (len(word) == 1) + [f"--{word}"]
     described = f"Default: {default}."
-    if isinstance(default, bool):
+    if isinstance(default, bool) or name == "verbose":  # which some classes give as 0
         switch = f"--{word}/--no-{word}"
         return click.Option([PREFIX + name, switch], default=None, help=described)
     return click.Option([PREFIX + name, *spellings], metavar="VALUE", help=described)

@@ -76,7 +76,7 @@ class Search(BaseEstimator):
         if not axes:
             raise ValueError(
                 f"--tune has nothing to choose for this {type(self.estimator).__name__}. "
-                "Give an argument a list of values to try, such as -C 1,10,100."
+                "Give an argument a list of values to try, with commas between them."
             )
         return axes
 

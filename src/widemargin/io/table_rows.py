@@ -21,6 +21,7 @@ from widemargin.table.cells import find_name, listing
 NumberedRows = Iterator[tuple[int, Sequence[Any]]]
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 2_000, 1_000_000
+_WIDE = 500
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -143,6 +144,8 @@ def _sniff(sample: list[str], separator: str | None, names: Sequence[str]) -> tu
     if not filled or find_name(filled[0].strip().strip('"'), names):
         return separator or "\x1f", csv.QUOTE_MINIMAL  # a single column, which may hold commas
     separator = separator or _separator_beside_commas(filled)
+    if min(line.count(separator or ",") for line in filled[-9:]) > _WIDE:  # DuckDB would be slow
+        return separator or ",", csv.QUOTE_MINIMAL
     text = "".join(filled)
     options = "null_padding = true, parallel = false, comment = '', max_line_size = $size"
     arguments: dict[str, Any] = {"size": max(2**21, 4 * max(map(len, filled)))}

@@ -15,6 +15,7 @@ def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> It
     if order is None:
         yield from _single_problem(model, machine, X, y)
         return
+    quadratics = _quadratic_terms(model, X)
     sizes = np.unique(y, return_counts=True)[1]
     by_class = np.split(np.abs(machine.coefficients), machine.counts.cumsum()[:-1], axis=1)
     firsts, seconds = class_pairs(len(order))
@@ -24,11 +25,11 @@ def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> It
         alphas, n_rows = np.concatenate(sides), sizes[first] + sizes[second]
         if machine.name == "NuSVC":  # its solution is scaled to that of a C-SVC
             bound = alphas.sum() / (model.nu * n_rows)
-            objective, note = model._norms[pair] ** 2 / 2, f"C = {bound:f}"
+            objective, note = quadratics[pair], f"C = {bound:f}"
         else:
             bounds = model.C * model.class_weight_[[first, second]]
             bound = np.repeat(bounds, [len(side) for side in sides])
-            objective = -_dual(model.certificate_.parts[pair])
+            objective = quadratics[pair] - alphas.sum()
             is_even = bounds[0] == bounds[1]
             note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
         yield from _lines(
@@ -46,13 +47,21 @@ def _single_problem(model: Any, machine: Machine, X: Any, y: np.ndarray) -> Iter
         rows = free if len(free) else machine.support
         distances = np.abs(y[rows] - model.predict(X[rows]))
         note = f"epsilon = {distances.mean() if len(free) else distances.min():f}"
-    yield from _lines(
-        model.n_iter_, note, -_dual(model.certificate_), machine.rho[0], alphas, bound
-    )
+    objective = _quadratic_terms(model, X)[0]
+    if machine.name != "OneClassSVM":
+        objective -= machine.coefficients[0] @ y[machine.support]
+        objective += getattr(model, "epsilon", 0) * alphas.sum()
+    yield from _lines(model.n_iter_, note, objective, machine.rho[0], alphas, bound)
 
 
-def _dual(certificate: Any) -> float:
-    return float("nan") if certificate.dual is None else certificate.dual
+def _quadratic_terms(model: Any, X: Any) -> np.ndarray:
+    """½ βᵀKβ of each problem. It may be negative, so the stored ‖w‖ does not always give it."""
+    if not len(model.support_):
+        return np.zeros(len(model.intercept_))
+    if hasattr(model, "_norms") and model._norms.all():
+        return model._norms**2 / 2
+    scores = model._map_scores(X[model.support_], lambda scores: scores - model.intercept_)
+    return model._coefficients().to_sparse().multiply(scores).sum(axis=0) / 2
 
 
 def _is_bounded(alphas: np.ndarray, bound: Any) -> np.ndarray:
@@ -65,5 +74,5 @@ def _lines(
     yield f"optimization finished, #iter = {iterations}"
     if note:
         yield note
-    yield f"obj = {objective:f}, rho = {rho:f}"
+    yield f"obj = {objective + 0.0:f}, rho = {rho + 0.0:f}"
     yield f"nSV = {np.count_nonzero(alphas)}, nBSV = {np.count_nonzero(_is_bounded(alphas, bound))}"
