@@ -42,7 +42,10 @@ class _Train(click.Command):
         from widemargin.cli.model_flags import model_names
 
         own_title = f"Arguments of {ctx.meta['model_title']}"
-        sections = {"Options": [o for o in super().get_params(ctx) if isinstance(o, click.Option)], own_title: ctx.meta["model_flags"]}
+        sections = {
+            "Options": [o for o in super().get_params(ctx) if isinstance(o, click.Option)],
+            own_title: ctx.meta["model_flags"],
+        }
         for title, options in sections.items():
             with formatter.section(title):
                 rows = [row for option in options if (row := option.get_help_record(ctx))]
