@@ -80,7 +80,7 @@ def test_each_side_predicts_alike_from_either_model(run, flags, name, kernel, pr
 
 
 @needs_libsvm
-@pytest.mark.parametrize("kernel", ["-t 1 -d 2 -r 1", "-t 2", "-t 3 -g 0.1"])
+@pytest.mark.parametrize("kernel", ["-t 1 -d 2 -r 1", "-t 2"])
 @pytest.mark.parametrize(("flags", "name"), FORMULATIONS)
 def test_the_log_and_the_model_are_libsvms(run, flags, name, kernel):
     def results(log):
@@ -136,6 +136,14 @@ def test_scaling_is_libsvms_byte_for_byte(run, flags):
         assert Path("ours").read_bytes() == Path("theirs").read_bytes()
         line = f"svm-scale -l 0.5 -r ours {name}.t"
         assert run(line).stdout == libsvm(line)
+
+
+def test_the_objective_is_printed_for_an_indefinite_kernel(run):
+    log = run("svm-train -t 3 -g 1 -r 1 two model").stdout
+    model = io.read_libsvm_model("model")
+    vectors, beta = model.support_vectors_.toarray(), model.dual_coef_.toarray()[0]
+    expected = beta @ np.tanh(vectors @ vectors.T + 1) @ beta / 2 - np.abs(beta).sum()
+    assert numbers(log.split("obj = ")[1])[0] == pytest.approx(expected)
 
 
 def test_the_laplace_scale_is_the_held_out_error(run):

@@ -16,9 +16,7 @@ import widemargin
 
 
 def public_estimators() -> dict[str, type]:
-    found: dict[str, Any] = {
-        name: getattr(module, name, None) for module, name in _public_class_names()
-    }
+    found = {name: getattr(module, name) for module, name in _public_class_names()}
     return {name: value for name, value in found.items() if _is_estimator(value)}
 
 
