@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from widemargin.discriminant import loops, training
-from widemargin.discriminant.base import Discriminant, binary_problems, problem_count
+from widemargin.discriminant.base import Discriminant, binary_problems
 from widemargin.discriminant.trace import check_stored_trace
+from widemargin.linear_decision import problem_count
 from widemargin.multiclass import SCHEMES
 from widemargin.validation import (
     Matrix,

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin.certificate import Certificate, warn_if_short, worst_of
 from widemargin.solvers.driver import Run
@@ -132,13 +132,14 @@ class LinearModel(BaseEstimator):
         warn_if_short(self.certificate_, name)
 
     def _batch(self, X: Matrix, weights: np.ndarray, count: int, pose: Callable[..., Any]) -> Batch:
-        """`pose(kept)` gives the batch's `pose`, for the rows of positive weight."""
+        """`pose(kept, number)` poses a problem on `kept`, the rows of positive weight."""
         kept: Any = slice(None)
         if not weights.all():
             kept = np.flatnonzero(weights)
             X = X[kept]
         X, offsets = remove_offsets(X) if self._shifts_freely() else (X, np.zeros(X.shape[1]))
-        return Batch(pack(X, self._constant()), offsets, weights[kept], kept, count, pose(kept))
+        rows = pack(X, self._constant())
+        return Batch(rows, offsets, weights[kept], kept, count, partial(pose, kept))
 
     def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
         """The weights of each problem in a row, the constant's last."""
@@ -201,14 +202,6 @@ class LinearModel(BaseEstimator):
         self.certificate_ = worst_of([outcome.certificate for outcome in outcomes])
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)
         return outcomes
-
-    def _scores(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        with np.errstate(all="ignore"):
-            scores = check_rows(self, X, fitting=False) @ self.coef_.T + self.intercept_
-        if not np.isfinite(scores).all():
-            raise ValueError("Scores overflow: X is on a far larger scale than at the fit.")
-        return scores
 
     def _check_loaded(self) -> None:
         self._check_arguments()

@@ -1,14 +1,13 @@
-"""What the linear classifiers share: a binary problem for each class or pair, and the verdict."""
+"""What the linear classifiers share: class weights, and a batch of binary problems."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
 from widemargin.linear.base import Batch, LinearModel
+from widemargin.linear_decision import LinearDecision, binary_problem
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.problem import Iterate, Problem
 from widemargin.validation import (
@@ -21,7 +20,9 @@ from widemargin.validation import (
 )
 
 
-class LinearClassification(ClassifierMixin, LinearModel):
+class LinearClassification(LinearDecision, LinearModel):
+    """`_has_weight` tells which classes have had rows of positive weight. No other is predicted."""
+
     multi_class: str
     class_weight: Any
     multipliers_: np.ndarray
@@ -33,14 +34,17 @@ class LinearClassification(ClassifierMixin, LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
         with self._fitting(X) as (X, run):
-            self.classes_, codes = check_labels(self, y, X.shape[0])
-            self._scheme = self.multi_class if len(self.classes_) > 2 else "ovr"
-            self._has_weight = np.zeros(len(self.classes_), bool)
+            classes, codes = check_labels(self, y, X.shape[0])
+            self._set_classes(classes, self.multi_class)
             weights = self._weigh(codes, sample_weight)
             if np.count_nonzero(self._has_weight) < 2:
                 raise ValueError("Only one class has rows of positive weight; two are needed.")
             self._fit_codes(X, codes, weights, run)
         return self
+
+    def _set_classes(self, classes: np.ndarray, scheme: str) -> None:
+        super()._set_classes(classes, scheme)
+        self._has_weight = np.zeros(len(classes), bool)
 
     def _weigh(self, codes: np.ndarray, sample_weight: Any) -> np.ndarray:
         weights = check_weights(sample_weight, len(codes))
@@ -50,19 +54,8 @@ class LinearClassification(ClassifierMixin, LinearModel):
         return weights
 
     def _fit_codes(self, X: Matrix, codes: np.ndarray, weights: np.ndarray, run: Run) -> None:
-        n_classes = len(self.classes_)
-
-        def pose(kept: Any) -> Callable[[int], tuple[np.ndarray | None, np.ndarray]]:
-            labels = codes[kept]
-
-            def binary(number: int) -> tuple[np.ndarray | None, np.ndarray]:
-                if self._scheme == "ovr":
-                    return None, 2.0 * (labels == number + (n_classes == 2)) - 1
-                first, second = (side[number] for side in multiclass.class_pairs(n_classes))
-                chosen = np.flatnonzero((labels == first) | (labels == second))
-                return chosen, 2.0 * (labels[chosen] == first) - 1
-
-            return binary
+        def pose(kept: Any, number: int) -> tuple[np.ndarray | None, np.ndarray]:
+            return binary_problem(number, codes[kept], len(self.classes_), self._scheme)
 
         self.__dict__.pop("multipliers_", None)
         batch = self._batch(X, weights, self._problem_count(), pose)
@@ -70,10 +63,6 @@ class LinearClassification(ClassifierMixin, LinearModel):
         if hasattr(self, "multipliers_") and not weights.all():
             found, self.multipliers_ = self.multipliers_, np.zeros(len(weights))
             self.multipliers_[batch.kept] = found
-
-    def _problem_count(self) -> int:
-        k = len(self.classes_)
-        return k if k > 2 and self._scheme == "ovr" else k * (k - 1) // 2
 
     def _constant_score(self, targets: np.ndarray) -> float | None:
         """A class without weight loses every contest."""
@@ -92,24 +81,13 @@ class LinearClassification(ClassifierMixin, LinearModel):
         norm = float(np.linalg.norm(self.coef_))
         return 1 / norm if norm else float("inf")
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each row, positive for `classes_[1]`; with more classes, one for each."""
-        scores = self._scores(X)
-        if len(self.classes_) == 2:
-            return scores[:, 0]
-        scores = multiclass.class_scores(scores, len(self.classes_), self._scheme)
+    def _class_scores(self, scores: np.ndarray) -> np.ndarray:
+        scores = super()._class_scores(scores)
         if not self._has_weight.all():
             scores[:, ~self._has_weight] = scores.min(axis=1, keepdims=True) - 1
         return scores
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the largest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
-
     def _check_loaded(self) -> None:
-        super()._check_loaded()
-        check_choice("_scheme", self._scheme, multiclass.SCHEMES)
-        check_stored("classes_", self.classes_, (None,), "biufUSOMm")
+        LinearModel._check_loaded(self)
+        LinearDecision._check_loaded(self)
         check_stored("_has_weight", self._has_weight, self.classes_.shape, "b")
-        check_stored("coef_", self.coef_, (self._problem_count() or -1, self.n_features_in_))

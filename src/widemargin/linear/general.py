@@ -13,6 +13,7 @@ from widemargin import multiclass
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.mean_loss import MeanLossModel
 from widemargin.linear.regression import LinearRegression
+from widemargin.linear_decision import linear_scores
 from widemargin.problems.calibration import couple
 from widemargin.validation import check_labels, check_number
 
@@ -98,9 +99,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if first:
             twice = np.tile(np.ravel(classes), 2)  # labels that never repeat would pass for IDs
-            self.classes_ = check_labels(self, twice, len(twice))[0]
-            self._scheme = self.multi_class if len(self.classes_) > 2 else "ovr"
-            self._has_weight = np.zeros(len(self.classes_), bool)
+            self._set_classes(check_labels(self, twice, len(twice))[0], self.multi_class)
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"classes={np.unique(classes).tolist()} is not the same as on the first call to "
@@ -123,7 +122,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     @available_if(_is_logistic)
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        scores = self._scores(X)
+        scores = linear_scores(self, X)
         present = self._has_weight
         if len(present) == 2:
             return expit(np.hstack([-scores, scores]))

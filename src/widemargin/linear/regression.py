@@ -1,12 +1,12 @@
 """What the linear regressors share: a problem for each target."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from widemargin.linear.base import LinearModel
+from widemargin.linear_decision import linear_scores
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.problem import Outcome
 from widemargin.validation import Matrix, check_targets, check_weights
@@ -26,12 +26,12 @@ class LinearRegression(RegressorMixin, LinearModel):
     def _fit_columns(
         self, X: Matrix, columns: list[np.ndarray], sample_weight: Any, run: Run
     ) -> list[Outcome]:
-        def pose(kept: Any) -> Callable[[int], tuple[None, np.ndarray]]:
-            return lambda number: (None, columns[number][kept])
+        def pose(kept: Any, number: int) -> tuple[None, np.ndarray]:
+            return None, columns[number][kept]
 
         weights = check_weights(sample_weight, X.shape[0])
         return self._fit_batch(self._batch(X, weights, len(columns), pose), run)
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted target of each row."""
-        return self._scores(X)
+        return linear_scores(self, X)

@@ -30,7 +30,7 @@ def trace(model: Any, *, show: str = "errors", ax: Axes | None = None) -> Axes:
     check_choice("show", show, ("errors", "criterion"))
     traces = _traces(model)
     labels = [style.literal(label) for label in model.classes_]
-    if model.multi_class_ == "ovr":
+    if model._scheme == "ovr":
         names = [f"class {label} against the rest" for label in labels]
     else:
         pairs = zip(*class_pairs(len(labels)), strict=True)

@@ -1,0 +1,74 @@
+"""What the linear classifiers and the discriminants share: binary problems, and their verdict.
+
+With two classes there is one problem, whose positive side is `classes_[1]`. With more, see
+`multiclass`.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.multiclass import SCHEMES, class_pairs, class_scores
+from widemargin.validation import check_choice, check_rows, check_stored
+
+
+def problem_count(n_classes: int, scheme: str) -> int:
+    return n_classes if scheme == "ovr" and n_classes > 2 else n_classes * (n_classes - 1) // 2
+
+
+def binary_problem(
+    number: int, codes: np.ndarray, n_classes: int, scheme: str
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """The rows of a problem, or None for all, and their targets ±1."""
+    if n_classes == 2 or scheme == "ovr":
+        return None, np.where(codes == (1 if n_classes == 2 else number), 1.0, -1.0)
+    first, second = (side[number] for side in class_pairs(n_classes))
+    chosen = np.flatnonzero((codes == first) | (codes == second))
+    return chosen, np.where(codes[chosen] == first, 1.0, -1.0)
+
+
+def linear_scores(model: Any, X: Any) -> np.ndarray:
+    """w·x + b, from the model's `coef_` and `intercept_` alone."""
+    check_is_fitted(model, "coef_")
+    with np.errstate(all="ignore"):
+        scores = check_rows(model, X, fitting=False) @ model.coef_.T + model.intercept_
+    if not np.isfinite(scores).all():
+        raise ValueError("Scores overflow: X is on a far larger scale than at the fit.")
+    return scores
+
+
+class LinearDecision(ClassifierMixin, BaseEstimator):
+    """A classifier with one linear function, a row of `coef_`, for each binary problem."""
+
+    coef_: np.ndarray
+    n_features_in_: int
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """w·x + b, positive for `classes_[1]`. With more classes, a score for each class."""
+        scores = linear_scores(self, X)
+        return scores[:, 0] if len(self.classes_) == 2 else self._class_scores(scores)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest score; the first of them in a tie."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
+
+    def _class_scores(self, scores: np.ndarray) -> np.ndarray:
+        return class_scores(scores, len(self.classes_), self._scheme)
+
+    def _set_classes(self, classes: np.ndarray, scheme: str) -> None:
+        """`_scheme` is `multi_class` as it was at the fit."""
+        self.classes_ = classes
+        self._scheme = scheme if len(classes) > 2 else "ovr"
+
+    def _problem_count(self) -> int:
+        return problem_count(len(self.classes_), self._scheme)
+
+    def _check_loaded(self) -> None:
+        check_choice("_scheme", self._scheme, SCHEMES)
+        check_stored("classes_", self.classes_, (None,), "biufUSOMm")
+        if len(self.classes_) < 2:
+            raise ValueError("classes_ has fewer than two classes")
+        check_stored("coef_", self.coef_, (self._problem_count(), self.n_features_in_))
