@@ -84,6 +84,7 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
+    refuse_dask(X, type(estimator).__name__, fitting=fitting)
     _check_structure(X)
     return _normal_form(validate_data(estimator, X, reset=fitting, **_ARRAY_RULES))
 
@@ -92,8 +93,27 @@ def as_rows(X: Any) -> Matrix:
     """X in normal form, where there is no estimator to match."""
     if _is_plain(X):
         return X
+    refuse_dask(X, "This function")
     _check_structure(X)
     return _normal_form(check_array(X, input_name="X", **_ARRAY_RULES))
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def refuse_dask(X: Any, who: str, *, fitting: bool = False) -> None:
+    """NumPy would gather the collection without a word, however large it is."""
+    if is_dask(X):
+        raise TypeError(
+            f"{who} cannot {'train on' if fitting else 'take'} a Dask collection. If the data fits "
+            "in this machine's memory, gather it with X.compute()."
+        )
+
+
+def _refuse_lone_dask(name: str, column: Any) -> None:
+    if is_dask(column):
+        raise TypeError(f"{name} is a Dask collection, but X is not: pass {name}.compute().")
 
 
 _ARRAY_RULES = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
@@ -136,6 +156,7 @@ def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+    _refuse_lone_dask("y", y)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
@@ -183,6 +204,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """A new array with a weight >= 0 for each row."""
     if sample_weight is None:
         return np.ones(n_rows)
+    _refuse_lone_dask("sample_weight", sample_weight)
     weights = np.asarray(sample_weight).astype(np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

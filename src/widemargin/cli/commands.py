@@ -106,6 +106,8 @@ def main() -> None:
 @click.option("--cv", type=click.IntRange(2), metavar="K", help="Score by K-fold cross-validation.")
 @click.option("--test", type=INPUT, help="Score on this file.")
 @click.option("--tune", is_flag=True, help="Choose C, gamma or alpha by cross-validation.")
+@click.option("--scheduler", metavar="ADDRESS", help="Train on the Dask cluster at this address.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Train on N local workers.")
 @click.option("--report", type=OUTPUT, help="Write the results as one HTML page.")
 @click.option(
     "--column",
@@ -122,9 +124,11 @@ def train(**options: Any) -> None:
     DATA is a table (CSV, TSV, Parquet, xlsx) if --target is given, and otherwise LIBSVM text.
     Text may be compressed: .gz, .bz2 or .xz.
     """
+    from widemargin.cli.cluster import cluster_for
     from widemargin.cli.train import run_train
 
-    run_train(options, click.get_current_context().meta["command"])
+    with cluster_for(options):
+        run_train(options, click.get_current_context().meta["command"])
 
 
 @main.command()

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 import widemargin
+from widemargin.cli.cluster import OnCluster, wants_cluster
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import Data, read_training_data, stream_data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
@@ -91,13 +92,17 @@ def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict
     shows_bar = sys.stderr.isatty() and not estimator.get_params().get("verbose", True)
     model = clone(estimator).set_params(**{"verbose": True} if shows_bar else {})
     if options["tune"] and "Cs" not in estimator.get_params():  # SVCCV and SVRCV always tune
+        if wants_cluster(options) and type(estimator).__name__ not in ("SVC", "SVR"):
+            raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
         model = Search(model, options["arguments"])
+    elif wants_cluster(options) and "Cs" not in estimator.get_params():
+        model = OnCluster(model)
     if data.is_table:
         model = TableModel(model, kinds=_kinds(options["kinds"]), decimal=options["decimal"])
     model.fit(data.X, data.y)
     fitted = model.estimator_ if data.is_table else model
     tuning = tuning_of(fitted)
-    if isinstance(fitted, Search):
+    if isinstance(fitted, Search | OnCluster):
         fitted, tuning = fitted.best_estimator_, fitted.tuning_
     for part in (fitted, final_estimator(fitted)) if shows_bar else ():
         part.set_params(verbose=estimator.verbose)  # the bar belongs to this run alone

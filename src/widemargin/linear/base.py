@@ -131,6 +131,11 @@ class LinearModel(BaseEstimator):
             warnings.warn(f"{name} {_WARNINGS[status]}.", ConvergenceWarning, stacklevel=4)
         warn_if_short(self.certificate_, name)
 
+    def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        from widemargin.linear.cluster import fit_on_cluster  # it builds on the estimators
+
+        return fit_on_cluster(self, X, y, sample_weight)
+
     def _batch(self, X: Matrix, weights: np.ndarray, count: int, pose: Callable[..., Any]) -> Batch:
         """`pose(kept, number)` poses a problem on `kept`, the rows of positive weight."""
         kept: Any = slice(None)

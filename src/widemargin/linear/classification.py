@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
+from widemargin.engines.dask.lazy import blockwise
 from widemargin.linear.base import Batch, LinearModel
 from widemargin.linear_decision import LinearDecision, binary_problem
 from widemargin.solvers.driver import Run
@@ -17,6 +18,7 @@ from widemargin.validation import (
     check_stored,
     check_weights,
     class_weights,
+    is_dask,
 )
 
 
@@ -33,6 +35,8 @@ class LinearClassification(LinearDecision, LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
+        if is_dask(X):
+            return self._fit_on_cluster(X, y, sample_weight)
         with self._fitting(X) as (X, run):
             classes, codes = check_labels(self, y, X.shape[0])
             self._set_classes(classes, self.multi_class)

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 from widemargin import multiclass
+from widemargin.engines.dask.lazy import blockwise
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.mean_loss import MeanLossModel
 from widemargin.linear.regression import LinearRegression
@@ -120,6 +121,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
             ) from None
 
     @available_if(_is_logistic)
+    @blockwise
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         scores = linear_scores(self, X)
@@ -136,6 +138,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
         return probabilities
 
     @available_if(_is_logistic)
+    @blockwise
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

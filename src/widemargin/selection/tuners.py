@@ -7,10 +7,11 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
+from widemargin.selection.cluster import map_anywhere
 from widemargin.selection.path import Bench, Cell
 from widemargin.selection.results import best_index, results_table
 from widemargin.selection.scoring import SINGLE, apply_scorer, metrics_of
-from widemargin.selection.search import Search, map_here, warn_of_gaps
+from widemargin.selection.search import Search, warn_of_gaps
 from widemargin.selection.study import Study
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
@@ -24,7 +25,7 @@ class Tuner(Chooser):
     cv: Any
     scoring: Any
     refit: Any
-    _map_tasks = staticmethod(map_here)
+    _map_tasks = staticmethod(map_anywhere)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")

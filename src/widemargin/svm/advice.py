@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.engines.dask.rows import ClusterRows
 from widemargin.problems.columns import squeeze
 from widemargin.svm.fitting import Fitting, Outcome
 from widemargin.validation import Matrix
@@ -63,6 +64,8 @@ def _scales_differ(X: Matrix, rows: np.ndarray, sample: np.ndarray) -> bool:
         block = block[:, columns]
     if not _is_uneven(np.ptp(block, axis=0)):
         return False
+    if isinstance(X, ClusterRows):  # the sample must do
+        return _is_uneven(block.std(axis=0))
     whole = squeeze(X, columns)[:, :-1].toarray() if sp.issparse(X) else X[:, columns]
     return _is_uneven(np.ptp(whole, axis=0)) and _is_uneven(whole.std(axis=0))
 

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.certificate import Certificate, warn_if_short, worst_of
 from widemargin.engines.cpu.expansion import Expansion
+from widemargin.engines.dask.collection import match_columns
+from widemargin.engines.dask.rows import ClusterRows
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.gram import call_kernel
 from widemargin.native.threads import Threads
@@ -99,6 +101,9 @@ class KernelMachine(BaseEstimator):
         warn_if_short(self.certificate_, type(self).__name__)
 
     def _check_input(self, kernel: Any, X: Any, *, fitting: bool) -> Any:
+        if isinstance(X, ClusterRows):
+            match_columns(self, X.collection, fitting=True)
+            return X
         if is_function(kernel):  # its rows may be anything, such as strings
             if getattr(X, "ndim", None) != 2 or getattr(X, "dtype", np.dtype(float)).kind in "OSU":
                 return X
@@ -107,6 +112,8 @@ class KernelMachine(BaseEstimator):
         return check_rows(self, X, fitting=fitting)
 
     def _training_set(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> TrainingSet:
+        if isinstance(X, ClusterRows):
+            return X.training_set(labels, weights)
         has_features = not (is_function(self.kernel) or is_precomputed(self.kernel))
         return TrainingSet.of(X if has_features else None, labels, weights)
 

@@ -12,11 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
+from widemargin.engines.dask.lazy import blockwise
 from widemargin.problems import calibration
 from widemargin.problems.dual import Problem
 from widemargin.problems.formulations import classifier_function
 from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine, Solved
+from widemargin.svm.cluster import fit_on_cluster, start_fitting
 from widemargin.svm.fitting import Coefficients, Fitting, Outcome
 from widemargin.svm.probability import Calibration
 from widemargin.validation import (
@@ -26,6 +28,7 @@ from widemargin.validation import (
     check_stored,
     check_weights,
     class_weights,
+    is_dask,
 )
 
 
@@ -85,6 +88,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
+        if is_dask(X):
+            return fit_on_cluster(self, X, y, sample_weight)
         with self._fitting(X) as (X, n_rows, run):
             classes, codes = check_labels(self, y, n_rows)
             weights = check_weights(sample_weight, n_rows)
@@ -101,7 +106,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             by_class = self._scheme != "ovr" and n_classes > 2
             sharing = n_classes if self._scheme == "ovr" else 1.3 if by_class else 1
             segments = training.labels.searchsorted(np.arange(n_classes + 1)) if by_class else None
-            fit = Fitting(self, X, training, n_rows, run, segments=segments, sharing=sharing)
+            fit = start_fitting(self, X, training, n_rows, run, segments=segments, sharing=sharing)
             outcome = self._fit_problems(fit, codes, factors, previous)
             self._store_margins(outcome, weights * factors[codes], training.fingerprint)
             advise(fit, outcome, self._usual_share)
@@ -200,6 +205,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self._need_two_classes("margin_")
         return float(1 / self._norms[0]) if self._norms[0] else float("inf")
 
+    @blockwise
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each row, where positive means `classes_[1]`. With more classes, a score for
         each class, or for each pair under `decision_function_shape="ovo"`."""
@@ -215,6 +221,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             scores[:, ~self._has_weight] = scores.min(axis=1, keepdims=True) - 1
         return scores
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row. After a fit with `probability=True`, the most probable one."""
         check_is_fitted(self)
@@ -232,6 +239,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return self._class_scores(scores).argmax(axis=1)
 
     @available_if(_gives_probabilities)
+    @blockwise
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         check_is_fitted(self)
@@ -242,6 +250,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return self._map_scores(X, self._probabilities)
 
     @available_if(_gives_probabilities)
+    @blockwise
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

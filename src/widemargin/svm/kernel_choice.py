@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.engines.dask.rows import ClusterRows
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.problems.training_set import TrainingSet, entry_variance
 from widemargin.validation import Matrix, check_choice, check_number
@@ -54,7 +55,8 @@ def fitted_kernel(estimator: Any, X: Matrix, training: TrainingSet) -> Kernel:
 
 
 def scale_gamma(X: Matrix, training: TrainingSet) -> float:
-    variance = entry_variance(X, training)
+    measure = ClusterRows.entry_variance if isinstance(X, ClusterRows) else entry_variance
+    variance = measure(X, training)
     gamma = 1 / (X.shape[1] * variance) if variance else 1.0
     if not 0 < gamma < np.inf:
         raise ValueError("The variance of X is beyond the range of float64. Scale the features.")

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from widemargin.engines.dask.lazy import blockwise
 from widemargin.problems import formulations
 from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.fitting import Fitting
-from widemargin.validation import check_number, check_weights
+from widemargin.svm.cluster import fit_on_cluster, start_fitting
+from widemargin.validation import check_number, check_weights, is_dask
 
 
 class OneClassSVM(OutlierMixin, KernelMachine):
@@ -50,10 +51,12 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X; y is ignored. A weight of k counts as k copies of a row."""
+        if is_dask(X):
+            return fit_on_cluster(self, X, None, sample_weight)
         with self._fitting(X) as (X, n_rows, run):
             weights = check_weights(sample_weight, n_rows)
             training = self._training_set(X, np.zeros(n_rows, int), weights)
-            fit = Fitting(self, X, training, n_rows, run)
+            fit = start_fitting(self, X, training, n_rows, run)
             problem = formulations.one_class(training.weights, self.nu)
             # Scores scale with Σβ = ν Σw. Where that is small, any point would meet a plain tol.
             fit.rules = replace(fit.rules, tol=self.tol * min(1.0, problem.start.sum()))
@@ -66,14 +69,17 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         """`score_samples` minus `decision_function`."""
         return -self.intercept_
 
+    @blockwise
     def decision_function(self, X: Any) -> np.ndarray:
         """Positive inside the boundary."""
         return self._map_scores(X, np.ravel)
 
+    @blockwise
     def score_samples(self, X: Any) -> np.ndarray:
         """The score without its offset: the lower, the more unusual the row."""
         return self.decision_function(X) + self.offset_
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """+1 inside the boundary, and -1 for an outlier."""
         return np.where(self.decision_function(X) > 0, 1, -1)

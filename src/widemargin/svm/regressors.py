@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from widemargin.engines.dask.lazy import blockwise
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
 from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.fitting import Fitting
-from widemargin.validation import check_number, check_targets, check_weights
+from widemargin.svm.cluster import fit_on_cluster, start_fitting
+from widemargin.validation import check_number, check_targets, check_weights, is_dask
 
 
 class KernelRegressor(RegressorMixin, KernelMachine):
@@ -27,10 +28,12 @@ class KernelRegressor(RegressorMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and their targets y. A weight of k counts as k copies of a row."""
+        if is_dask(X):
+            return fit_on_cluster(self, X, y, sample_weight)
         with self._fitting(X) as (X, n_rows, run):
             y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
             training = self._training_set(X, y, weights)
-            fit = Fitting(self, X, training, n_rows, run)
+            fit = start_fitting(self, X, training, n_rows, run)
             problem = self._pose(training.labels, training.weights)
             outcome = self._fit_one(fit, problem, self.C, formulations.regressor_function)
             if isinstance(self, SVR) and 0 < np.ptp(training.labels) <= 2 * self.epsilon:
@@ -42,6 +45,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
             advise(fit, outcome, self._usual_share)
         return self
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function's value on each row."""
         return self._map_scores(X, np.ravel)

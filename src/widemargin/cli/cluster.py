@@ -1,0 +1,84 @@
+"""`train --scheduler` and `train --workers`: the fits run on a Dask cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import click
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
+
+from widemargin.engines.dask.session import PATIENCE, Session
+from widemargin.native.threads import thread_count
+from widemargin.validation import Matrix
+
+BLOCK_ENTRIES = 2**23
+BLOCKS_FOR_WORKER = 4
+
+
+def wants_cluster(options: dict[str, Any]) -> bool:
+    return options["scheduler"] is not None or options["workers"] is not None
+
+
+@contextmanager
+def cluster_for(options: dict[str, Any]) -> Iterator[None]:
+    """Make a client active, if the flags ask for one."""
+    address, n_workers = options["scheduler"], options["workers"]
+    if not wants_cluster(options):
+        yield
+        return
+    if address is not None and n_workers is not None:
+        raise click.UsageError("--scheduler joins a cluster and --workers starts one: give one.")
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("A cluster needs Dask: pip install 'widemargin[dask]'.") from None
+    if address is None:
+        with local_cluster(n_workers) as cluster, Client(cluster):
+            yield
+        return
+    try:
+        client = Client(address, timeout=PATIENCE / 2)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"The Dask scheduler at {address} cannot be reached: {error}"
+        ) from None
+    with client:
+        yield
+
+
+def local_cluster(n_workers: int, **settings: Any) -> Any:
+    """Worker processes that share this machine's cores, and listen on loopback only."""
+    from distributed import LocalCluster
+
+    usual = {
+        "threads_per_worker": max(1, thread_count(None) // n_workers),
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",  # Dask serves its health pages even with no dashboard
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": logging.CRITICAL,
+    }
+    return LocalCluster(n_workers=n_workers, **usual | settings)
+
+
+class OnCluster(BaseEstimator):
+    """Cuts the features into blocks for the workers. Only `best_estimator_` is saved."""
+
+    tuning_ = None
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.estimator)
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        import dask.array as da
+
+        entries = X.nnz if sp.issparse(X) else X.size
+        count = max(BLOCKS_FOR_WORKER * len(Session().workers()), entries // BLOCK_ENTRIES)
+        blocks = da.from_array(X, (-(-X.shape[0] // count), -1), name=False, asarray=False)
+        self.best_estimator_ = clone(self.estimator).fit(blocks, y)
+        return self
