@@ -15,7 +15,7 @@ import pytest
 from dask_data import blobs, uneven, wait_until_idle
 from sklearn.base import clone
 
-from widemargin import SVC, SVCCV, SVR, LinearClassifier, LinearSVC, OneClassSVM
+from widemargin import SVC, SVCCV, SVR, LinearClassifier, LinearSVC, OneClassSVM, TableModel
 from widemargin.discriminant import Perceptron
 from widemargin.engines.dask.session import Session
 from widemargin.solvers.driver import Run
@@ -103,7 +103,13 @@ def test_faults_in_the_blocks_are_named(client, model):
 
 @pytest.mark.parametrize(
     "model",
-    [Perceptron(), SVCCV(), SVC(kernel="precomputed"), LinearClassifier(solver="sgd")],
+    [
+        Perceptron(),
+        SVCCV(),
+        TableModel(),
+        SVC(kernel="precomputed"),
+        LinearClassifier(solver="sgd"),
+    ],
     ids=str,
 )
 def test_what_cannot_train_on_dask_says_so_and_computes_nothing(model):

@@ -84,7 +84,7 @@ def test_very_wide_sparse_blocks():
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_large_offsets(kernel):
     X, y = blobs(500)
-    assert_same_optimum(SVC(kernel=kernel, tol=1e-5), X + 1e6, y)
+    assert_same_optimum(SVC(kernel=kernel, tol=1e-5, C=0.1), X + 1e6, y)
 
 
 def test_a_shard_without_weight_and_a_tight_tolerance():

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from widemargin.kernels import Kernel
 from widemargin.problems.training_set import fingerprint, hash_rows
 from widemargin.svm.classification import KernelClassifier
-from widemargin.validation import as_rows
+from widemargin.validation import as_rows, refuse_dask
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Margins:
 def margins(model: Any, X: Any, y: Any) -> Margins:
     """The margins of labelled rows under a fitted binary classifier, kernel or linear."""
     check_is_fitted(model)
+    refuse_dask(X, "margins")
     is_kernel = isinstance(model, KernelClassifier)
     if len(getattr(model, "classes_", ())) != 2 or not (is_kernel or hasattr(model, "coef_")):
         raise ValueError("margins needs a kernel or linear classifier, fitted on two classes.")

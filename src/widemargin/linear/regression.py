@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from widemargin.engines.dask.lazy import blockwise
+from widemargin.engines.dask.lazy import blockwise, scores_blockwise
 from widemargin.linear.base import LinearModel
 from widemargin.linear_decision import linear_scores
 from widemargin.solvers.driver import Run
@@ -34,6 +34,8 @@ class LinearRegression(RegressorMixin, LinearModel):
 
         weights = check_weights(sample_weight, X.shape[0])
         return self._fit_batch(self._batch(X, weights, len(columns), pose), run)
+
+    score = scores_blockwise(RegressorMixin.score)
 
     @blockwise
     def predict(self, X: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
-from widemargin.engines.dask.lazy import blockwise
+from widemargin.engines.dask.lazy import blockwise, scores_blockwise
 from widemargin.problems import calibration
 from widemargin.problems.dual import Problem
 from widemargin.problems.formulations import classifier_function
@@ -220,6 +220,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         if self._scheme == "ovr" and not self._has_weight.all():
             scores[:, ~self._has_weight] = scores.min(axis=1, keepdims=True) - 1
         return scores
+
+    score = scores_blockwise(ClassifierMixin.score)
 
     @blockwise
     def predict(self, X: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from widemargin.engines.dask.lazy import blockwise
+from widemargin.engines.dask.lazy import blockwise, scores_blockwise
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
 from widemargin.svm.advice import advise
@@ -44,6 +44,8 @@ class KernelRegressor(RegressorMixin, KernelMachine):
                 )
             advise(fit, outcome, self._usual_share)
         return self
+
+    score = scores_blockwise(RegressorMixin.score)
 
     @blockwise
     def predict(self, X: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ from widemargin.certificate import Certificate
 from widemargin.table.cells import Cells, decimal_mark, find_name, listing, named_columns
 from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_column
 from widemargin.table.target import REGRESSION, task_of
-from widemargin.validation import Matrix, check_choice, check_number, check_targets
+from widemargin.validation import Matrix, check_choice, check_number, check_targets, refuse_dask
 
 _MOST_DENSE_LEVELS = 300
 
@@ -62,6 +62,7 @@ class TableModel(BaseEstimator):
 
         Further arguments, such as `sample_weight`, go to the estimator's `fit`.
         """
+        refuse_dask(X, "TableModel", fitting=True)
         check_choice("decimal", self.decimal, (None, ".", ","))
         table = {name: Cells(values) for name, values in named_columns(X).items()}
         mark = self.decimal or decimal_mark(table.values())
@@ -108,6 +109,7 @@ class TableModel(BaseEstimator):
     def transform(self, X: Any) -> Matrix:
         """The features that `estimator_` takes: an array, or CSR where they are many."""
         check_is_fitted(self)
+        refuse_dask(X, "TableModel")
         given = named_columns(X)
         used = [column for column in self.columns_ if column.width]
         names = _require([column.name for column in used], given)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.engines.dask.collection import checked_block, match_columns, row_blocks, width_of
@@ -20,6 +21,25 @@ def blockwise(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def routed(self: Any, X: Any) -> Any:
         return _map_blocks(self, method.__name__, X) if is_dask(X) else method(self, X)
+
+    return routed
+
+
+def scores_blockwise(score: Callable[..., float]) -> Any:
+    """Make scikit-learn's `score` take Dask collections. It gathers labels and predictions."""
+
+    @functools.wraps(score)
+    def routed(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        if not is_dask(X):
+            return score(self, X, y, sample_weight)
+        from sklearn.metrics import accuracy_score, r2_score
+
+        y, found, weights = (
+            column.compute() if is_dask(column) else column
+            for column in (y, self.predict(X), sample_weight)
+        )
+        measure = accuracy_score if is_classifier(self) else r2_score
+        return measure(y, found, sample_weight=weights)
 
     return routed
 
