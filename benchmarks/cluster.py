@@ -46,9 +46,11 @@ class Meter:
         self._call_each = call_each = Session.call_each
 
         def counted(session, function, arguments):
+            started = time.perf_counter()
             results = call_each(session, function, arguments)
+            seconds = time.perf_counter() - started
             name = (arguments[0][0] if function.__name__ == "map" else function).__name__
-            self.calls.setdefault(name, []).append((_size(arguments), _size(results)))
+            self.calls.setdefault(name, []).append((_size(arguments), _size(results), seconds))
             return results
 
         Session.call_each = counted
@@ -87,8 +89,9 @@ def timed(model, X, y, n_workers):
     print(f"{n_workers} worker(s): {seconds:.1f} s; peak MB of client and workers: {peaks}")
     print(f"  {certificate}")
     for name, sizes in meter.calls.items():
-        out, back = np.mean(sizes, axis=0) / 1e3
-        print(f"  {len(sizes):4} x {name:20} {out:9.1f} kB out, {back:9.1f} kB back, per worker")
+        out, back, wait = np.mean(sizes, axis=0) * [1e-3, 1e-3, 1e3]
+        traffic = f"{out:7.1f} kB to a worker, {back:7.1f} kB back"
+        print(f"  {len(sizes):4} x {name:20} {wait:6.0f} ms, {traffic}")
     return seconds
 
 
