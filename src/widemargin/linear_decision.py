@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.engines.dask.lazy import blockwise, scores_blockwise
 from widemargin.multiclass import SCHEMES, class_pairs, class_scores
 from widemargin.validation import check_choice, check_rows, check_stored
 
@@ -45,15 +46,19 @@ class LinearDecision(ClassifierMixin, BaseEstimator):
     coef_: np.ndarray
     n_features_in_: int
 
+    @blockwise
     def decision_function(self, X: Any) -> np.ndarray:
         """w·x + b, positive for `classes_[1]`. With more classes, a score for each class."""
         scores = linear_scores(self, X)
         return scores[:, 0] if len(self.classes_) == 2 else self._class_scores(scores)
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The class with the largest score; the first of them in a tie."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
+
+    score = scores_blockwise(ClassifierMixin.score)
 
     def _class_scores(self, scores: np.ndarray) -> np.ndarray:
         return class_scores(scores, len(self.classes_), self._scheme)

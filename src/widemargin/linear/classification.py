@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
-from widemargin.engines.dask.lazy import blockwise
 from widemargin.linear.base import Batch, LinearModel
 from widemargin.linear_decision import LinearDecision, binary_problem
 from widemargin.solvers.driver import Run

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from widemargin import multiclass
 from widemargin.certificate import worst_of
 from widemargin.engines.dask.collection import header, parts, row_blocks, width_of
 from widemargin.engines.dask.session import Lost, Session, hold
@@ -20,6 +19,7 @@ from widemargin.linear.base import _TRIVIAL, Batch, LinearModel
 from widemargin.linear.least_squares import Lasso, Ridge
 from widemargin.linear.pieces import Piece, Pieces, Posing, Summary
 from widemargin.linear.svm import LinearSVC, LinearSVR
+from widemargin.linear_decision import binary_problem
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES
@@ -133,18 +133,16 @@ class _Fit:
         if is_classifier(model):
             each = np.arange(len(self.classes))
             self.factors = class_weights(model.class_weight, self.classes, each, self.totals)
-            model.classes_, model._has_weight = self.classes, self.totals * self.factors > 0
-            model._scheme = model.multi_class if len(each) > 2 else "ovr"
+            model._set_classes(self.classes, model.multi_class)
+            model._has_weight = self.totals * self.factors > 0
             if np.count_nonzero(model._has_weight) < 2:
                 raise ValueError("Only one class has rows of positive weight; two are needed.")
 
     def _signs(self, number: int) -> np.ndarray:
         """Each class's side in a binary problem, or 0."""
         each = np.arange(len(self.classes))
-        if self.model._scheme == "ovr":
-            return 2.0 * (each == number + (len(each) == 2)) - 1
-        first, second = (side[number] for side in multiclass.class_pairs(len(each)))
-        return 1.0 * (each == first) - (each == second)
+        chosen, targets = binary_problem(number, each, len(each), self.model._scheme)
+        return targets if chosen is None else np.bincount(chosen, targets, len(each))
 
     def _solve_one(self, blocks: ClusterBlocks, number: int, weights: np.ndarray) -> Outcome:
         model, run, constant = self.model, self.run, self.no_rows.constant
