@@ -2,7 +2,7 @@
 
     python benchmarks/cluster.py make FOLDER      writes 4 GB of synthetic rows as Zarr
     python benchmarks/cluster.py linear FOLDER    a linear SVM on them
-    python benchmarks/cluster.py kernel FOLDER    an RBF SVM on the first 150,000
+    python benchmarks/cluster.py kernel FOLDER    an RBF SVM on the first 100,000
 
 The workers share 3 GB. A time includes reading the data, and leaves out starting and compiling.
 """
@@ -23,7 +23,7 @@ from widemargin.cli.cluster import local_cluster
 from widemargin.engines.dask.session import Session
 
 ROWS, WIDTH, BLOCK = 10_000_000, 50, 125_000
-KERNEL_ROWS = 150_000
+KERNEL_ROWS = 100_000
 
 
 def make(folder):

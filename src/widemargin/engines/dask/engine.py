@@ -29,7 +29,7 @@ SET_SIZE = 12.0  # times the root of a problem's variables
 LARGEST_SET = 16_384
 LEAST_SHARE = 16  # of a working set, for one shard
 ROUND_VARIABLES = 65_536  # in all the working sets together
-REDUCTION = 0.2  # of the violation, within a working set
+REDUCTION = 0.004  # of the violation, within a working set: steps cost less than round trips
 REBUILD_ROWS = 8192  # sent at a time; Dask cannot cancel a task that has begun
 
 
