@@ -12,7 +12,6 @@ from widemargin.cli.markup import Chart, Markup, shaded_cell, tag
 from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import SCORE_TITLES, inner_estimator, lines, settings, whole_if_possible
 from widemargin.io.files import replacing
-from widemargin.io.machine import scheme_of
 from widemargin.multiclass import class_pairs
 from widemargin.table.target import REGRESSION, match_labels
 
@@ -216,7 +215,7 @@ def _functional_margins(model: Any, data: Data) -> np.ndarray:
         scores = copy.copy(model).set_params(decision_function_shape="ovo").decision_function(X)
     else:
         scores = X @ model.coef_.T + model.intercept_
-    if scheme_of(model) == "ovr":
+    if model._scheme == "ovr":
         return np.where(codes == np.arange(n_classes), scores, -scores).min(axis=1)
     first, second = class_pairs(n_classes)
     return np.select([codes == first, codes == second], [scores, -scores], np.inf).min(axis=1)

@@ -151,11 +151,6 @@ def unwrapped(model: Any, destination: str) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def scheme_of(classifier: Any) -> str:
-    """How a kernel classifier, a linear one or a discriminant combines its binary problems."""
-    return getattr(classifier, "_scheme", None) or classifier.multi_class_
-
-
 def machine_of(model: Any, destination: str) -> Machine:
     """One of our kernel estimators, if LIBSVM's layout and kernels can hold it."""
     name = type(model).__name__

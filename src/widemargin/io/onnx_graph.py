@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 import widemargin
 from widemargin.io.files import PathLike, replacing
-from widemargin.io.machine import scheme_of, unwrapped
+from widemargin.io.machine import unwrapped
 from widemargin.kernels import Kernel, Linear
 from widemargin.multiclass import class_pairs
 from widemargin.problems.calibration import LEAST_PROBABILITY
@@ -134,7 +134,7 @@ def _kernel_values(graph: _Graph, factor: Factor, X: str, vectors: np.ndarray) -
 
 def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
     n_classes, is_kernel = len(model.classes_), hasattr(model, "_kernel")
-    scheme = scheme_of(model)
+    scheme = model._scheme
     if not np.all(getattr(model, "_has_weight", True)):
         raise ValueError("ONNX cannot hold a class that had no weight in the fit: drop its rows.")
     if n_classes == 2:

@@ -23,7 +23,6 @@ from widemargin.io.machine import (
     Machine,
     kernel_arguments,
     machine_of,
-    scheme_of,
     unwrapped,
     with_margin,
 )
@@ -37,8 +36,8 @@ def to_sklearn(model: Any) -> Any:
     model = unwrapped(model, "scikit-learn")
     name = type(model).__name__
     if name in _LINEAR:
-        if is_classifier(model) and scheme_of(model) != "ovr":
-            raise ValueError(f"scikit-learn's {name} has no multi_class={scheme_of(model)!r}.")
+        if is_classifier(model) and model._scheme != "ovr":
+            raise ValueError(f"scikit-learn's {name} has no multi_class={model._scheme!r}.")
         return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
     machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name)
     twin = kind(**_shared_arguments(model, kind) | machine.kernel)
