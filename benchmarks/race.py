@@ -1,0 +1,130 @@
+"""Race widemargin against scikit-learn and scikit-learn-intelex.
+
+    python benchmarks/race.py DATA_FOLDER [WORKLOAD ...]
+
+Each contender runs alone in a fresh process, on the same float64 input and all cores, with tol=1e-3
+and cache_size=2000. A time is the best of up to five runs, as many as begin within five seconds.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import json
+import multiprocessing
+import os
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+from types import SimpleNamespace
+from typing import Any
+
+import kkt
+import numpy as np
+import psutil
+import scipy.sparse as sp
+from workloads import WORKLOADS, Folders, Workload
+
+TOL, CACHE_MB, QUERIES = 1e-3, 2000, 10_000
+OURS, SKLEARN, INTELEX = "widemargin", "sklearn.svm", "sklearnex.svm"
+
+
+@dataclass
+class Result:
+    fit: float
+    predict: float
+    predictions: np.ndarray
+    model: Any
+    peak_mb: float = 0.0
+
+
+def best_time(act: Callable[[], Any]) -> tuple[float, Any]:
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 5:
+        start = time.perf_counter()
+        outcome = act()
+        times.append(time.perf_counter() - start)
+    return min(times), outcome
+
+
+def compete(module: str, estimator: str, arguments: dict, X: Any, y: np.ndarray) -> Result:
+    warnings.simplefilter("ignore")
+    model = getattr(importlib.import_module(module), estimator)(**arguments)
+    fit, _ = best_time(lambda: model.fit(X, y))
+    queries = X[:: -(-X.shape[0] // QUERIES)].copy()
+    predict, predictions = best_time(lambda: model.predict(queries))
+    names = ("support_", "dual_coef_", "classes_", "epsilon")
+    kept = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    return Result(fit, predict, predictions, SimpleNamespace(**kept))
+
+
+def in_fresh_process(module: str, workload: Workload, X: Any, y: np.ndarray) -> Result:
+    arguments = {"C": workload.C, "gamma": workload.gamma, "tol": TOL, "cache_size": CACHE_MB}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        worker = pool.submit(os.getpid).result()
+        running = pool.submit(compete, module, workload.estimator, arguments, X, y)
+        process, peak = psutil.Process(worker), 0
+        while wait([running], timeout=0.02).not_done:
+            peak = max(peak, process.memory_info().rss)
+        result = running.result()
+    result.peak_mb = peak / 2**20
+    return result
+
+
+def race(workload: Workload, X: Any, y: np.ndarray, peers: list[str]) -> dict[str, Any]:
+    in_fresh_process(OURS, workload, X, y)  # compiles, if need be
+    ours = in_fresh_process(OURS, workload, X, y)
+    results = {}
+    for peer in peers:
+        # On narrow sparse rows, Intel's extension may prefer them dense; scikit-learn does not.
+        is_tried_dense = peer == INTELEX and sp.issparse(X) and X.shape[1] < 1000
+        forms = [X, X.toarray()] if is_tried_dense else [X]
+        tries = [in_fresh_process(peer, workload, form, y) for form in forms]
+        results[peer] = min(tries, key=lambda result: result.fit)
+        results[peer].predict = min(result.predict for result in tries)
+    input_bytes = X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes
+    row = {"fit": ours.fit, **{peer: result.fit for peer, result in results.items()}}
+    row["speed-up"] = min(result.fit for result in results.values()) / ours.fit
+    row["predict"] = ours.predict
+    row["predict speed-up"] = min(result.predict for result in results.values()) / ours.predict
+    row["peak MB"], row["allowed MB"] = ours.peak_mb, CACHE_MB + 3 * input_bytes / 2**20 + 400
+    row["violation"] = kkt.violation(ours.model, X, y, workload.C, workload.gamma)
+    if SKLEARN in results:
+        row["% agreeing"] = 100 * np.mean(abs(ours.predictions - results[SKLEARN].predictions) < 0.01)
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
+    parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
+    parser.add_argument("--peers", nargs="+", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX])
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    peers = [peer for peer in options.peers if importlib.util.find_spec(peer.split(".")[0])]
+    rows = {}
+    for name in options.workloads or WORKLOADS:
+        workload = WORKLOADS[name]
+        X, y = workload.load(Folders(options.data, options.fashion))
+        row = rows[name] = race(workload, X, y, peers)
+        if len(rows) == 1:
+            print(f"{'':12}", *(f"{heading:>10}" for heading in row))
+        cells = (f"{value:>{max(10, len(heading))}.4g}" for heading, value in row.items())
+        print(f"{name:12}", *cells, "" if row["violation"] <= TOL else "NOT OPTIMAL", flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1))
+    if any(row["violation"] > TOL for row in rows.values()):
+        raise SystemExit("A fit is not optimal, so its time does not count.")
+    for figure in ("speed-up", "predict speed-up"):
+        values = [row[figure] for row in rows.values()]
+        print(f"{figure}: geometric mean {geometric_mean(values):.2f}, least {min(values):.2f}")
+
+
+if __name__ == "__main__":
+    main()
