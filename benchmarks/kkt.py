@@ -1,4 +1,4 @@
-"""A fitted RBF model's maximal violating pair, in float64, by code that the solver does not share."""
+"""A fitted RBF model's maximal violating pair, in float64, sharing no code with the solver."""
 
 from itertools import combinations
 from typing import Any
@@ -37,7 +37,9 @@ def kernel_sums(X: Any, beta: np.ndarray, gamma: float) -> np.ndarray:
     return np.concatenate([rbf_kernel(block, vectors, gamma=gamma) @ weights for block in blocks])
 
 
-def spread(beta: np.ndarray, rising: np.ndarray, falling: np.ndarray, lower: Any, upper: Any) -> float:
+def spread(
+    beta: np.ndarray, rising: np.ndarray, falling: np.ndarray, lower: Any, upper: Any
+) -> float:
     """Infinite where beta is not feasible."""
     if (beta < lower).any() or (beta > upper).any() or abs(beta.sum()) > 1e-9 * abs(beta).sum():
         return np.inf

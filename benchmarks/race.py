@@ -93,7 +93,9 @@ def race(workload: Workload, X: Any, y: np.ndarray, peers: list[str]) -> dict[st
     row["peak MB"], row["allowed MB"] = ours.peak_mb, CACHE_MB + 3 * input_bytes / 2**20 + 400
     row["violation"] = kkt.violation(ours.model, X, y, workload.C, workload.gamma)
     if SKLEARN in results:
-        row["% agreeing"] = 100 * np.mean(abs(ours.predictions - results[SKLEARN].predictions) < 0.01)
+        row["% agreeing"] = 100 * np.mean(
+            abs(ours.predictions - results[SKLEARN].predictions) < 0.01
+        )
     return row
 
 
@@ -102,7 +104,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
     parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
-    parser.add_argument("--peers", nargs="+", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX])
+    parser.add_argument(
+        "--peers", nargs="+", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX]
+    )
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):

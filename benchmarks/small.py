@@ -22,7 +22,9 @@ NEW_PROCESS = (
 )
 
 
-def compare(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int = 40) -> None:
+def compare(
+    name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int = 40
+) -> None:
     times = [[timeit.timeit(act, number=1) for act in (ours, theirs)] for _ in range(rounds)]
     mine, peer = map(min, zip(*times, strict=True))
     print(f"{name:38} {1e3 * mine:9.3f} ms {1e3 * peer:9.3f} ms {mine / peer:6.2f}")
@@ -53,7 +55,9 @@ def main() -> None:
     race("digits, 1,000 rows, poly", "SVC", digits[:1000], labels[:1000], kernel="poly")
     race("diabetes, 100 rows", "SVR", rows[:100], scale(target[:100]))
     race("diabetes, 442 rows", "SVR", rows, scale(target))
-    ours, theirs = (python("-c", NEW_PROCESS.format(home)) for home in ("widemargin", "sklearn.svm"))
+    ours, theirs = (
+        python("-c", NEW_PROCESS.format(home)) for home in ("widemargin", "sklearn.svm")
+    )
     compare("new process that fits iris", ours, theirs, rounds=5)
     seconds = min(timeit.repeat(python("-m", "widemargin", "--help"), number=1, repeat=5))
     print(f"{'widemargin --help':38} {1e3 * seconds:9.3f} ms")

@@ -1,10 +1,11 @@
 """What a fit has proved about its own answer."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sklearn.exceptions import ConvergenceWarning
+
+from widemargin.errors import warn
 
 # The gap's denominator is at least this fraction of the objective at w = 0.
 GAP_FLOOR = 1e-6
@@ -31,7 +32,9 @@ class Certificate:
     Attributes
     ----------
     converged : whether the stopping rule holds.
-    status : "optimal"; "stationary", where the kernel may be indefinite; or why the fit stopped.
+    status : "optimal"; "stationary", where the kernel may be indefinite; "sgd", which proves
+        nothing; or why the fit stopped: "max_iter", "max_time", "precision", "undecided",
+        "diverged" or "no_minimiser".
     kkt_violation : how far the optimality conditions are from holding.
     primal, dual : the model's objective, and a lower bound on that of any model.
     gap : `primal - dual` over the larger of their magnitudes.
@@ -77,8 +80,8 @@ def warn_if_short(certificate: Certificate, model_name: str) -> None:
         return
     figures = {"KKT violation": certificate.kkt_violation, "gap": certificate.gap}
     known = ", ".join(f"{name} {value:.3g}" for name, value in figures.items() if value is not None)
-    warnings.warn(
-        f"{model_name} is not certified ({known}): {SHORTFALLS[certificate.status]}.",
+    known = known and f" ({known})"
+    warn(
+        f"{model_name} is not certified{known}: {SHORTFALLS[certificate.status]}.",
         ConvergenceWarning,
-        stacklevel=3,
     )

@@ -1,6 +1,19 @@
-"""The package's own exceptions."""
+"""The package's own exception, and its way to warn."""
 
+import inspect
+import warnings
 from collections.abc import Iterable
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into the package, however deep the cause lies."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in (
+        "widemargin",
+        "contextlib",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 class NotSeparableError(ValueError):

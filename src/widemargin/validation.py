@@ -185,7 +185,8 @@ def check_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.nd
                 "class label: for a numeric target use regression, such as SVR."
             )
     try:
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        codes = classes.searchsorted(y)
     except TypeError:
         raise ValueError("y has missing labels, or mixes text with numbers.") from None
     if y.dtype.kind not in "biufU":

@@ -122,3 +122,10 @@ def test_ordinary_data_gets_no_advice(name, scaler, kernel):
     rows, target = getattr(datasets, f"load_{name}")(return_X_y=True)
     model, target = (SVR, scale(target)) if name == "diabetes" else (SVC, target)
     assert messages(model(kernel=kernel), scaler(rows), target) == []
+
+
+@pytest.mark.parametrize("model", [SVC(gamma=1e3), SVC(max_iter=1)])
+def test_warnings_point_at_the_callers_line(model):
+    with pytest.warns(UserWarning, match=r"identity|max_iter") as caught:
+        model.fit(X, y)
+    assert {warning.filename for warning in caught} == {__file__}

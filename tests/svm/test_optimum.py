@@ -17,6 +17,7 @@ from reference import (
 
 import widemargin
 from widemargin import SVC, SVR
+from widemargin.engines.cpu.cells import Cells
 
 KERNELS = [
     {"kernel": "linear"},
@@ -102,11 +103,12 @@ ROUTES = {
     "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}),
     "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}),
     "local": ((4000, 2), {"C": 5, "gamma": 100}),
+    "neighbours": ((6000, 3), {"C": 10, "gamma": 5}),
     "no shrinking": ((1500, 5), {"gamma": 0.5, "shrinking": False}),
     "wide": ((1500, 150), {"gamma": 0.005}),
     "small cache": ((2000, 150, 3), {"gamma": 0.005, "cache_size": 1}),
     "pairs": ((1500, 150, 5), {"gamma": 0.005, "class_weight": "balanced"}),
-    "rest": ((1200, 20, 4), {"gamma": 0.05, "multi_class": "ovr"}),
+    "rest": ((1200, 40, 4), {"gamma": 0.03, "multi_class": "ovr"}),
     "sparse": ((1500, 300, 2, 0.04), {"gamma": 0.05}),
     "poly": ((1500, 10), {"kernel": "poly", "gamma": 0.1, "coef0": 1.0}),
     "linear": ((2500, 10, 3), {"kernel": "linear", "C": 10}),
@@ -155,6 +157,35 @@ def test_regression_is_certified(n_features):
     violation = svr_violation(model, gram(X, X, gamma=model.gamma), y)
     assert violation <= model.tol
     assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-9)
+
+
+def test_categories_that_never_meet_are_skipped_without_loss(monkeypatch):
+    X, y = blobs(4000, 3)
+    X = np.column_stack([X / 5, np.eye(6)[np.arange(4000) // 2 % 6]])
+    products, add_product = [], Cells.add_product
+    monkeypatch.setattr(Cells, "add_product", lambda *a: products.append(add_product(*a)))
+    model = SVC(C=10, gamma=32).fit(X, y)
+    violation = svc_violation(model, gram(X, X, gamma=32), y)
+    assert products
+    assert violation <= model.tol
+    assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-10)
+
+
+def test_a_large_precomputed_matrix():
+    X, y = blobs(2600, 4, 3)
+    K = gram(X, X, gamma=0.5)
+    model = SVC(kernel="precomputed").fit(K, y)
+    assert model.certificate_.status == "optimal"
+    assert svc_violation(model, K, y) <= model.tol
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.3])
+def test_linear_regression_is_certified(epsilon):
+    X, _ = blobs(1500, 5)
+    y = X[:, 0] + np.random.default_rng(0).normal(size=len(X))
+    model = SVR(kernel="linear", C=100, epsilon=epsilon).fit(X + 50, y)
+    assert svr_violation(model, X @ X.T, y) <= model.tol
+    assert model.n_iter_ < 1000  # the linear solvers did the work
 
 
 def test_repeated_rows_share_a_multiplier_within_their_bounds():

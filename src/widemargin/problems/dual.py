@@ -9,11 +9,13 @@ excess is the *violation*: that of LIBSVM's maximal violating pair.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin.certificate import Certificate, relative_gap
+from widemargin.native.jit import compiled, lean
 
 
 class Point(NamedTuple):
@@ -34,9 +36,14 @@ class Problem:
     group: np.ndarray | None = None  # the nu forms have two: False and True
     known: Point | None = None  # any point near the start, from which residuals are cheap to update
 
-    @property
+    @cached_property
     def is_hard(self) -> bool:
-        return bool(self.upper.max() == np.inf or self.lower.min() == -np.inf)
+        return bool(np.inf == (self.upper - self.lower).max())
+
+    @property
+    def has_twins(self) -> bool:
+        """Whether each row has two variables, next to each other, as in regression."""
+        return len(self.rows) > 1 and self.rows[0] == self.rows[1]
 
     def group_masks(self) -> list[np.ndarray]:
         if self.group is None:
@@ -57,20 +64,13 @@ def conclude(
     problem: Problem, point: Point, violation: float, iterations: int, status: str, convex: bool
 ) -> Solution:
     """Read the offsets and the certificate off a verified point."""
-    beta, residual = point.beta, point.residual
-    rises, falls = beta < problem.upper, beta > problem.lower
-    offsets = tuple(_offset(residual, rises & mask, falls & mask) for mask in problem.group_masks())
-    offset = offsets[0] if problem.group is None else np.where(problem.group, *offsets[::-1])
-    excess = residual - offset
-    squared_norm = float((beta * (problem.target - residual)).sum())
-    dual = float((beta * problem.target).sum()) - squared_norm / 2
-    if problem.is_hard:
-        least_margin = 1 - float((problem.target * excess)[rises | falls].max())
-        primal = squared_norm / (2 * least_margin**2) if least_margin > 0 else np.inf
+    group = np.zeros(len(point.beta), bool) if problem.group is None else problem.group
+    arrays = problem.target, problem.lower, problem.upper, group, point.beta, point.residual
+    first, second, squared_norm, dual, primal, at_zero, most_slack = _read_off(*arrays)
+    offsets = (first,) if problem.group is None else (first, second)
+    if problem.is_hard:  # scale the function up until it is feasible
+        primal = squared_norm / (2 * (1 - most_slack) ** 2) if most_slack < 1 else np.inf
         at_zero = 0.0
-    else:
-        primal = squared_norm / 2 + float((offset * beta).sum()) + _loss(problem, excess)
-        at_zero = _loss(problem, problem.target - offset)
 
     converged = status == "optimal"
     if convex:
@@ -82,19 +82,53 @@ def conclude(
     return Solution(point, offsets, squared_norm, iterations, certificate)
 
 
-def _offset(residual: np.ndarray, rises: np.ndarray, falls: np.ndarray) -> float:
+@compiled
+def _read_off(
+    target: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    group: np.ndarray,
+    beta: np.ndarray,
+    residual: np.ndarray,
+) -> tuple[float, ...]:
+    """Both offsets, ‖w‖², the dual, the primal, the loss at w = 0, and the largest slack.
+
+    The primal is ½‖w‖² + Σ offset · β + the loss, such as C Σ slack, which is the box's conjugate.
+    """
+    offsets = (
+        _offset(lower, upper, group, beta, residual, 0),
+        _offset(lower, upper, group, beta, residual, 1),
+    )
+    squared_norm = linear = rest = at_zero = 0.0
+    most_slack = -np.inf
+    for i in range(len(beta)):
+        offset = offsets[1] if group[i] else offsets[0]
+        excess, bare = residual[i] - offset, target[i] - offset
+        squared_norm += beta[i] * (target[i] - residual[i])
+        linear += beta[i] * target[i]
+        rest += offset * beta[i] + excess * (upper[i] if excess > 0 else lower[i])
+        at_zero += bare * (upper[i] if bare > 0 else lower[i])
+        if lower[i] < upper[i]:
+            most_slack = max(most_slack, target[i] * excess)
+    dual, primal = linear - squared_norm / 2, squared_norm / 2 + rest
+    return offsets[0], offsets[1], squared_norm, dual, primal, at_zero, most_slack
+
+
+@lean
+def _offset(lower: Any, upper: Any, group: Any, beta: Any, residual: Any, which: int) -> float:
     """The mean over free variables; with none, the middle of the interval that is optimal."""
-    free = residual[rises & falls]
-    if len(free):
-        return float(free.sum()) / len(free)
-    ends = [
-        float(pick(residual[side]))
-        for pick, side in ((np.max, rises), (np.min, falls))
-        if side.any()
-    ]
-    return sum(ends) / max(1, len(ends))
-
-
-def _loss(problem: Problem, excess: np.ndarray) -> float:
-    """The primal's loss, such as C Σ slack, is the conjugate of the box."""
-    return float(np.maximum(problem.upper * excess, problem.lower * excess).sum())
+    total, free, up, low = 0.0, 0, -np.inf, np.inf
+    for i in range(len(beta)):
+        if group[i] != which or lower[i] == upper[i]:
+            continue
+        if beta[i] == lower[i]:
+            up = max(up, residual[i])
+        elif beta[i] == upper[i]:
+            low = min(low, residual[i])
+        else:
+            total, free = total + residual[i], free + 1
+    if free:
+        return total / free
+    if up == -np.inf:
+        return low if low < np.inf else 0.0
+    return (up + low) / 2 if low < np.inf else up

@@ -1,16 +1,15 @@
 """Warnings about fits that are optimal, and yet unlikely to be what the user wanted."""
 
-import warnings
-
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.engines.dask.rows import ClusterRows
+from widemargin.errors import warn
 from widemargin.problems.columns import squeeze
 from widemargin.svm.fitting import Fitting, Outcome
 from widemargin.validation import Matrix
 
-SAMPLE_ROWS = 64
+SAMPLE_ROWS = 32
 WILD_RATIO = 100
 ENOUGH_ROWS = 100  # with fewer, it is common for nearly all to be support vectors
 
@@ -20,7 +19,7 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
     n_rows = len(fit.training.rows)
     sample = np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
     if fit.formula is not None and _scales_differ(fit.X, fit.training.rows, sample):
-        _say(
+        warn(
             "The features are on wildly different scales, so the largest drown the others. "
             "Scale them, for example with StandardScaler in a Pipeline."
         )
@@ -30,26 +29,22 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
     alone = gram.diagonal().mean() * sum(float(np.square(beta).sum()) for beta in outcome.betas)
     is_isolated = gram[~np.eye(len(gram), dtype=bool)].max(initial=0) < 0.1 * gram.diagonal().min()
     if len(sample) >= 10 and np.ptp(gram) < 1e-3 * np.abs(gram).max():
-        _say(
+        warn(
             "The kernel matrix is nearly constant, so all rows look alike to the model. "
             "Try gamma='scale' on scaled features, or a larger gamma."
         )
     elif (
         len(sample) >= 10 and is_isolated and abs(sum(outcome.squared_norms) - alone) < 0.02 * alone
     ):
-        _say(
+        warn(
             "The kernel matrix is nearly the identity, so the model can only recall its training "
             "rows. Lower gamma, or scale the features."
         )
     elif share > usual_share and n_rows >= ENOUGH_ROWS:
-        _say(
+        warn(
             f"Nearly every row is a support vector ({share:.0%}), which suggests a poor fit and "
             "slows prediction. Scale the features and any numeric target, and tune C and gamma."
         )
-
-
-def _say(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=2)
 
 
 def _scales_differ(X: Matrix, rows: np.ndarray, sample: np.ndarray) -> bool:

@@ -1,10 +1,10 @@
 """`SVC` and `NuSVC`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from widemargin.errors import warn
 from widemargin.multiclass import class_pairs
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem, Solution
@@ -166,10 +166,9 @@ class NuSVC(KernelClassifier):
         if any(
             _lacks_margin(solution) and solution.certificate.converged for _, solution in reviewed
         ):
-            warnings.warn(
+            warn(
                 "nu is so small that the best margin is empty, and the scores mean nothing. "
-                "Raise nu, or use a more flexible kernel.",
-                stacklevel=2,
+                "Raise nu, or use a more flexible kernel."
             )
         return reviewed
 

@@ -47,12 +47,13 @@ class Outcome:
     n_rows: int = 0  # in all problems together
 
     def add_coefficients(self, problem: Problem, beta: np.ndarray) -> None:
-        firsts = np.flatnonzero(np.diff(problem.rows, prepend=-1))
-        beta = np.add.reduceat(beta, firsts) if len(firsts) < len(beta) else beta
-        support = np.flatnonzero(beta)
-        self.rows.append(problem.rows[firsts[support]])
+        rows = problem.rows
+        if problem.has_twins:
+            rows, beta = rows[::2], beta[::2] + beta[1::2]
+        support = beta.nonzero()[0]
+        self.rows.append(rows[support])
         self.betas.append(beta[support])
-        self.n_rows += len(firsts)
+        self.n_rows += len(rows)
 
     def add(self, problem: Problem, solution: Solution, function: Function) -> None:
         self.add_coefficients(problem, solution.point.beta)
@@ -133,7 +134,7 @@ class Fitting:
         """Under the linear kernel, the linear solvers can come near the optimum far sooner."""
         from widemargin.solvers.linear.dual_start import dual_start, pays
 
-        has_twins = len(problem.rows) > 1 and problem.rows[0] == problem.rows[1]
+        has_twins = problem.has_twins
         rows = self.training.rows[problem.rows[:: 1 + has_twins]]
         is_capped = 0 <= self.rules.max_iter < len(rows)
         if problem.start.any() or problem.is_hard or is_capped or not pays(self.X, len(rows)):

@@ -1,12 +1,12 @@
 """From an estimator's `kernel` argument to a kernel object or a Gram matrix."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.engines.dask.rows import ClusterRows
+from widemargin.errors import warn
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.problems.training_set import TrainingSet, entry_variance
 from widemargin.validation import Matrix, check_choice, check_number
@@ -77,20 +77,18 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, bool]:
         )
     size = max(gram.max(), -gram.min())
     if size and not gram.diagonal().any():
-        warnings.warn(
+        warn(
             "The kernel matrix has a zero diagonal: it looks like distances, and is no kernel. "
-            "Pass similarities, such as exp(-gamma * distances**2).",
-            stacklevel=2,
+            "Pass similarities, such as exp(-gamma * distances**2)."
         )
     blocks = [slice(start, start + 512) for start in range(0, len(gram), 512)]
     skew = max(
         np.abs(gram[a, b] - gram[b, a].T).max() for i, a in enumerate(blocks) for b in blocks[i:]
     )
     if skew > 1e-5 * size:
-        warnings.warn(
+        warn(
             "The kernel matrix is not symmetric, so it is no kernel. The fit uses its mean with "
-            "its transpose.",
-            stacklevel=2,
+            "its transpose."
         )
     if skew > 1e-14 * size:
         gram = (gram + gram.T) / 2

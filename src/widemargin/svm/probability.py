@@ -1,15 +1,16 @@
-"""Platt's sigmoid for each binary problem, fitted to scores that five folds hold out.
+"""Platt's sigmoid for each binary problem, fitted to scores that stratified folds hold out.
 
 A fold is the same problem with some weights set to 0. So it starts from the whole problem's
 solution and residuals, shares its kernel values, and leaves the held-out scores in its residuals.
 """
 
-import warnings
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from itertools import chain, islice
 
 import numpy as np
 
+from widemargin.errors import warn
 from widemargin.problems.calibration import fit_sigmoid
 from widemargin.problems.dual import Problem, Solution
 from widemargin.problems.formulations import classifier_function
@@ -17,6 +18,7 @@ from widemargin.problems.warm import started_at
 from widemargin.svm.fitting import Fitting
 
 N_FOLDS = 5
+ENOUGH_HELD_OUT = 300  # rows of the smaller side
 
 # From a problem's rows, signs and weights to the problem.
 Pose = Callable[[np.ndarray, np.ndarray, np.ndarray], Problem]
@@ -36,44 +38,42 @@ class Calibration:
 
     def add(self, batch: list[tuple[Problem, Solution]]) -> None:
         sides = [np.sign(problem.upper + problem.lower) for problem, _ in batch]
-        counts = [min(np.count_nonzero(side > 0), np.count_nonzero(side < 0)) for side in sides]
-        self._too_few |= any(0 < count < N_FOLDS for count in counts)
-        folds = (
-            self._folds(problem, solution, signs)
-            for (problem, solution), signs, count in zip(batch, sides, counts, strict=True)
-            if count >= N_FOLDS
-        )
-        solved = chain.from_iterable(self._fit.solve(chain.from_iterable(folds)))
-        for (problem, solution), signs, count in zip(batch, sides, counts, strict=True):
+        counts = [self._folds_needed(signs) for signs in sides]
+        jobs = list(zip(batch, sides, counts, strict=True))
+        folds = (self._fold(*whole, signs, i) for whole, signs, count in jobs for i in range(count))
+        solved = chain.from_iterable(self._fit.solve(folds))
+        for (problem, solution), signs, count in jobs:
             weights = self._fit.training.weights[problem.rows] * np.abs(signs)
-            own_scores, sigmoid = _scores(problem, solution), (0.0, 0.0)
-            if count >= N_FOLDS:
-                held_out = np.array([_scores(*fold) for fold in islice(solved, N_FOLDS)])
-                scores = held_out[self._fold_of[problem.rows], np.arange(len(signs))]
-                sigmoid = fit_sigmoid(scores, signs, weights)
-            if count < N_FOLDS:
-                sigmoid = fit_sigmoid(own_scores, signs, weights)
-            if (
-                sigmoid[0] >= 0
-            ):  # chance, on weak data; the probability must not fall as scores rise
-                prior = fit_sigmoid(np.zeros(len(signs)), signs, weights)[1]
-                sigmoid = -1e-3, prior
-            self.sigmoids.append(sigmoid)
+            scores, fold_of = _scores(problem, solution), self._fold_of[problem.rows]
+            for i, fold in enumerate(islice(solved, count)):
+                scores[fold_of == i] = _scores(*fold)[fold_of == i]
+            if count:
+                used = fold_of < count
+                scores, signs, weights = scores[used], signs[used], weights[used] * N_FOLDS / count
+            slope, offset = fit_sigmoid(scores, signs, weights)
+            if slope >= 0:  # chance, on weak data; the probability must not fall as scores rise
+                slope, offset = -1e-3, fit_sigmoid(0 * scores, signs, weights)[1]
+            self.sigmoids.append((slope, offset))
 
-    def _folds(self, whole: Problem, solution: Solution, signs: np.ndarray) -> Iterator[Problem]:
-        point, signs = solution.point, np.where(signs == 0, whole.target, signs)
-        for fold in range(N_FOLDS):
-            is_kept = self._fold_of[whole.rows] != fold
-            problem = self._pose(whole.rows, signs, self._weights[whole.rows] * is_kept)
-            beta = point.beta * is_kept
-            yield started_at(problem, beta, point)
+    def _folds_needed(self, signs: np.ndarray) -> int:
+        """A sigmoid has two parameters, so on plenty of rows some of the folds are enough."""
+        smaller = min(np.count_nonzero(signs > 0), np.count_nonzero(signs < 0))
+        if smaller < N_FOLDS:
+            self._too_few |= bool(smaller)
+            return 0
+        return min(N_FOLDS, max(2, math.ceil(N_FOLDS * ENOUGH_HELD_OUT / smaller)))
+
+    def _fold(self, whole: Problem, solution: Solution, signs: np.ndarray, fold: int) -> Problem:
+        is_kept = self._fold_of[whole.rows] != fold
+        signs = np.where(signs == 0, whole.target, signs)
+        problem = self._pose(whole.rows, signs, self._weights[whole.rows] * is_kept)
+        return started_at(problem, solution.point.beta * is_kept, solution.point)
 
     def warn(self) -> None:
         if self._too_few:
-            warnings.warn(
+            warn(
                 f"A class has fewer than {N_FOLDS} distinct rows, too few to hold any out, so its "
-                "probabilities come from training scores and are rough. Add rows.",
-                stacklevel=2,
+                "probabilities come from training scores and are rough. Add rows."
             )
 
 

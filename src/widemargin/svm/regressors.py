@@ -1,12 +1,12 @@
 """`SVR` and `NuSVR`."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from widemargin.engines.dask.lazy import blockwise, scores_blockwise
+from widemargin.errors import warn
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
 from widemargin.svm.advice import advise
@@ -37,10 +37,9 @@ class KernelRegressor(RegressorMixin, KernelMachine):
             problem = self._pose(training.labels, training.weights)
             outcome = self._fit_one(fit, problem, self.C, formulations.regressor_function)
             if isinstance(self, SVR) and 0 < np.ptp(training.labels) <= 2 * self.epsilon:
-                warnings.warn(
+                warn(
                     f"epsilon={self.epsilon:g} covers the whole range of y, so there is no support "
-                    "vector and the model is a constant. Lower epsilon, or scale y.",
-                    stacklevel=2,
+                    "vector and the model is a constant. Lower epsilon, or scale y."
                 )
             advise(fit, outcome, self._usual_share)
         return self

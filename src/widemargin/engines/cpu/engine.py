@@ -6,8 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from widemargin.engines.cpu.batch import (
-    LOW,
-    UP,
     Batch,
     WorkingSets,
     select_working_sets,
@@ -25,7 +23,7 @@ from widemargin.problems.dual import Point, Problem
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 1024
 GRAM_ENTRIES = 2**21  # of the working sets that are solved together; they should stay in cache
-USUAL_SET, LARGEST_SET = 1024, 4096
+SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1024, 4096
 STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
 
 
@@ -60,10 +58,11 @@ class CpuEngine:
         self._source.prepare_for(problems)
         batch = self._batch = Batch.of(problems)
         self._residuals = Residuals(self._source, batch, problems)
-        self._lengths = np.diff(batch.starts)
+        self._lengths = batch.starts[1:] - batch.starts[:-1]
         self._set_sizes = np.minimum(
             USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32
         )
+        self._set_sizes = np.where(self._lengths <= SMALL_PROBLEM, self._lengths, self._set_sizes)
         self._sets = WorkingSets(
             np.empty((len(problems), min(self._lengths.max(), LARGEST_SET)), np.int64),
             np.zeros(len(problems), np.int64),
@@ -122,7 +121,8 @@ class CpuEngine:
             most_iterations, STEPS_PER_MEMBER * np.minimum(counts, USUAL_SET) + 1000
         )
         members, jobs, line_starts, cuts, room = _lay_out(self._sets, matrix.lanes)
-        members.sort()  # problems stay apart, and cached lines are read in order
+        if self._source.gathers:
+            members.sort()  # problems stay apart, and stored lines are read in order
         if len(self._grams) < room or self._grams.dtype != matrix.dtype:
             self._grams = matrix.allocate(room)
         rows, bounds = self._batch.row[members], np.append(jobs[:, 0], len(members))
@@ -140,7 +140,9 @@ class CpuEngine:
 
     def update(self) -> None:
         self._residuals.follow(self._active, self._bounds, *self._moved)
-        self._work += (self._bounds[1:] - self._bounds[:-1]) * np.diff(self._moved[2])
+        self._work += (self._bounds[1:] - self._bounds[:-1]) * (
+            self._moved[2][1:] - self._moved[2][:-1]
+        )
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> None:
         variables = np.flatnonzero(np.repeat(chosen, self._lengths))

@@ -93,7 +93,7 @@ class KernelMatrix:
     def symmetric_product(
         self, bounds: np.ndarray, ids: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """K[ids, ids] @ weights within each range of `bounds`, for a plain RBF kernel in float64."""
+        """K[ids, ids] @ weights within each range of `bounds`, for plain RBF in float64."""
         cycles = np.square(np.diff(bounds)) * self.cycles / 2
         counts = np.minimum(
             MOST_STRIPES, 1 + cycles // max(cycles.sum() / MOST_STRIPES, 1e6)

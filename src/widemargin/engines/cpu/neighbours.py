@@ -20,7 +20,7 @@ def add_neighbours(
     members: np.ndarray,
     count: int,
 ) -> int:
-    """Fill `members`, from `count` on, with those nearest to the worst violator. Returns the count."""
+    """Fill `members` from `count` on with the worst violator's neighbours. Returns the count."""
     batch_members = np.sort(members[:count])
     width = rows.n_slots or rows.panel_depth
     candidates, distances = _distances(batch, rows, width, active, middles, batch_members)

@@ -102,10 +102,6 @@ def _pack_sparse(rows: Any, ids: Any, panel: Any) -> Any:
         panel.sizes[t] = size
 
 
-def _pack_gram(rows: Any, ids: Any, panel: Any) -> Any:
-    pass
-
-
 @lean
 def _distance(kind: int, x: Any, z: Any) -> Any:
     difference = x - z
@@ -194,23 +190,13 @@ def _measure_sparse(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> An
             store(tile, at + j * n, total)
 
 
-def _measure_gram(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
-    width = PANEL_VECTORS * lanes(tile)
-    for t in range(panel.members[-1]):
-        panel.slots[t] = rows.places[panel.members[t]]
-    for s in range(len(ids)):
-        row, out = rows.values[rows.places[ids[s]]], tile[s * width :]
-        for t in range(panel.members[-1]):
-            out[t] = row[panel.slots[t]]
-
-
 @overload(pack, jit_options=LEAN_OPTIONS)
 def _(rows: Any, ids: Any, panel: Any) -> Any:
-    ways = {DenseRows: _pack_dense, SparseRows: _pack_sparse, GramRows: _pack_gram}
+    ways = {DenseRows: _pack_dense, SparseRows: _pack_sparse}
     return ways[rows.instance_class]
 
 
 @overload(measure, jit_options=LEAN_OPTIONS)
 def _(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any:
-    ways = {DenseRows: _measure_dense, SparseRows: _measure_sparse, GramRows: _measure_gram}
+    ways = {DenseRows: _measure_dense, SparseRows: _measure_sparse}
     return ways[rows.instance_class]

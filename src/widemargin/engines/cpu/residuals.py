@@ -9,21 +9,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from widemargin.engines.cpu.batch import Batch, find_extremes, violations_of
+from widemargin.engines.cpu.batch import LOW, UP, Batch, find_extremes
 from widemargin.engines.cpu.matrix import Product
 from widemargin.engines.cpu.source import KernelSource
+from widemargin.native.jit import compiled
 from widemargin.problems.dual import Point, Problem
+
+FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
 
 
 class Residuals:
     def __init__(self, source: KernelSource, batch: Batch, problems: Sequence[Problem]) -> None:
         self._source, self._batch = source, batch
         self._target = batch.residual.copy()
-        self._lengths = np.diff(batch.starts)
+        self._lengths = batch.starts[1:] - batch.starts[:-1]
         self._problem_of = np.repeat(np.arange(len(problems)), self._lengths)
-        is_new_row = np.diff(batch.row, prepend=-1) != 0
-        is_new_row[batch.starts[:-1]] = True
-        self._site = None if is_new_row.all() else is_new_row.cumsum()
+        self._has_twins = all(problem.has_twins for problem in problems)
         self.drift = np.zeros(len(problems))
         self.known = Point(np.zeros(len(batch.row)), self._target.copy(), np.zeros(len(batch.row)))
         for start, problem in zip(batch.starts, problems, strict=False):
@@ -48,13 +49,18 @@ class Residuals:
 
     def rebuild(self, variables: np.ndarray, settle_below: float) -> None:
         batch, known = self._batch, self.known
+        if self._source.working is self._source.exact and len(batch.row) < FEW_VARIABLES:
+            self._recompute(variables)
+            known.beta[variables] = batch.beta[variables]
+            batch.residual[variables] = known.residual[variables]
+            return
         free = variables[((batch.beta > batch.lower) & (batch.beta < batch.upper))[variables]]
         running = batch.residual[free]
         is_afresh = self._forget_if_far(variables)
         change = batch.beta - known.beta
         is_support = batch.beta != 0
-        if self._site is not None:  # a row's two variables cost one sum, so they go together
-            is_support = (np.bincount(self._site, is_support) > 0)[self._site]
+        if self._has_twins:  # a row's two variables cost one sum, so they go together
+            is_support = (is_support[::2] | is_support[1::2]).repeat(2)
         is_screened = ~is_support[variables] & self._source.can_screen
         screened, precise = variables[is_screened], variables[~is_screened]
         if len(screened):
@@ -91,21 +97,11 @@ class Residuals:
         self.known.error[variables] = 0
 
     def _doubtful(self, variables: np.ndarray, settle_below: float) -> np.ndarray:
-        """The inexact variables that might matter, in the problems that might have converged."""
         batch, error = self._batch, self.known.error
-        is_exact = error[variables] == 0
-        exact, rough = variables[is_exact], variables[~is_exact]
+        exact = variables[error[variables] == 0]
         extremes = find_extremes(batch, exact, exact.searchsorted(batch.starts))
-        problem = self._problem_of[rough]
-        up, low = extremes[problem, batch.group[rough]].T
-        rises, falls = batch.upper[rough] > 0, batch.lower[rough] < 0
-        least, most = batch.residual[rough] - error[rough], batch.residual[rough] + error[rough]
-        is_open = violations_of(extremes) > settle_below
-        surely_violates = rises & (least - low > settle_below) | falls & (up - most > settle_below)
-        is_open[problem[surely_violates]] = True
-        # An empty side leaves an extreme infinite, and then nothing is excused.
-        matters = rises & (most >= np.minimum(up, low)) | falls & (least <= np.maximum(up, low))
-        return rough[matters & ~is_open[problem]]
+        bounds = variables.searchsorted(batch.starts)
+        return _doubtful(batch, variables, bounds, error, extremes, float(settle_below))
 
     def _effect(
         self, variables: np.ndarray, weights: np.ndarray, exactly: bool, bounded: bool = False
@@ -113,11 +109,11 @@ class Residuals:
         """K[variables] @ weights, within each problem; and if `bounded`, its error at most."""
         if not len(variables):
             return np.zeros(0), np.zeros(0)
-        if self._site is not None:  # a row's two variables act as one
-            firsts = np.flatnonzero(np.diff(self._site, prepend=-1))
-            merged, weights = np.add.reduceat(weights, firsts), np.zeros(len(weights))
-            weights[firsts] = merged
-        starts, sources = self._batch.starts, np.flatnonzero(weights)
+        if self._has_twins:  # a row's two variables act as one
+            weights = weights.copy()
+            weights[::2] += weights[1::2]
+            weights[1::2] = 0
+        starts, sources = self._batch.starts, (weights != 0).nonzero()[0]
         moved = self._batch.row[sources], weights[sources], sources.searchsorted(starts)
         product, spread = self._pose(variables, variables.searchsorted(starts), *moved)
         effect, sizes = self._source.multiply(product, exactly)
@@ -134,10 +130,43 @@ class Residuals:
     ) -> tuple[Product, np.ndarray | slice]:
         """The product for these variables, and how its results spread back over them."""
         spread: np.ndarray | slice = slice(None)
-        if self._site is not None:  # regression has two variables to a row
-            is_first = np.diff(self._site[variables], prepend=-1) != 0
-            ranks = np.append(0, is_first.cumsum())
+        if self._has_twins and len(variables):
+            is_first = np.ones(len(variables), bool)
+            is_first[1:] = variables[1:] >> 1 != variables[:-1] >> 1
+            ranks = np.zeros(len(variables) + 1, int)
+            is_first.cumsum(out=ranks[1:])
             variables, bounds, spread = variables[is_first], ranks[bounds], ranks[1:] - 1
         jobs = np.empty((len(bounds) - 1, 4), np.int64)
-        jobs.T[:] = bounds[:-1], bounds[1:], row_bounds[:-1], row_bounds[1:]
+        jobs[:, 0], jobs[:, 1] = bounds[:-1], bounds[1:]
+        jobs[:, 2], jobs[:, 3] = row_bounds[:-1], row_bounds[1:]
         return Product(jobs, self._batch.row[variables], rows, weights), spread
+
+
+@compiled
+def _doubtful(
+    batch: Batch,
+    variables: np.ndarray,
+    bounds: np.ndarray,
+    error: np.ndarray,
+    extremes: np.ndarray,
+    settle_below: float,
+) -> np.ndarray:
+    """The inexact variables that might matter, in the problems that might have converged.
+
+    `extremes` are those of the exact variables. Where one is infinite, that side is not excused.
+    """
+    found, count = np.empty(len(variables) + 1, np.int64), 0
+    for problem in range(len(extremes)):
+        before, is_open = count, False
+        for a in range(bounds[problem], bounds[problem + 1]):
+            i = np.uint64(variables[a])
+            up, low = extremes[problem, batch.group[i], UP], extremes[problem, batch.group[i], LOW]
+            rises, falls = batch.beta[i] < batch.upper[i], batch.beta[i] > batch.lower[i]
+            least, most = batch.residual[i] - error[i], batch.residual[i] + error[i]
+            is_open |= rises & (least - low > settle_below) | falls & (up - most > settle_below)
+            matters = rises & (most >= min(up, low)) | falls & (least <= max(up, low))
+            found[count] = i
+            count += matters & (error[i] > 0)
+        if is_open:
+            count = before
+    return found[:count]

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from widemargin.engines.cpu.cache import LineCache
+from widemargin.engines.cpu.cells import NEGLIGIBLE, Cells
 from widemargin.engines.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
 from widemargin.engines.cpu.linear import LinearMatrix
 from widemargin.engines.cpu.matrix import FLOAT32_ROUNDING, MOST_STRIPES, KernelMatrix, Product
 from widemargin.engines.cpu.panels import GramRows, Rows
+from widemargin.engines.cpu.stored import StoredMatrix
 from widemargin.engines.cpu.tiles import compile_formula
 from widemargin.native.threads import Threads
 from widemargin.problems.dual import Problem
@@ -16,8 +18,9 @@ from widemargin.problems.formula import Factor, Form, Formula
 from widemargin.validation import Matrix
 
 WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
-WORTH_CACHING = 5.0  # cycles for one value, times the problems that share it
+WORTH_CACHING = 5.0  # cycles for one value, or half that if problems share it
 WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line takes about as many
+WORTH_CELLS = 3000  # rows
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 
 
@@ -37,7 +40,9 @@ class KernelSource:
     ) -> None:
         self.threads = threads
         self._is_linear = formula.is_plain(Form.LINEAR) and not isinstance(rows, GramRows)
-        kind = LinearMatrix if self._is_linear else KernelMatrix
+        kind: type[KernelMatrix] = LinearMatrix if self._is_linear else KernelMatrix
+        if isinstance(rows, GramRows):
+            kind = StoredMatrix
         self.exact = self.working = kind(rows, program, threads)
         self.largest_value = formula.largest_value(float(np.abs(rows.norms).max()))
         if not self.largest_value < 1e150:
@@ -48,6 +53,7 @@ class KernelSource:
         self._formula, self._segments, self._cache_bytes = formula, segments, cache_bytes
         self._sharing = sharing
         self._cache: LineCache | None = None
+        self._cells: Cells | None = None
         self._is_prepared = False
 
     @classmethod
@@ -83,13 +89,19 @@ class KernelSource:
     @property
     def has_geometry(self) -> bool:
         """Whether rows that lie close together have similar kernel columns, and others do not."""
-        return self._formula.ignores_shifts and self._cache is None
+        return self._formula.ignores_shifts and self._cache is None and self._segments[-1] > 2000
+
+    @property
+    def gathers(self) -> bool:
+        """Whether Gram matrices are picked out of stored kernel values."""
+        is_cached = self._cache is not None and self.working.cycles >= WORTH_GATHERING
+        return is_cached or isinstance(self.exact.rows, GramRows)
 
     def store_grams(
         self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
     ) -> None:
         """The Gram matrix of each job's rows."""
-        if self._cache is None or self.working.cycles < WORTH_GATHERING:
+        if self._cache is None or not self.gathers:
             self.working.store(jobs, rows, rows, line_starts, out)
         else:
             self._cache.store_grams(jobs, rows, line_starts, out)
@@ -98,7 +110,18 @@ class KernelSource:
         """Choose the precision, on seeing the first batch."""
         if not self._is_prepared:
             self._is_prepared = True
+            self._cells = self._find_cells(problems)
             self.work_in(self.exact.in_float32() if self._float32_pays(problems) else self.exact)
+
+    def _find_cells(self, problems: Sequence[Problem]) -> Cells | None:
+        rows = self.exact.rows
+        is_large = max(len(problem.rows) for problem in problems) >= WORTH_CELLS
+        if not (is_large and self._formula.is_plain(Form.RBF)) or isinstance(rows, GramRows):
+            return None
+        sample = self.gram(np.arange(0, len(rows.norms), len(rows.norms) // 64))
+        if (sample < NEGLIGIBLE).mean() < 0.5:
+            return None
+        return Cells.if_they_pay(rows, self._formula.factors[0].gamma)
 
     def _float32_pays(self, problems: Sequence[Problem]) -> bool:
         rows = self.exact.rows
@@ -128,13 +151,15 @@ class KernelSource:
 
     def work_in(self, matrix: KernelMatrix) -> None:
         self.working, self._cache = matrix, None
-        if self._caching_pays():
+        if self._caching_pays() and self._cells is None:
             self._cache = LineCache(matrix, self._segments, self._cache_bytes)
 
     def _caching_pays(self) -> bool:
         cycles = self.exact.cycles / 2
         affordable = LineCache.is_affordable(self._segments, self._cache_bytes)
-        return affordable and not self._is_cheap() and cycles * self._sharing >= WORTH_CACHING
+        return (
+            affordable and not self._is_cheap() and cycles * min(self._sharing, 2) >= WORTH_CACHING
+        )
 
     def would_thrash(self, entries: int) -> bool:
         """Whether problems whose kernel matrices have so many entries overflow the cache."""
@@ -154,7 +179,9 @@ class KernelSource:
         matrix = self.exact if exactly else self.working
         if not (len(product.targets) and len(product.sources)):
             return sums
-        if exactly and self._suits_symmetry(product):
+        if self._cells is not None:
+            self._cells.add_product(matrix, product, sums)
+        elif exactly and self._suits_symmetry(product):
             bounds = np.append(product.jobs[:, 0], len(product.targets))
             sums[0] = matrix.symmetric_product(bounds, *product[2:])
         elif self._cache is not None and matrix is self.working:

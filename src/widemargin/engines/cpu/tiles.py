@@ -69,7 +69,7 @@ def new_bench(targets: Rows) -> Bench:
         rest[2 * width :],
         rest[:width],
         rest[width : 2 * width],
-        np.zeros(targets.n_slots + width, np.uint32),
+        np.zeros(targets.n_slots, np.uint32),
         np.zeros(width + 1, np.int64),
     )
     return Bench(panel, room[:tile], room[tile : 2 * tile], room[2 * tile : 3 * tile])
