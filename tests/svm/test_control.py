@@ -164,3 +164,20 @@ def test_fork_after_a_fit():
         process.start()
     process.join(120)
     assert process.exitcode == 0
+
+
+def test_a_warm_start_uses_its_time():
+    X, y = blobs(600)
+    model = SVC(warm_start=True, max_time=1e4).fit(X, y)
+    assert model.set_params(C=10).fit(X, y).certificate_.converged
+
+
+def test_a_warm_start_keeps_b_in_the_middle_of_its_interval():
+    X, y = blobs(90)
+    warm = SVC(warm_start=True, tol=1e-10)
+    for seed, C in enumerate(np.geomspace(0.01, 0.1, 40)):
+        weights = np.random.default_rng(seed).random(90) < 0.8
+        cold = SVC(C=C, tol=1e-10).fit(X, y, weights)
+        assert_allclose(
+            warm.set_params(C=C).fit(X, y, weights).intercept_, cold.intercept_, atol=1e-7
+        )

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils import estimator_checks
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load, save
 
@@ -30,21 +30,19 @@ INFEASIBLE_NU = [
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    [
-        *(estimator(tol=1e-12) for estimator in ESTIMATORS),
-        SVC(),
-        SVC(kernel="linear", tol=1e-12),
-        NuSVC(nu=0.1, tol=1e-12),
-    ],
+@estimator_checks.parametrize_with_checks(
+    [*(estimator(tol=1e-12) for estimator in ESTIMATORS), SVC(), SVC(kernel="linear", tol=1e-12)],
     expected_failed_checks=lambda model: (
-        dict.fromkeys(INFEASIBLE_NU[: 3 if model.nu == 0.5 else 1], "its data make nu infeasible")
-        if type(model) is NuSVC
-        else {}
+        dict.fromkeys(INFEASIBLE_NU, "its data make nu infeasible") if type(model) is NuSVC else {}
     ),
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("check", INFEASIBLE_NU[1:])
+def test_weight_equivalence_with_a_feasible_nu(check):
+    getattr(estimator_checks, check)("NuSVC", NuSVC(nu=0.1, tol=1e-12))
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -118,12 +118,16 @@ def _read_off(
 def _offset(lower: Any, upper: Any, group: Any, beta: Any, residual: Any, which: int) -> float:
     """The mean over free variables; with none, the middle of the interval that is optimal."""
     total, free, up, low = 0.0, 0, -np.inf, np.inf
+    sliver = 0.0  # so near to a bound, only rounding has left a variable free
+    for i in range(len(beta)):
+        sliver = max(sliver, 1e-13 * abs(beta[i]))
     for i in range(len(beta)):
         if group[i] != which or lower[i] == upper[i]:
             continue
-        if beta[i] == lower[i]:
+        above, below = upper[i] - beta[i], beta[i] - lower[i]
+        if below <= min(sliver, above):
             up = max(up, residual[i])
-        elif beta[i] == upper[i]:
+        elif above <= sliver:
             low = min(low, residual[i])
         else:
             total, free = total + residual[i], free + 1

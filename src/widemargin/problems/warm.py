@@ -22,9 +22,8 @@ def started_at(problem: Problem, beta: np.ndarray, known: Point | None = None) -
         movable = movable[np.argsort(rank[movable], kind="stable")]
         room = np.minimum(np.abs(far - beta)[movable], 2 * abs(excess))
         taken = np.clip(abs(excess) - (room.cumsum() - room), 0, room)
-        beta[movable] = np.where(
-            taken == room, far[movable], beta[movable] - np.sign(excess) * taken
-        )
+        is_emptied = taken >= room - 1e-14 * np.abs(beta).max()
+        beta[movable] = np.where(is_emptied, far[movable], beta[movable] - np.sign(excess) * taken)
     return replace(problem, start=np.clip(beta, problem.lower, problem.upper), known=known)
 
 

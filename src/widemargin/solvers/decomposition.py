@@ -5,7 +5,7 @@ active. Rounds trust float32 and shrinking, so they only propose. When all probl
 done, a *rebuild* recomputes every residual, and it alone gives a verdict. Those that fail go on.
 """
 
-import time
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -64,6 +64,7 @@ class _BatchLoop:
         self.best = np.full(count, np.inf)
         self.strikes = np.zeros(count, np.int64)
         self.late = False
+        self.log: list[tuple[float, float]] = []  # the clock and the work, at each round
 
     def solve(self) -> list[Solution]:
         while self.pending.any():
@@ -86,20 +87,15 @@ class _BatchLoop:
     def run_rounds(self) -> None:
         engine, running = self.engine, self.pending.copy()
         goal = np.full(len(running), GOAL * self.rules.tol)
-        started, rounds = time.monotonic(), 0
-        while True:
+        for number in itertools.count(1):
             violation = engine.violations()
             running &= (violation > goal) & (self.iterations < self.most_iterations)
-            rounds += 1
             if self.is_hard.any():
                 running &= ~self.has_run_away()
-            if rounds % 8 == 0 or self.run.seconds_left < np.inf:
+            if number % 8 == 0:  # if shrinking guessed wrong long ago, these rounds are wasted
                 work, rebuild_work = engine.effort()
-                # Shrinking may have guessed wrong long ago, and then these rounds are wasted.
-                if rounds % 8 == 0:
-                    running &= work < WORK_PER_REBUILD * rebuild_work
-                rate = (time.monotonic() - started) / max(1.0, work.sum())
-                self.late |= self.run.seconds_left <= rate * rebuild_work[self.pending].sum()
+                running &= work < WORK_PER_REBUILD * rebuild_work
+            self.late = self.late or self.is_late()
             if self.late or not running.any():
                 return
             self.run.report("violation", violation[running].max(), self.rules.tol)
@@ -109,6 +105,20 @@ class _BatchLoop:
             engine.update()
             self.iterations += steps
             running &= steps > 0
+
+    def is_late(self) -> bool:
+        """Whether only enough time is left for a rebuild, at the rounds' usual pace."""
+        left = self.run.seconds_left
+        if left == np.inf:
+            return False
+        work, rebuild_work = self.engine.effort()
+        self.log.append((-left, work.sum()))
+        seconds, done = np.diff(self.log[-20:], axis=0).T
+        paces = seconds[done > 0] / done[done > 0]
+        if len(paces) < 3:  # one of so few may have been compiling
+            return left <= 0
+        spent = self.log[-1][0] - self.log[0][0]
+        return bool(left <= min(spent, np.median(paces) * rebuild_work[self.pending].sum()))
 
     def has_run_away(self) -> np.ndarray:
         return self.is_hard & (self.engine.sizes() * self.engine.largest_value > RUNAWAY)
