@@ -54,6 +54,7 @@ class KernelSource:
         self._sharing = sharing
         self._cache: LineCache | None = None
         self._cells: Cells | None = None
+        self._owns_rows = False  # else they may be written to, and cells would go stale
         self._is_prepared = False
 
     @classmethod
@@ -72,6 +73,7 @@ class KernelSource:
         encoding, rows = encode_rows(formula, X, order, threads, shift)
         program = encoding.program(rows)
         source = cls(formula, rows, program, segments, sharing, cache_bytes, threads)
+        source._owns_rows = True
         return source, encoding.centre_row(X.shape[1])
 
     @classmethod
@@ -116,7 +118,9 @@ class KernelSource:
     def _find_cells(self, problems: Sequence[Problem]) -> Cells | None:
         rows = self.exact.rows
         is_large = max(len(problem.rows) for problem in problems) >= WORTH_CELLS
-        if not (is_large and self._formula.is_plain(Form.RBF)) or isinstance(rows, GramRows):
+        if not (is_large and self._owns_rows and self._formula.is_plain(Form.RBF)) or isinstance(
+            rows, GramRows
+        ):
             return None
         sample = self.gram(np.arange(0, len(rows.norms), len(rows.norms) // 64))
         if (sample < NEGLIGIBLE).mean() < 0.5:
