@@ -2,7 +2,7 @@
 
     python benchmarks/cluster.py make FOLDER      writes 4 GB of synthetic rows as Zarr
     python benchmarks/cluster.py linear FOLDER    a linear SVM on them
-    python benchmarks/cluster.py kernel FOLDER    an RBF SVM on the first 100,000
+    python benchmarks/cluster.py kernel FOLDER    an RBF SVM on the first 150,000 (--rows)
 
 The workers share 3 GB. A time includes reading the data, and leaves out starting and compiling.
 """
@@ -23,7 +23,6 @@ from widemargin.cli.cluster import local_cluster
 from widemargin.engines.dask.session import Session
 
 ROWS, WIDTH, BLOCK = 10_000_000, 50, 125_000
-KERNEL_ROWS = 100_000
 
 
 def make(folder):
@@ -49,6 +48,8 @@ class Meter:
             started = time.perf_counter()
             results = call_each(session, function, arguments)
             seconds = time.perf_counter() - started
+            if function.__name__ == "summaries":
+                print(f"Blocks on each worker: {[len(blocks) for blocks in results]}")
             name = (arguments[0][0] if function.__name__ == "map" else function).__name__
             self.calls.setdefault(name, []).append((_size(arguments), _size(results), seconds))
             return results
@@ -81,6 +82,7 @@ def timed(model, X, y, n_workers):
     cluster = local_cluster(n_workers, threads_per_worker=1, memory_limit=limit)
     with cluster, Client(cluster) as client:
         model.fit(X[:4000].rechunk((500, -1)), y[:4000].rechunk(500))
+        X.sum().compute()  # so that both clusters find the files in the system's cache
         with Meter(client.run(os.getpid).values()) as meter:
             started = time.perf_counter()
             certificate = model.fit(X, y).certificate_
@@ -99,6 +101,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("make", "linear", "kernel"))
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, default=150_000, help="of the kernel fit")
     arguments = parser.parse_args()
     if arguments.what == "make":
         make(arguments.folder)
@@ -106,7 +109,7 @@ def main():
     X, y = da.from_zarr(arguments.folder / "X"), da.from_zarr(arguments.folder / "y")
     model = LinearSVC(loss="hinge", tol=1e-4)
     if arguments.what == "kernel":
-        model, X, y = SVC(gamma=0.01, n_jobs=1), X[:KERNEL_ROWS], y[:KERNEL_ROWS]
+        model, X, y = SVC(gamma=0.01, n_jobs=1), X[: arguments.rows], y[: arguments.rows]
     two, one = timed(model, X, y, 2), timed(model, X, y, 1)
     print(f"Two workers are {one / two:.2f} times one.")
     if arguments.what == "kernel":
