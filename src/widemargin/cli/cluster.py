@@ -54,7 +54,7 @@ def local_cluster(n_workers: int, **settings: Any) -> Any:
     from distributed import LocalCluster
 
     usual = {
-        "threads_per_worker": max(1, thread_count(None) // n_workers),
+        "threads_per_worker": max(1, thread_count(None) // max(1, n_workers)),
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",  # Dask serves its health pages even with no dashboard
         "scheduler_kwargs": {"dashboard": False},

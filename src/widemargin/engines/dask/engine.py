@@ -211,7 +211,9 @@ class DaskEngine:
         # While other variables wait outside, there is no point in polishing a working set.
         is_whole = np.diff(bounds) == self._n_active.sum(axis=0)
         goal = np.maximum(goal, np.where(is_whole, 1e-4, REDUCTION) * self.violations())
-        problems = [self._restricted(i, slice(*bounds[i : i + 2])) for i in np.flatnonzero(running)]
+        problems = [
+            self._restricted(i, slice(*bounds[i : i + 2])) for i in np.flatnonzero(running).tolist()
+        ]
         source = self._source_of(self._member_X, self._shift)
         iterations = np.zeros(len(running), np.int64)
         beta, iterations[running] = improve(
@@ -226,7 +228,7 @@ class DaskEngine:
         batch.beta[members] = beta
         return iterations
 
-    def _restricted(self, index: np.integer, part: slice) -> Problem:
+    def _restricted(self, index: int, part: slice) -> Problem:
         """A problem with all but its working set held fixed, which `known` accounts for."""
         batch, members = self._batch, self._members[part]
         beta = batch.beta[members]
