@@ -1,6 +1,7 @@
 """What the discriminants share: the rows of their binary problems, and storing the answers."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,16 @@ from widemargin.validation import Matrix, check_labels, check_rows, check_stored
 
 
 class Discriminant(LinearDecision):
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Matrix]:
+        """Gives X, checked. A fit that fails, or is interrupted, leaves the last model."""
+        before = dict(vars(self))
+        try:
+            yield check_rows(self, X, fitting=True)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def _store(self, classes: np.ndarray, scheme: str, weights: np.ndarray) -> None:
         """Keep `weights`, which has an augmented vector (w, b) for each binary problem."""
         if not np.isfinite(weights).all():
@@ -29,10 +40,9 @@ class Discriminant(LinearDecision):
 
 
 def weighted_rows(
-    estimator: Discriminant, X: Any, y: Any, sample_weight: Any
+    estimator: Discriminant, X: Matrix, y: Any, sample_weight: Any
 ) -> tuple[Matrix, np.ndarray, np.ndarray, np.ndarray]:
     """Rows, classes, codes and weights. A row of weight 0 is left out, as if never given."""
-    X = check_rows(estimator, X, fitting=True)
     classes, codes = check_labels(estimator, y, X.shape[0])
     weights = check_weights(sample_weight, X.shape[0])
     if not weights.all():

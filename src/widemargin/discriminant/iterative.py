@@ -19,7 +19,6 @@ from widemargin.validation import (
     check_flags,
     check_labels,
     check_number,
-    check_rows,
 )
 
 Train = partial[training.Outcome]  # `training.train`, with the arguments that all problems share
@@ -41,9 +40,16 @@ class IterativeDiscriminant(Discriminant):
     def fit(self, X: Any, y: Any) -> Self:
         """Train each binary problem from its start."""
         self._check_arguments()
-        X = check_rows(self, X, fitting=True)
-        classes, codes = check_labels(self, y, X.shape[0])
-        count = problem_count(len(classes), self.multi_class)
+        with self._fitting(X) as X:
+            classes, codes = check_labels(self, y, X.shape[0])
+            outcomes = self._solve_all(X, codes, len(classes))
+            self._store_outcomes(classes, outcomes)
+        if shortfall := self._shortfall(outcomes):
+            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _solve_all(self, X: Matrix, codes: np.ndarray, n_classes: int) -> list[training.Outcome]:
+        count = problem_count(n_classes, self.multi_class)
         chance = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         train = partial(
             training.train,
@@ -52,22 +58,20 @@ class IterativeDiscriminant(Discriminant):
             trace_cells=training.TRACE_CELLS // count if self.trace else 0,
         )
         starts = self._starts((count, X.shape[1] + 1), chance)
-        problems = binary_problems(X, codes, len(classes), self.multi_class)
-        outcomes = [
+        problems = binary_problems(X, codes, n_classes, self.multi_class)
+        return [
             self._solve(rows, signs, start, train)
             for (rows, signs, _), start in zip(problems, starts, strict=True)
         ]
 
+    def _store_outcomes(self, classes: np.ndarray, outcomes: list[training.Outcome]) -> None:
         self._store(classes, self.multi_class, np.array([each.weights for each in outcomes]))
         self.n_iter_ = max(each.epochs for each in outcomes)
         self.n_updates_ = sum(each.updates for each in outcomes)
         self.separated_ = all(each.separated for each in outcomes)
         self.converged_ = all(each.status == loops.REACHED for each in outcomes)
         traces = tuple(each.trace for each in outcomes)
-        self.trace_ = traces if self.trace and count > 1 else traces[0]
-        if shortfall := self._shortfall(outcomes):
-            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=2)
-        return self
+        self.trace_ = traces if self.trace and len(traces) > 1 else traces[0]
 
     def _solve(
         self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train

@@ -33,15 +33,16 @@ class LeastSquaresClassifier(Discriminant):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve each binary problem. A row of weight k counts as k rows."""
         check_choice("multi_class", self.multi_class, SCHEMES)
-        X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
-        problems = binary_problems(X, codes, len(classes), self.multi_class)
-        if self.multi_class == "ovr":  # the same rows every time, so one factorisation serves
-            targets = np.column_stack([signs for _, signs, _ in problems])
-            solutions = [pseudoinverse.solve(X, targets, weights)[0]]
-        else:
-            solutions = [
-                pseudoinverse.solve(rows, signs[:, None], weights[chosen])[0]
-                for rows, signs, chosen in problems
-            ]
-        self._store(classes, self.multi_class, np.vstack(solutions))
+        with self._fitting(X) as X:
+            X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
+            problems = binary_problems(X, codes, len(classes), self.multi_class)
+            if self.multi_class == "ovr":  # the same rows every time, so one factorisation serves
+                targets = np.column_stack([signs for _, signs, _ in problems])
+                solutions = [pseudoinverse.solve(X, targets, weights)[0]]
+            else:
+                solutions = [
+                    pseudoinverse.solve(rows, signs[:, None], weights[chosen])[0]
+                    for rows, signs, chosen in problems
+                ]
+            self._store(classes, self.multi_class, np.vstack(solutions))
         return self

@@ -26,21 +26,25 @@ class MinimumDistanceClassifier(Discriminant):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take the weighted mean of each class."""
-        X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
-        members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
-        sums = members @ X
-        means = (sums.toarray() if sp.issparse(sums) else sums) / members.sum(axis=1)[:, None]
-
-        # Measuring from a point among the means drops a term that all classes share, and that
-        # would swamp their differences on data far from the origin.
-        origin = means[0] if len(classes) == 2 else means.mean(axis=0)
-        scored = means[1:] if len(classes) == 2 else means
-        coef = scored - origin
-        intercept = -np.einsum("kj,kj->k", coef, (scored + origin) / 2)
-        self._store(classes, "ovr", np.column_stack([coef, intercept]))
-        self.means_ = means
+        with self._fitting(X) as X:
+            X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
+            members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
+            sums = members @ X
+            sums = sums.toarray() if sp.issparse(sums) else sums
+            self.means_ = sums / members.sum(axis=1)[:, None]
+            self._store(classes, "ovr", _functions(self.means_))
         return self
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
         check_stored("means_", self.means_, (len(self.classes_), self.n_features_in_))
+
+
+def _functions(means: np.ndarray) -> np.ndarray:
+    """(w, b) of each linear function."""
+    # Measuring from a point among the means drops a term that all classes share, and that would
+    # swamp their differences on data far from the origin.
+    origin = means[0] if len(means) == 2 else means.mean(axis=0)
+    scored = means[1:] if len(means) == 2 else means
+    coef = scored - origin
+    return np.column_stack([coef, -np.einsum("kj,kj->k", coef, (scored + origin) / 2)])

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -84,3 +85,16 @@ def single_threaded_blas() -> Iterator[None]:
             limit = _holders.pop()
             if not _holders:
                 limit.restore_original_limits()
+
+
+def _forget_other_threads() -> None:
+    """The fits that hold the lock or the limit do not go on in a forked child."""
+    global _lock
+    _lock = threading.Lock()
+    if _holders:
+        _holders[0].restore_original_limits()
+        _holders.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
