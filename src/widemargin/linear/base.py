@@ -1,4 +1,4 @@
-"""What the linear estimators share: posing a batch of problems, resuming, storing and scoring."""
+"""What the linear estimators share: posing a batch of problems, resuming and storing."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -59,7 +59,11 @@ class Batch:
 
 
 class LinearModel(BaseEstimator):
-    """Scores come from `coef_` and `intercept_` alone."""
+    """A fit goes `_fitting`, `_batch`, `_fit_batch`; a subclass states its objective in `_problem`.
+
+    `_cached_resume` is where a fit stood when it ended: the weights of each problem, the offsets
+    that they are measured from, and each problem's multipliers with a mark, or None.
+    """
 
     tol: Any
     max_iter: Any
@@ -166,7 +170,7 @@ class LinearModel(BaseEstimator):
             reached[number] = mark, iterate.multipliers
             outcome = self._solve_one(number, problem, iterate, run)
             if batch.count == 1:
-                self._keep_multipliers(batch, problem, iterate)
+                self._keep_multipliers(problem, iterate)
             if outcome.certificate.converged and not self.warm_start:
                 reached[number] = None
             return outcome
@@ -176,8 +180,8 @@ class LinearModel(BaseEstimator):
             del self._cached_resume
         return weights, outcomes
 
-    def _keep_multipliers(self, batch: Batch, problem: Problem, iterate: Iterate) -> None:
-        pass
+    def _keep_multipliers(self, problem: Problem, iterate: Iterate) -> None:
+        """Called where a fit has one problem, for a model that publishes its multipliers."""
 
     def _starts(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Any]]:
         """Each problem's first weights, and what is known of its multipliers."""
@@ -210,12 +214,11 @@ class LinearModel(BaseEstimator):
 
     def _check_loaded(self) -> None:
         self._check_arguments()
-        problems = np.shape(self.coef_)[:-1][:1]
+        # As in scikit-learn, `coef_` may lack its axis of problems, and `intercept_` be a number.
+        problems = np.shape(self.coef_)[:1] if np.ndim(self.coef_) > 1 else ()
         check_stored("coef_", self.coef_, (*problems, self.n_features_in_))
-        intercept = np.atleast_1d(self.intercept_)
-        check_stored(
-            "intercept_", intercept, problems if np.ndim(self.intercept_) and problems else (1,)
-        )
+        shape = problems if np.ndim(self.intercept_) and problems else (1,)
+        check_stored("intercept_", np.atleast_1d(self.intercept_), shape)
         if not isinstance(self.certificate_, Certificate):
             raise ValueError("certificate_ is not a certificate")
 

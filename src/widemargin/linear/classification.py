@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
-from widemargin.linear.base import Batch, LinearModel
+from widemargin.linear.base import LinearModel
 from widemargin.linear_decision import LinearDecision, binary_problem
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.problem import Iterate, Problem
@@ -72,7 +72,7 @@ class LinearClassification(LinearDecision, LinearModel):
         balance = targets.sum()
         return float(np.sign(balance)) if abs(balance) == len(targets) else None
 
-    def _keep_multipliers(self, batch: Batch, problem: Problem, iterate: Iterate) -> None:
+    def _keep_multipliers(self, problem: Problem, iterate: Iterate) -> None:
         self.multipliers_ = problem.costs * problem.targets * iterate.multipliers + 0.0
 
     @property

@@ -1,7 +1,5 @@
 """Linear models with any loss and any penalty."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -81,7 +79,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is. The first call needs `classes`."""
         first = not self.__sklearn_is_fitted__()
-        with _streaming(self, X, first) as (X, run):
+        with self._fitting_a_part(X) as (X, run):
             if self.class_weight == "balanced":
                 raise ValueError(
                     "class_weight='balanced' needs all rows at once: give partial_fit a dict."
@@ -190,14 +188,6 @@ class LinearRegressor(MeanLossModel, LinearRegression):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is."""
-        with _streaming(self, X, not self.__sklearn_is_fitted__()) as (X, run):
+        with self._fitting_a_part(X) as (X, run):
             self._fit_targets(X, y, sample_weight, run)
         return self
-
-
-@contextmanager
-def _streaming(model: MeanLossModel, X: Any, first: bool) -> Iterator[Any]:
-    with model._fitting(X, first=first) as checked:
-        model._streaming = True
-        yield checked
-        del model._streaming

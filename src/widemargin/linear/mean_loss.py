@@ -1,5 +1,7 @@
 """What `LinearClassifier` and `LinearRegressor` share: their objective, and the choice of SGD."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from widemargin.solvers.linear.penalty import PENALTIES, Penalty
 from widemargin.solvers.linear.problem import Outcome, Problem
 from widemargin.solvers.linear.rows import Rows
 from widemargin.solvers.linear.tasks import solve_each
-from widemargin.validation import check_choice, check_flags, check_number, check_stored
+from widemargin.validation import Matrix, check_choice, check_flags, check_number, check_stored
 
 _SGD_STATE = ("_latest", "_tallies")
 
@@ -51,6 +53,14 @@ class MeanLossModel(LinearModel):
         if self.tol is not None or self.solver != "sgd":
             check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
+
+    @contextmanager
+    def _fitting_a_part(self, X: Any) -> Iterator[tuple[Matrix, Run]]:
+        """`_fitting`, for `partial_fit`."""
+        with self._fitting(X, first=not self.__sklearn_is_fitted__()) as checked:
+            self._streaming = True
+            yield checked
+            del self._streaming
 
     def _problem(
         self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
