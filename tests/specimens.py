@@ -1,0 +1,75 @@
+"""One or more of each public estimator, with arguments that exercise what it stores."""
+
+import numpy as np
+import scipy.sparse as sp
+from reference import blobs
+from sklearn.base import clone, is_classifier
+
+import widemargin as wm
+from widemargin import discriminant, kernels
+
+METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
+SPECIMENS = {
+    "svc": wm.SVC(probability=True, class_weight="balanced", random_state=0),
+    "svc-linear-ovr": wm.SVC(kernel="linear", multi_class="ovr"),
+    "svc-kernel-algebra": wm.SVC(
+        C=np.inf,
+        kernel=2 * kernels.RBF(0.5) + kernels.Polynomial(degree=2) * kernels.Laplacian(0.1),
+        multi_class="ovo_sum",
+    ),
+    "svc-precomputed": wm.SVC(kernel="precomputed"),
+    "nu-svc": wm.NuSVC(nu=0.4, kernel="poly", coef0=1),
+    "svr": wm.SVR(kernel="sigmoid", gamma=0.05),
+    "nu-svr": wm.NuSVR(),
+    "one-class-svm": wm.OneClassSVM(nu=0.2),
+    "linear-svc": wm.LinearSVC(),
+    "linear-svr": wm.LinearSVR(fit_intercept=False),
+    "linear-classifier": wm.LinearClassifier("log_loss", alpha=0.01, multi_class="ovo"),
+    "linear-classifier-sgd": wm.LinearClassifier(solver="sgd", alpha=0.01, random_state=0),
+    "linear-regressor": wm.LinearRegressor("huber", penalty="elasticnet"),
+    "ridge": wm.Ridge(),
+    "lasso": wm.Lasso(0.05),
+    "minimum-distance": discriminant.MinimumDistanceClassifier(),
+    "least-squares": discriminant.LeastSquaresClassifier(multi_class="ovo_sum"),
+    "perceptron": discriminant.Perceptron(pocket=True, trace=True, max_iter=2),
+    "widrow-hoff": discriminant.WidrowHoff(),
+    "svc-cv": wm.SVCCV([0.3, 3], [0.1, 1], cv=2),
+    "svr-cv": wm.SVRCV([0.3, 3], [0.1], epsilons=[0.1, 0.2], cv=2),
+    "table-classifier": wm.TableModel(wm.SVC(), kinds={"remark": "text"}),
+    "table-regressor": wm.TableModel(wm.Ridge(), kinds={"remark": "text"}),
+}
+LABELS = [np.array(["é", "b", "c"]), np.array([7, -1]), np.array([1.0, 2, 5]), np.array([0, 1]) > 0]
+
+
+def rows_of(seed):
+    return blobs(36, 4, len(LABELS[seed % 4]), density=0.9, seed=seed)
+
+
+def sample(name, seed):
+    """Rows and targets. The seed also chooses the kind of label, and dense or sparse rows."""
+    X, codes = rows_of(seed)
+    labels, numbers = LABELS[seed % 4][codes], X[:, 0] + np.sin(X[:, 1]) + codes
+    y = labels if is_classifier(SPECIMENS[name]) else numbers
+    return in_form(name, X, sparse=seed % 4 in (1, 2)), y
+
+
+def in_form(name, X, sparse):
+    """What the specimen takes, made from an array."""
+    if name.startswith("table"):
+        return {
+            "size": np.where(X[:, 0] == 0, np.nan, X[:, 0]),
+            "colour": np.where(X[:, 1] > 0, "red", "grün"),
+            "remark": np.where(X[:, 2] > 0, "rather good value", "not good at all"),
+        }
+    if name.endswith("precomputed"):
+        return X @ X.T
+    return sp.csr_matrix(X) if sparse else X
+
+
+def fitted(name, seed):
+    return clone(SPECIMENS[name]).fit(*sample(name, seed))
+
+
+def answers(model, X):
+    found = {method: getattr(model, method)(X) for method in METHODS if hasattr(model, method)}
+    return {method: each.toarray() if sp.issparse(each) else each for method, each in found.items()}
