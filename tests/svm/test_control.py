@@ -181,3 +181,8 @@ def test_a_warm_start_keeps_b_in_the_middle_of_its_interval():
         assert_allclose(
             warm.set_params(C=C).fit(X, y, weights).intercept_, cold.intercept_, atol=1e-7
         )
+
+
+@pytest.mark.parametrize("estimator", [NuSVC, NuSVR, OneClassSVM])
+def test_a_start_with_support_uses_its_time(estimator):
+    assert estimator(max_time=1e4).fit(*blobs(1000)).certificate_.converged

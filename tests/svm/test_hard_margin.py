@@ -95,3 +95,11 @@ def test_free_vectors_are_on_the_margin(model):
     assert set(found.role[is_free]) == {"on"}
     assert set(found.role[found.multiplier == 0]) <= {"on", "outside"}
     assert found.residual.max() < 0.01 * found.multiplier.max()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_indefinite_kernel_cannot_overflow():
+    X, y = blobs(600, 5)
+    with pytest.warns(ConvergenceWarning, match="undecided"):
+        model = SVC(kernel="sigmoid", gamma=0.3, C=np.inf).fit(X, y)
+    assert np.isfinite(model.decision_function(X)).all()

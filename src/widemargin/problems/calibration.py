@@ -30,7 +30,8 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> t
         p = expit(-(a * x + b))
         slope, bend = weights * (targets - p), weights * p * (1 - p)
         ga, gb = (slope * x).sum(), slope.sum()
-        haa, hab, hbb = (bend * x * x).sum() + 1e-12, (bend * x).sum(), bend.sum() + 1e-12
+        ridge = 1e-12 * (plus + minus)
+        haa, hab, hbb = (bend * x * x).sum() + ridge, (bend * x).sum(), bend.sum() + ridge
         determinant = haa * hbb - hab * hab
         da, db = (hab * gb - hbb * ga) / determinant, (hab * ga - haa * gb) / determinant
         promise = -(ga * da + gb * db)

@@ -40,6 +40,7 @@ from widemargin.native.threads import take_ticket
 
 TINY = 1e-30
 SNAP = 4e-15
+ENDLESS = 1e15  # such a step means that a hard margin's dual is unbounded; more would overflow
 LARGEST_FACE = 1200
 
 # A working set is two small tables. `box` has the first four lines of a Newton face, in float64.
@@ -199,6 +200,11 @@ def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: 
         for k in range(0, stride, lanes(gram)):
             difference = load(gram, i * stride + k) - load(gram, j * stride + k)
             store(scan, k, load(scan, k) - length * difference)
+        if (
+            min(above, below) == np.inf
+            and step * (abs(diagonal[i]) + abs(gram[i * stride + j])) > ENDLESS
+        ):
+            return done + 1
     return allowed
 
 
