@@ -3,7 +3,7 @@
     python benchmarks/race.py DATA_FOLDER [WORKLOAD ...]
 
 Each contender runs alone in a fresh process, on the same float64 input and all cores, with tol=1e-3
-and cache_size=2000. A time is the best of up to five runs, as many as begin within five seconds.
+and cache_size=2000. A time is the best of two to five runs, or of one that takes over ten seconds.
 """
 
 import argparse
@@ -26,7 +26,7 @@ import kkt
 import numpy as np
 import psutil
 import scipy.sparse as sp
-from workloads import WORKLOADS, Folders, Workload
+from workloads import FASHION, WORKLOADS, Folders, Workload
 
 TOL, CACHE_MB, QUERIES = 1e-3, 2000, 10_000
 OURS, SKLEARN, INTELEX = "widemargin", "sklearn.svm", "sklearnex.svm"
@@ -43,7 +43,7 @@ class Result:
 
 def best_time(act: Callable[[], Any]) -> tuple[float, Any]:
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 5:
+    while len(times) < 5 and sum(times) < (10 if len(times) == 1 else 4):
         start = time.perf_counter()
         outcome = act()
         times.append(time.perf_counter() - start)
@@ -56,7 +56,7 @@ def compete(module: str, estimator: str, arguments: dict, X: Any, y: np.ndarray)
     fit, _ = best_time(lambda: model.fit(X, y))
     queries = X[:: -(-X.shape[0] // QUERIES)].copy()
     predict, predictions = best_time(lambda: model.predict(queries))
-    names = ("support_", "dual_coef_", "classes_", "epsilon")
+    names = ("support_", "dual_coef_", "classes_", "epsilon", "certificate_")
     kept = {name: getattr(model, name) for name in names if hasattr(model, name)}
     return Result(fit, predict, predictions, SimpleNamespace(**kept))
 
@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
-    parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist")
+    parser.add_argument("--fashion", type=Path, default=FASHION)
     parser.add_argument(
         "--peers", nargs="+", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX]
     )

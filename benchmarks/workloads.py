@@ -14,6 +14,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 Data = tuple[Any, np.ndarray]
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # where Debian's dataset-fashion-mnist puts it
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ def covtype(folders: Folders, rows: int) -> Data:
     return minmax_scale(table[:, :-1])[chosen], np.where(table[chosen, -1] == 2, 1.0, -1.0)
 
 
-def fashion(folders: Folders, rows: int) -> Data:
-    with gzip.open(folders.fashion / "train-images-idx3-ubyte.gz") as file:
+def fashion(folders: Folders, rows: int, part: str = "train") -> Data:
+    with gzip.open(folders.fashion / f"{part}-images-idx3-ubyte.gz") as file:
         images = np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 784)
-    with gzip.open(folders.fashion / "train-labels-idx1-ubyte.gz") as file:
+    with gzip.open(folders.fashion / f"{part}-labels-idx1-ubyte.gz") as file:
         labels = np.frombuffer(file.read(), np.uint8, offset=8)
     return images[:rows] / 255.0, labels[:rows].astype(float)
 

@@ -103,3 +103,13 @@ def test_an_indefinite_kernel_cannot_overflow():
     with pytest.warns(ConvergenceWarning, match="undecided"):
         model = SVC(kernel="sigmoid", gamma=0.3, C=np.inf).fit(X, y)
     assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(8))
+def test_near_copies_with_opposite_labels_stay_finite(seed):
+    X, _ = blobs(20, 2, seed=seed)
+    X = np.vstack([X, X + 1e-9 * np.random.default_rng(seed).normal(size=X.shape)])
+    with pytest.warns(ConvergenceWarning, match="undecided"):
+        model = SVC(C=np.inf, gamma=1.28).fit(X, np.arange(40) < 20)
+    assert np.isfinite(model.decision_function(X)).all()

@@ -121,7 +121,7 @@ class _BatchLoop:
         return bool(left <= min(spent, np.median(paces) * rebuild_work[self.pending].sum()))
 
     def has_run_away(self) -> np.ndarray:
-        return self.is_hard & (self.engine.sizes() * self.engine.largest_value > RUNAWAY)
+        return self.is_hard & ~(self.engine.sizes() * self.engine.largest_value <= RUNAWAY)
 
     def judge(self, idle: np.ndarray) -> None:
         engine, pending, tol = self.engine, self.pending, self.rules.tol
@@ -129,13 +129,14 @@ class _BatchLoop:
         is_last = self.late or spent.any() or self.is_hard.any()
         engine.rebuild(pending, np.inf if is_last else tol)
         self.violation[pending] = engine.violations()[pending]
+        if self.is_hard.any():  # first, since at such a size the residuals are mostly rounding
+            self.settle(self.has_run_away(), "undecided")
         if (self.violation <= tol).all():
             self.settle(pending, "optimal")
             return
         no_gain = pending & (self.violation > 0.5 * self.best)
         self.best = np.minimum(self.best, self.violation)
         self.settle(self.violation <= tol, "optimal")
-        self.settle(self.has_run_away(), "undecided")
         self.settle(spent, "max_iter" if self.rules.max_iter >= 0 else "undecided")
         self.settle(pending & self.late, "max_time")
         if engine.is_exact:

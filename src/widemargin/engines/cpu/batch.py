@@ -63,6 +63,8 @@ def survey(
                 total, free = total + residual * (rises & falls), free + (rises & falls)
                 seen += belongs
             extremes[problem, group, UP], extremes[problem, group, LOW] = up, low
+            if not abs(total) < np.inf:  # max and min pass over NaN, but no verdict may
+                extremes[problem, group, UP], extremes[problem, group, LOW] = np.inf, -np.inf
             middle = total / free if free else (up + low) / 2
             middles[problem, group] = middle if abs(middle) < np.inf else 0
             n_free[problem] += free

@@ -254,7 +254,7 @@ def _sum_lines(
     sums: np.ndarray,
 ) -> None:
     """As `sweeps.sum_values`, from stored lines."""
-    partial = aligned_zeros(lines, 2 * SPAN)
+    partial = aligned_zeros(lines, 2 * SPAN, 0)
     while True:
         ticket = take_ticket(tickets)
         if ticket < 0:

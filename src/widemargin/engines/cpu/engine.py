@@ -58,11 +58,9 @@ class CpuEngine:
         self._source.prepare_for(problems)
         batch = self._batch = Batch.of(problems)
         self._residuals = Residuals(self._source, batch, problems)
-        self._lengths = batch.starts[1:] - batch.starts[:-1]
-        self._set_sizes = np.minimum(
-            USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32
-        )
-        self._set_sizes = np.where(self._lengths <= SMALL_PROBLEM, self._lengths, self._set_sizes)
+        self._lengths = _lengths(batch.starts)
+        usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32)
+        self._set_sizes = np.where(self._lengths <= SMALL_PROBLEM, self._lengths, usual)
         self._sets = WorkingSets(
             np.empty((len(problems), min(self._lengths.max(), LARGEST_SET)), np.int64),
             np.zeros(len(problems), np.int64),
@@ -91,7 +89,7 @@ class CpuEngine:
 
     def select(self) -> None:
         batch, sets, sizes, bounds = self._batch, self._sets, self._set_sizes, self._bounds
-        n_active = bounds[1:] - bounds[:-1]
+        n_active = _lengths(bounds)
         # Once half of the active variables are free, all of them will move, and many times.
         takes_all = n_active <= np.maximum(sizes, np.minimum(LARGEST_SET, 2 * self._n_free))
         quotas = sizes = np.where(takes_all, n_active, sizes)
@@ -114,7 +112,7 @@ class CpuEngine:
     def solve(self, goal: np.ndarray, most_iterations: np.ndarray) -> np.ndarray:
         matrix, counts = self._source.working, self._sets.counts
         # While other variables wait outside, there is no point in polishing a working set.
-        n_active = self._bounds[1:] - self._bounds[:-1]
+        n_active = _lengths(self._bounds)
         reduction = np.where(counts == n_active, 1e-4, np.where(n_active < 6 * counts, 0.03, 0.12))
         goals = np.maximum(goal, reduction * self._violations)
         iterations = np.minimum(
@@ -140,9 +138,7 @@ class CpuEngine:
 
     def update(self) -> None:
         self._residuals.follow(self._active, self._bounds, *self._moved)
-        self._work += (self._bounds[1:] - self._bounds[:-1]) * (
-            self._moved[2][1:] - self._moved[2][:-1]
-        )
+        self._work += _lengths(self._bounds) * _lengths(self._moved[2])
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> None:
         variables = np.flatnonzero(np.repeat(chosen, self._lengths))
@@ -164,6 +160,10 @@ class CpuEngine:
         part = slice(*self._batch.starts[index : index + 2])
         _, residual, error = self._residuals.known
         return Point(self._batch.beta[part], residual[part], error[part])
+
+
+def _lengths(bounds: np.ndarray) -> np.ndarray:
+    return bounds[1:] - bounds[:-1]  # np.diff's own overhead shows in small fits
 
 
 @compiled

@@ -75,7 +75,7 @@ def solve_blocks(
             continue
         stride = (size + lanes(grams) - 1) // lanes(grams) * lanes(grams)
         gram, box = grams[line_starts[first] :], np.zeros((RESIDUAL, size))
-        scan = aligned_zeros(gram, SCAN_LINES * stride)
+        scan = aligned_zeros(gram, SCAN_LINES * stride, 0)
         n_groups = 1
         for k in range(2 * stride):
             scan[RISE_MASKS * stride + k], scan[FALL_MASKS * stride + k] = -np.inf, np.inf

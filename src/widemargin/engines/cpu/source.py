@@ -20,7 +20,7 @@ from widemargin.validation import Matrix
 WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
 WORTH_CACHING = 5.0  # cycles for one value, or half that if problems share it
 WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line takes about as many
-WORTH_CELLS = 3000  # rows
+WORTH_NEIGHBOURS, WORTH_CELLS = 2000, 3000  # rows
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 
 
@@ -91,7 +91,11 @@ class KernelSource:
     @property
     def has_geometry(self) -> bool:
         """Whether rows that lie close together have similar kernel columns, and others do not."""
-        return self._formula.ignores_shifts and self._cache is None and self._segments[-1] > 2000
+        return (
+            self._formula.ignores_shifts
+            and self._cache is None
+            and self._segments[-1] > WORTH_NEIGHBOURS
+        )
 
     @property
     def gathers(self) -> bool:
@@ -118,9 +122,8 @@ class KernelSource:
     def _find_cells(self, problems: Sequence[Problem]) -> Cells | None:
         rows = self.exact.rows
         is_large = max(len(problem.rows) for problem in problems) >= WORTH_CELLS
-        if not (is_large and self._owns_rows and self._formula.is_plain(Form.RBF)) or isinstance(
-            rows, GramRows
-        ):
+        is_local = self._owns_rows and self._formula.is_plain(Form.RBF)
+        if isinstance(rows, GramRows) or not (is_large and is_local):
             return None
         sample = self.gram(np.arange(0, len(rows.norms), len(rows.norms) // 64))
         if (sample < NEGLIGIBLE).mean() < 0.5:
@@ -161,9 +164,8 @@ class KernelSource:
     def _caching_pays(self) -> bool:
         cycles = self.exact.cycles / 2
         affordable = LineCache.is_affordable(self._segments, self._cache_bytes)
-        return (
-            affordable and not self._is_cheap() and cycles * min(self._sharing, 2) >= WORTH_CACHING
-        )
+        is_dear = cycles * min(self._sharing, 2) >= WORTH_CACHING
+        return affordable and is_dear and not self._is_cheap()
 
     def would_thrash(self, entries: int) -> bool:
         """Whether problems whose kernel matrices have so many entries overflow the cache."""

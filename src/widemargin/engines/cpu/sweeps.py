@@ -137,7 +137,7 @@ def sum_values(
     """Add Σ weight · K to sums[0], and Σ |weight| · K to sums[1], for each target."""
     bench = new_bench(rows)
     width = PANEL_VECTORS * lanes(bench.tile)
-    partial = aligned_zeros(bench.tile, 2 * width)
+    partial = aligned_zeros(bench.tile, 2 * width, 0)
     while True:
         ticket = take_ticket(tickets)
         if ticket < 0:
@@ -192,7 +192,7 @@ def sum_symmetric(
     """
     bench = new_bench(rows)
     width = PANEL_VECTORS * lanes(sums)
-    room = aligned_zeros(sums, 2 * width)
+    room = aligned_zeros(sums, 2 * width, 0)
     while True:
         ticket = take_ticket(tickets)
         if ticket < 0:
@@ -241,7 +241,7 @@ def score_rows(
     n = lanes(scores)
     width = PANEL_VECTORS * n
     n_sources, n_outputs = len(starts) - 1, scores.shape[1]
-    totals = aligned_zeros(scores, n_outputs * width)
+    totals = aligned_zeros(scores, n_outputs * width, 0)
     ids = np.empty(TILE_SOURCES, np.int64)
     while True:
         ticket = take_ticket(tickets)

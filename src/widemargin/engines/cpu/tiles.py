@@ -51,11 +51,14 @@ class Bench(NamedTuple):
 
 
 @helper
-def aligned_zeros(like: np.ndarray, size: int) -> np.ndarray:
-    """A vector that straddles two cache lines costs two loads."""
-    spare = np.zeros(size + lanes(like), like.dtype)
+def aligned_zeros(like: np.ndarray, size: int, unset: int) -> np.ndarray:
+    """Zeros, and then `unset` more elements. A vector across two cache lines costs two loads."""
+    spare = np.empty(size + unset + lanes(like), like.dtype)
     skip = -(spare.ctypes.data // spare.itemsize) % np.uint64(lanes(like))
-    return spare[np.intp(skip) :][:size]
+    room = spare[np.intp(skip) :][: size + unset]
+    for i in range(size):
+        room[i] = 0
+    return room
 
 
 @helper
@@ -63,7 +66,9 @@ def new_bench(targets: Rows) -> Bench:
     like = targets.values
     width = PANEL_VECTORS * lanes(like)
     tile = TILE_SOURCES * width
-    room = aligned_zeros(like, 3 * tile + (targets.panel_depth + 3) * width)
+    # A sparse panel may be vast, but clears the little that it uses.
+    unset = targets.panel_depth * width if targets.n_slots else 0
+    room = aligned_zeros(like, 3 * tile + (targets.panel_depth + 3) * width - unset, unset)
     rest = room[3 * tile :]
     panel = Panel(
         rest[2 * width :],
