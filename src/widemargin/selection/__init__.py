@@ -1,5 +1,7 @@
 """Choosing parameters and features by cross-validation, and scoring that choice honestly."""
 
+from widemargin.selection.nested import nested_cv
+from widemargin.selection.selector import SVMRFE
 from widemargin.selection.tuners import SVCCV, SVRCV
 
-__all__ = ["SVCCV", "SVRCV"]
+__all__ = ["SVCCV", "SVMRFE", "SVRCV", "nested_cv"]

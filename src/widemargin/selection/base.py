@@ -1,6 +1,5 @@
 """What the tuners and the selector share: they are fitted by way of a plain `SVC` or `SVR`."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,7 +19,6 @@ class Chooser(BaseEstimator):
     """Arguments that the plain model has too are passed on to it."""
 
     kernel: Any
-    max_time: float | None
     _plain: Any  # its class
 
     _set_arguments = KernelMachine._set_arguments
@@ -36,11 +34,10 @@ class Chooser(BaseEstimator):
         return self._plain(**{k: v for k, v in arguments.items() if k in known} | settings)
 
     @contextmanager
-    def _studying(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Study, float]]:
-        """Gives the checked data and the deadline. A fit that fails leaves the last one intact."""
+    def _studying(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Study]:
+        """Gives the checked data. A fit that fails leaves the last one intact."""
         model = self._new_model()
         model._check_arguments()
-        deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
         before = dict(vars(self))
         try:
             self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
@@ -49,10 +46,18 @@ class Chooser(BaseEstimator):
             study.check_trainable(np.arange(len(study.labels)), "The data")
             if study.classes is not None:
                 self.classes_ = study.classes
-            yield study, deadline
+            yield study
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _check_model(self, name: str) -> None:
+        model = getattr(self, name)
+        if type(model) is not self._plain:
+            raise ValueError(f"{name} is no {self._plain.__name__}")
+        model._check_loaded()
+        if not np.array_equal(getattr(self, "classes_", []), getattr(model, "classes_", [])):
+            raise ValueError(f"classes_ are not those of {name}")
 
     def _chosen_model(self) -> Any:
         raise NotImplementedError

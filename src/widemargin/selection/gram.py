@@ -4,21 +4,24 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from widemargin.engines.cpu.encoding import EXPANSION_LIMIT
 from widemargin.engines.cpu.engine import CpuEngine
+from widemargin.engines.cpu.matrix import Product
 from widemargin.engines.cpu.source import KernelSource
 from widemargin.kernels import Linear
 from widemargin.native.threads import Threads
 from widemargin.problems.dual import Problem, Solution
-from widemargin.problems.formula import Factor, Form
+from widemargin.problems.formula import Factor, Form, Formula
 from widemargin.solvers.decomposition import Decomposition, Rules
 from widemargin.solvers.driver import Run
 from widemargin.validation import Matrix
 
-# The kernels that are functions of one matrix, and those of them that no shift of X changes.
-FROM_PRODUCTS = ("linear", "poly", "sigmoid", "rbf")
-SHIFTABLE = ("linear", "rbf")
-BLOCK_ENTRIES = 2**16
+FROM_PRODUCTS = (Form.LINEAR, Form.POLYNOMIAL, Form.SIGMOID, Form.RBF)
+SHIFTABLE = (Form.LINEAR, Form.RBF)  # since Σβ = 0, a shift of the rows changes no score
+ENTRIES_AT_ONCE = 2**16
+VALUES_AT_ONCE = 2**19
 
 
 class GramFitting:
@@ -31,6 +34,17 @@ class GramFitting:
 
     def solve(self, problems: Iterable[Problem]) -> Iterator[list[tuple[Problem, Solution]]]:
         return self._decomposition.solve(problems)
+
+
+def matrices_in_budget(model: Any, n_rows: int) -> int:
+    """How many whole matrices fit in the model's `cache_size`."""
+    return int(model.cache_size * 2**20 // (8 * n_rows * (n_rows + 16)))
+
+
+def single_factor(formula: Formula) -> Factor | None:
+    """The kernel's one factor, if it is a function of the dot products among the rows."""
+    factor = formula.factors[0]
+    return factor if factor.form in FROM_PRODUCTS and formula.is_plain(factor.form) else None
 
 
 def kernel_block(source: KernelSource, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -52,12 +66,14 @@ def dot_products(X: Matrix, rows: np.ndarray, centred: bool, threads: Threads) -
     return kernel_block(source, everything, everything)
 
 
-def kernel_matrix(factor: Factor, products: np.ndarray) -> np.ndarray:
-    """The kernel's values, from a square matrix of dot products that may be padded."""
+def kernel_matrix(factor: Factor, products: np.ndarray) -> np.ndarray | None:
+    """From the dot products, which may be padded. None where distances would lose digits."""
     if factor.form == Form.LINEAR:
         return products
-    count, norms = len(products), products.diagonal()
-    gram, step = np.empty((count, count)), BLOCK_ENTRIES // count + 1
+    count, norms = len(products), products.diagonal().copy()
+    if factor.form == Form.RBF and factor.gamma * norms.max() > EXPANSION_LIMIT:
+        return None
+    gram, step = np.empty((count, count)), ENTRIES_AT_ONCE // count + 1
     for start in range(0, count, step):
         part = slice(start, start + step)
         measure = products[part, :count]
@@ -76,3 +92,37 @@ def kernel_of(factor: Factor, measure: np.ndarray) -> np.ndarray:
         return np.tanh(affine)
     with np.errstate(over="ignore"):  # the solver refuses it, with a message
         return affine**factor.degree
+
+
+def coefficient_matrix(problems: list[Problem], betas: list[np.ndarray], n_rows: int) -> Matrix:
+    """[problem, distinct row]: an array for one problem, and CSR for more."""
+    if len(problems) == 1:
+        return np.bincount(problems[0].rows, betas[0], n_rows)[None]
+    supports = [np.flatnonzero(beta) for beta in betas]
+    rows = np.concatenate([p.rows[at] for p, at in zip(problems, supports, strict=True)])
+    values = np.concatenate([beta[at] for beta, at in zip(betas, supports, strict=True)])
+    starts = np.cumsum([0, *map(len, supports)])
+    return sp.csr_array((values, rows, starts), (len(problems), n_rows))
+
+
+def support_of(coefficients: Matrix) -> tuple[np.ndarray, Matrix]:
+    """The rows that any problem uses, and the coefficients of those alone."""
+    used = coefficients.indices if sp.issparse(coefficients) else coefficients.nonzero()[1]
+    support = np.flatnonzero(np.bincount(used))
+    return support, coefficients[:, support]
+
+
+def weighted_sums(source: KernelSource, coefficients: Matrix, rows: np.ndarray) -> np.ndarray:
+    """Σ β K as [row, problem], in float64. Each kernel value serves all the problems."""
+    support, weights = support_of(coefficients)
+    if weights.shape[0] == 1:
+        product = Product(np.array([[0, len(rows), 0, len(support)]]), rows, support, weights[0])
+        both = np.zeros((2, len(rows)))
+        source.exact.add_product(product, both)
+        return both[0, :, None]
+    sums = np.zeros((len(rows), weights.shape[0]))
+    step = max(64, VALUES_AT_ONCE // max(1, len(support)) // 64 * 64)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        sums[start : start + step] = (weights @ kernel_block(source, support, part)).T[: len(part)]
+    return sums

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
@@ -39,6 +40,12 @@ def metrics_of(scoring: Any) -> dict[str, Any]:
     return metrics
 
 
+def single_metric(scoring: Any) -> Any:
+    if list(metrics_of(scoring)) != [SINGLE]:
+        raise ValueError(f"The 'scoring' parameter must be one metric here. Got {scoring!r}.")
+    return metrics_of(scoring)[SINGLE]
+
+
 def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> float:
     """One score, which is a number. Whatever else happens is a ValueError that says what."""
     scorer = type(model).score if metric is None else get_scorer(metric)
@@ -66,24 +73,22 @@ def _weighted(scorer: Any, name: str, weights: np.ndarray | None, *arguments: An
 
 
 class Examiner:
-    """Scores the models of one fold."""
+    """Scores the models of folds, one at a time."""
 
-    def __init__(self, study: Study, fold: Fold, metrics: dict[str, Any]) -> None:
-        self._study, self._fold, self._metrics = study, fold, metrics
-        self._weights = study.weights[fold.test] if study.is_weighted else None
-        self._labels = study.labels[fold.test]
+    def __init__(self, study: Study, metrics: dict[str, Any]) -> None:
+        self._study, self._metrics = study, list(metrics.values())
         kind = _ReplayedSVR if study.classes is None else _ReplayedSVC
         self._stand_in: Any = kind(**study.model.get_params(deep=False))
         if study.classes is not None:
-            vars(self._stand_in).update(
-                classes_=study.classes,
-                probA_=np.zeros(0),
-                _scheme=study.scheme,
-                _has_weight=study.class_totals(fold.train) > 0,
-            )
+            self._stand_in.classes_, self._stand_in._scheme = study.classes, study.scheme
+            self._stand_in.probA_ = np.zeros(0)
 
     def score(
-        self, values: np.ndarray, settings: dict[str, Any], columns: np.ndarray | None = None
+        self,
+        fold: Fold,
+        values: np.ndarray,
+        settings: dict[str, Any],
+        columns: np.ndarray | None = None,
     ) -> list[float]:
         """Each metric, for the model with these settings that sees only these columns of X.
 
@@ -91,28 +96,30 @@ class Examiner:
         """
         study, model = self._study, self._stand_in
         values = -values if study.n_classes == 2 else values
-        if study.n_classes and list(self._metrics.values()) in ([None], ["accuracy"]):
-            is_right = model._choose(values) == self._labels
-            return [float(np.average(is_right, weights=self._weights))]
-        X, y = self._rows(self._fold.test, columns), study.y[self._fold.test]
-        vars(model).pop("_real", None)
-        vars(model).update(settings, _held_out=X, _values=values)
-        model._fit_real = lambda: self._fit(settings, columns)
-        return [apply_scorer(m, model, X, y, self._weights) for m in self._metrics.values()]
+        weights = study.weights[fold.test]
+        if study.scheme == "ovr":
+            model._has_weight = study.class_totals(fold.train) > 0
+        if study.n_classes and self._metrics in ([None], ["accuracy"]):  # spare the scorer's checks
+            is_right = model._choose(values) == study.labels[fold.test]
+            return [float(weights[is_right].sum() / weights.sum())]
+        columns = fold.train if is_precomputed(study.model.kernel) else columns
+        X, y = take(study.X, fold.test, columns), study.y[fold.test]
+        model.__dict__.pop("_real", None)
+        model.__dict__.update(settings, _held_out=X, _values=values)
+        model._fit_real = lambda: self._fit(fold.train, settings, columns)
+        given = weights if study.is_weighted else None
+        return [apply_scorer(metric, model, X, y, given) for metric in self._metrics]
 
-    def _fit(self, settings: dict[str, Any], columns: np.ndarray | None) -> Any:
-        study, train = self._study, self._fold.train
-        model = clone(study.model).set_params(**settings, verbose=False)
-        return model.fit(self._rows(train, columns), study.y[train], study.weights[train])
-
-    def _rows(self, rows: np.ndarray, columns: np.ndarray | None) -> Any:
-        columns = self._fold.train if is_precomputed(self._study.model.kernel) else columns
-        X = take_rows(self._study.X, rows)
-        return X if columns is None else X[:, columns]
+    def _fit(self, rows: np.ndarray, settings: dict[str, Any], columns: np.ndarray | None) -> Any:
+        study = self._study
+        model = clone(study.model).set_params(**settings, verbose=False, max_time=None)
+        return model.fit(take(study.X, rows, columns), study.y[rows], study.weights[rows])
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    """Of an array, a CSR matrix, a data frame or a list."""
+def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
+    """Part of an array, a CSR matrix, a data frame or a list."""
+    if columns is not None:
+        return (X if sp.issparse(X) else np.asarray(X))[rows][:, columns]
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]

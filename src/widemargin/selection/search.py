@@ -1,6 +1,5 @@
 """Running a search: rounds of tasks, until the grid or the time is at an end."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,23 +8,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.certificate import SHORTFALLS
+from widemargin.selection.bench import Bench
 from widemargin.selection.grid import Axis, rounds, tasks_of
-from widemargin.selection.path import Bench, Cell, Settings, Task, run_task
+from widemargin.selection.local import map_here
+from widemargin.selection.path import Cell, Settings, Task
 from widemargin.selection.progress import Counter
 from widemargin.selection.results import best_index
 
-# Gives each task's cells, in any order. It may leave tasks out once the bench's deadline is past.
+# Gives `run_task(bench, task)` for each task, in any order, and tells the callback of each cell.
+# Once the bench's deadline is past, it may leave out any task but the first.
 TaskMap = Callable[[Bench, list[Task], Callable[[Cell], None]], Iterable[list[Cell]]]
-
-
-def map_here(
-    bench: Bench, tasks: list[Task], on_cell: Callable[[Cell], None]
-) -> Iterable[list[Cell]]:
-    """Run tasks in this process, one after another, each on all threads."""
-    for task in tasks:
-        yield run_task(bench, task, on_cell)
-        if time.time() >= bench.deadline:
-            return
 
 
 class Search:
@@ -46,7 +38,7 @@ class Search:
                 distinct = list({_key(settings): settings for settings in new}.values())
                 counter.expect(len(distinct))
                 show = partial(self._show, counter)
-                for done in self._map_tasks(self._bench, tasks_of(distinct), show):
+                for done in self._map_tasks(self._bench, tasks_of(distinct), show) if new else ():
                     self._found.update((_key(cell.settings), cell) for cell in done)
                 if any(self._cell(settings).status == "max_time" for settings in new):
                     break

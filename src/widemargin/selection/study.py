@@ -6,6 +6,7 @@ same variables: they share kernel values, and each can start from the solution o
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class Study:
         is_weighted, places = sample_weight is not None, training.places_of(n_rows)
         return cls(model, X, labels, classes, weights, is_weighted, training, places)
 
-    @property
+    @cached_property
     def y(self) -> np.ndarray:
         return self.labels if self.classes is None else self.classes[self.labels]
 
@@ -112,10 +113,11 @@ class Study:
         """The weight of each distinct row, in a fit to these of the user's rows."""
         return np.bincount(self.places[rows], self.weights[rows], len(self.training.rows))
 
-    def problems(self, rows: np.ndarray, C: float, epsilon: float = 0.0) -> list[Problem]:
+    def problems(self, rows: np.ndarray, C: float, epsilon: float | None = None) -> list[Problem]:
         """Those of a fit to these of the user's rows."""
         labels, weights = self.training.labels, self.merged_weights(rows)
         if self.classes is None:
+            epsilon = self.model.epsilon if epsilon is None else epsilon
             return [formulations.epsilon_svr(labels, weights, C, epsilon)]
         weights = weights * self._class_factors(rows)[labels]
         return [

@@ -3,12 +3,14 @@
 import time
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
+from widemargin.selection.bench import Bench
 from widemargin.selection.cluster import map_anywhere
-from widemargin.selection.path import Bench, Cell
+from widemargin.selection.path import Cell
 from widemargin.selection.results import best_index, results_table
 from widemargin.selection.scoring import SINGLE, apply_scorer, metrics_of
 from widemargin.selection.search import Search, warn_of_gaps
@@ -25,6 +27,7 @@ class Tuner(Chooser):
     cv: Any
     scoring: Any
     refit: Any
+    max_time: float | None
     _map_tasks = staticmethod(map_anywhere)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -37,7 +40,8 @@ class Tuner(Chooser):
         """
         metrics, axes = metrics_of(self.scoring), self._given_axes()
         leading = list(metrics).index(self._leading_metric())
-        with self._studying(X, y, sample_weight) as (study, deadline):
+        with self._studying(X, y, sample_weight) as study:
+            deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
             bench = Bench(study, study.folds(self.cv, groups), metrics, deadline)
             search = Search(bench, leading, self._map_tasks)
             cells = search.run(self._open_axes(study, axes) | axes)
@@ -109,9 +113,7 @@ class Tuner(Chooser):
         if self.best_params_ != self.cv_results_["params"][self.best_index_]:
             raise ValueError("best_params_ are not those of best_index_")
         if hasattr(self, "best_estimator_"):
-            if type(self.best_estimator_) is not self._plain:
-                raise ValueError(f"best_estimator_ is no {self._plain.__name__}")
-            self.best_estimator_._check_loaded()
+            self._check_model("best_estimator_")
 
 
 class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):

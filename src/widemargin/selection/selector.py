@@ -1,0 +1,227 @@
+"""`SVMRFE`."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.certificate import Certificate, warn_if_short
+from widemargin.selection.base import ClassifierChooser
+from widemargin.selection.elimination import Elimination
+from widemargin.selection.progress import Counter
+from widemargin.selection.results import leaders, score_columns
+from widemargin.selection.scoring import SINGLE, Examiner, single_metric
+from widemargin.selection.study import Fold, Study
+from widemargin.solvers.driver import Run
+from widemargin.svm.classifiers import SVC
+from widemargin.svm.kernel_choice import is_function, is_precomputed
+from widemargin.validation import check_choice, check_number, check_rows, check_stored
+
+
+class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
+    """Recursive feature elimination: fit an `SVC`, remove the features it uses least, and repeat.
+
+    It is a selector, and a classifier on the features that it keeps. Features rank by w² under a
+    linear kernel, and under any other by how far ‖w‖² falls without them. Scale them first.
+    Arguments that are not listed here are those of `SVC`.
+
+    Parameters
+    ----------
+    n_features_to_select : int, float or None
+        A count, or a fraction of all features. None chooses the count by cross-validation, with
+        a separate elimination inside each fold; among equal scores, the fewest features win.
+    step : int, float or "halve"
+        How many features go at once: a count, a fraction of all, or half of those that remain.
+    min_features_to_select : int
+        The least count that cross-validation tries.
+    cv, scoring
+        As in `SVCCV`, with one metric. Used only to choose the count.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool
+        The features kept, of which there are `n_features_`.
+    ranking_ : ndarray
+        1 for the features kept, 2 for those removed last, and so on.
+    estimator_ : SVC
+        The model on the features kept.
+    cv_results_ : dict
+        If the count was chosen: the scores by "n_features", as in `RFECV`. Their maximum is
+        optimistic; `nested_cv` gives an honest score.
+    """
+
+    n_features_to_select: Any
+    step: Any
+    C: float
+    min_features_to_select: int
+    cv: Any
+    scoring: Any
+    verbose: bool
+    n_jobs: int | None
+    _plain = SVC
+
+    def __init__(
+        self,
+        n_features_to_select: float | None = None,
+        step: float | str = 1,
+        kernel: Any = "linear",
+        C: float = 1.0,
+        *,
+        min_features_to_select: int = 1,
+        cv: Any = 5,
+        scoring: Any = None,
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multi_class: str = "ovo",
+        n_jobs: int | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self._set_arguments(locals())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ranking_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rank the features, and fit a model to those kept. `groups` goes to the splitter."""
+        self._check_arguments()
+        with self._studying(X, y, sample_weight) as study:
+            with Run(self.n_jobs) as run, Counter("fits", self.verbose) as counter:
+                trials, counts = _Trials(study, run, counter), self._counts(study.X.shape[1])
+                if self.n_features_to_select is None:
+                    folds = study.folds(self.cv, groups)
+                    counts = self._down_to_best(counts, trials.score(counts, folds, self.scoring))
+                self.ranking_ = trials.rank(counts)
+            kept = study.X[:, self.support_]
+            self.estimator_ = self._new_model().fit(kept, study.y, sample_weight)
+        if trials.shortfall:
+            warn_if_short(trials.shortfall, "A fit inside SVMRFE")
+        return self
+
+    def _check_arguments(self) -> None:
+        if is_function(self.kernel) or is_precomputed(self.kernel):
+            raise ValueError(
+                "SVMRFE needs a kernel that it can evaluate on fewer features: a name other than "
+                "'precomputed', or an object from widemargin.kernels."
+            )
+        check_number("C", self.C, 0, above=True)
+        check_number("min_features_to_select", self.min_features_to_select, 1, whole=True)
+        if isinstance(self.step, str):
+            check_choice("step", self.step, ("halve",))
+        else:
+            _check_count_or_fraction("step", self.step)
+        if self.n_features_to_select is not None:
+            _check_count_or_fraction("n_features_to_select", self.n_features_to_select)
+        single_metric(self.scoring)
+
+    def _counts(self, width: int) -> list[int]:
+        """The number of features in each fit."""
+        wanted = self.n_features_to_select or self.min_features_to_select
+        least, counts = _count(wanted, width), [width]
+        if least > width:
+            warnings.warn(
+                f"{least} features are to be selected, but X has {width}, so all are kept.",
+                stacklevel=3,
+            )
+        while counts[-1] > least:
+            step = counts[-1] // 2 if self.step == "halve" else _count(self.step, width)
+            counts.append(max(least, counts[-1] - step))
+        return counts
+
+    def _down_to_best(self, counts: list[int], scores: np.ndarray) -> list[int]:
+        self.cv_results_ = {"n_features": np.array(counts[::-1])}
+        self.cv_results_ |= score_columns(scores[::-1], SINGLE)
+        return counts[: leaders(scores.mean(axis=1))[-1] + 1]
+
+    @property
+    def support_(self) -> np.ndarray:
+        return self.ranking_ == 1
+
+    @property
+    def n_features_(self) -> int:
+        return int(np.count_nonzero(self.support_))
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def _chosen_model(self) -> SVC:
+        return self.estimator_
+
+    def _its_input(self, X: Any) -> Any:
+        return check_rows(self, X, fitting=False)[:, self.support_]
+
+    def _check_loaded(self) -> None:
+        self._check_arguments()
+        check_stored("ranking_", self.ranking_, (self.n_features_in_,), "i")
+        self._check_model("estimator_")
+        if self.estimator_.n_features_in_ != self.n_features_:
+            raise ValueError("estimator_ does not have the features that ranking_ keeps")
+
+
+class _Trials:
+    """Eliminations through falling counts of features."""
+
+    def __init__(self, study: Study, run: Run, counter: Counter) -> None:
+        self._study, self._run, self._counter = study, run, counter
+        self.shortfall: Certificate | None = None
+
+    def rank(self, counts: list[int]) -> np.ndarray:
+        self._counter.expect(len(counts))
+        ranking, rows = np.ones(counts[0], int), np.flatnonzero(self._study.weights)
+        for done, fit in enumerate(self._fits(rows, counts)):
+            ranking[fit.removed] = len(counts) + 1 - done
+        return ranking
+
+    def score(self, counts: list[int], folds: list[Fold], scoring: Any) -> np.ndarray:
+        """[count, fold]. A fold's held-out rows have no say in the features that it keeps."""
+        self._counter.expect(len(folds) * len(counts))
+        examiner = Examiner(self._study, {SINGLE: scoring})
+        scores = np.empty((len(counts), len(folds)))
+        for number, fold in enumerate(folds):
+            for done, fit in enumerate(self._fits(fold.train, counts)):
+                [scores[done, number]] = examiner.score(
+                    fold, fit.values(fold.test), {}, fit.features.numbers
+                )
+        return scores
+
+    def _fits(self, rows: np.ndarray, counts: list[int]) -> Iterator[Elimination]:
+        elimination = Elimination(self._study, rows, self._run)
+        for count in counts:
+            elimination.fit_with(count)
+            self._counter.advance()
+            yield elimination
+        self.shortfall = self.shortfall or elimination.shortfall
+
+
+def _check_count_or_fraction(name: str, value: Any) -> None:
+    if isinstance(value, Integral):
+        check_number(name, value, 1, whole=True)
+    else:
+        check_number(name, value, 0, 1, above=True)
+
+
+def _count(count_or_fraction: float, width: int) -> int:
+    if isinstance(count_or_fraction, Integral):
+        return int(count_or_fraction)
+    return max(1, int(count_or_fraction * width))
