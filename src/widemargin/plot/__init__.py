@@ -7,6 +7,17 @@ from widemargin.plot.boundaries import boundary
 from widemargin.plot.curves import losses, margin_distribution
 from widemargin.plot.feature_space import lift
 from widemargin.plot.paths import descent_path
+from widemargin.plot.searches import elimination, grid
 from widemargin.plot.traces import trace, training
 
-__all__ = ["boundary", "descent_path", "lift", "losses", "margin_distribution", "trace", "training"]
+__all__ = [
+    "boundary",
+    "descent_path",
+    "elimination",
+    "grid",
+    "lift",
+    "losses",
+    "margin_distribution",
+    "trace",
+    "training",
+]

@@ -60,7 +60,9 @@ class Features:
             importance, given = np.empty(len(self._is_gone)), importance
             importance[~self._is_gone] = given
         np.putmask(importance, self._is_gone, np.inf)
-        order = importance.argmin(0, keepdims=True) if count == 1 else importance.argsort(stable=True)
+        order = (
+            importance.argmin(0, keepdims=True) if count == 1 else importance.argsort(stable=True)
+        )
         least = order[:count]
         numbers = self._numbers[least]
         self._is_gone[least], self.count = True, self.count - count

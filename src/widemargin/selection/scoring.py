@@ -53,7 +53,9 @@ def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: np.ndarray | 
     try:
         value = _weighted(scorer, name, weights, model, X, y)
     except Exception as error:
-        raise ValueError(f"The scorer {name} failed: {type(error).__name__}: {error}") from error
+        hint = ". It needs probability=True." if "predict_proba" in str(error) else ""
+        cause = f"{type(error).__name__}: {str(error).rstrip('.')}{hint}"
+        raise ValueError(f"The scorer {name} failed: {cause}") from error
     if not isinstance(value, Real) and np.shape(value) == () and hasattr(value, "item"):
         value = value.item()
     if not isinstance(value, Real):
