@@ -32,9 +32,11 @@ def assert_same_scores(ours, theirs, atol=1e-9):
 
 @pytest.fixture(params=["rows", "products", "one matrix"])
 def route(request, monkeypatch):
-    """Arguments for each way to the kernel values, on 150 rows."""
+    """Arguments for each way to the kernel values."""
     monkeypatch.setattr(bench, "WIDE", 1000 if request.param == "rows" else 0)
-    return {"tol": 1e-8, "cache_size": 0.3 if request.param == "one matrix" else 200}
+    if request.param == "one matrix":
+        monkeypatch.setattr(bench.Bench, "_room", 1)
+    return {"tol": 1e-8}
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -122,7 +124,7 @@ def test_any_splitter(cv):
 def test_folds_too_many_to_keep_are_solved_in_groups(monkeypatch):
     X, y = blobs(100)
     expected = SVCCV(CS, GAMMAS, cv=6, tol=1e-8).fit(X, y).cv_results_["mean_test_score"]
-    monkeypatch.setattr(path, "KEPT_VARIABLES", 400)
+    monkeypatch.setattr(bench.Bench, "folds_at_once", 2)
     found = SVCCV(CS, GAMMAS, cv=6, tol=1e-8).fit(X, y).cv_results_["mean_test_score"]
     assert_allclose(found, expected)
 

@@ -1,4 +1,4 @@
-"""What all tasks of a search share: the data, its folds, and its dot products."""
+"""What all tasks of a search share: the data, its folds, its dot products and its memory."""
 
 import threading
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from widemargin.selection.gram import (
     dot_products,
     kernel_block,
     kernel_matrix,
-    matrices_in_budget,
+    matrix_megabytes,
     single_factor,
 )
 from widemargin.selection.study import Fold, Study
@@ -24,6 +24,7 @@ from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Fitting
 from widemargin.svm.kernel_choice import fitted_kernel, is_function, is_precomputed
 
+VARIABLE_MEGABYTES = 480 / 2**20  # measured: the solver's arrays, and the last C's solution
 WIDE = 128  # non-zeros in a row; with fewer, a kernel value is quicker to recompute than to read
 
 
@@ -40,8 +41,27 @@ class Bench:
         return Bench, (self.study, self.folds, self.metrics, self.deadline)
 
     @cached_property
+    def _fold_megabytes(self) -> float:
+        study = self.study
+        per_row = {0: 2, 2: 1}.get(study.n_classes, study.n_classes)
+        return VARIABLE_MEGABYTES * per_row * len(study.training.rows)
+
+    @property
+    def folds_at_once(self) -> int:
+        """As many as half of `cache_size` can hold."""
+        affordable = self.study.model.cache_size / 2 / self._fold_megabytes
+        return max(1, min(len(self.folds), int(affordable)))
+
+    @property
+    def _kernel_megabytes(self) -> float:
+        """What the folds leave of `cache_size`."""
+        budget = self.study.model.cache_size
+        return max(budget / 2, budget - self.folds_at_once * self._fold_megabytes)
+
+    @property
     def _room(self) -> int:
-        return matrices_in_budget(self.study.model, len(self.study.training.rows))
+        """For whole matrices."""
+        return int(self._kernel_megabytes / matrix_megabytes(len(self.study.training.rows)))
 
     @cached_property
     def _reads_matrix(self) -> bool:
@@ -53,12 +73,14 @@ class Bench:
     @property
     def most_tasks_at_once(self) -> int:
         """So that each can hold a whole kernel matrix within the budget."""
-        return max(1, self._room - self._reads_matrix)
+        matrix = matrix_megabytes(len(self.study.training.rows))
+        unshared = self.study.model.cache_size - self._reads_matrix * matrix
+        return max(1, int(unshared / (matrix + self.folds_at_once * self._fold_megabytes)))
 
     def fitting(self, settings: dict[str, Any], n_cells: int, run: Run) -> Fitting | GramFitting:
         """A solver with the kernel of these settings."""
         study, training = self.study, self.study.training
-        model = clone(study.model).set_params(**settings)
+        model = clone(study.model).set_params(**settings, cache_size=self._kernel_megabytes)
         if self._reads_matrix and self._room >= 2:
             formula = fitted_kernel(model, study.X, training)._formula()
             factor = single_factor(formula)

@@ -17,7 +17,7 @@ from widemargin.selection.gram import (
     coefficient_matrix,
     dot_products,
     kernel_matrix,
-    matrices_in_budget,
+    matrix_megabytes,
     single_factor,
     weighted_sums,
 )
@@ -110,7 +110,8 @@ class Elimination:
         self._choose_kernel(study.X)
         n_rows, factor = len(study.training.rows), self._factor
         pays = n_rows <= FEW_ROWS or study.X.shape[1] >= WIDE
-        keeps_products = factor is not None and pays and matrices_in_budget(model, n_rows) >= 2
+        fits = 2 * matrix_megabytes(n_rows) <= model.cache_size
+        keeps_products = factor is not None and pays and fits
         shift = factor is not None and factor.form in SHIFTABLE
         self._is_linear = factor is not None and factor.form == Form.LINEAR
         self.features = Features(study.X[study.training.rows], shift, keeps_products, run)

@@ -32,13 +32,16 @@ class GramFitting:
         rules = Rules(model.tol, model.max_iter, convex)
         self._decomposition = Decomposition(CpuEngine(self.source, model.shrinking), rules, run)
 
+    def warmed(self, problems: Iterable[Problem], previous: None, count: int) -> Iterable[Problem]:
+        return problems
+
     def solve(self, problems: Iterable[Problem]) -> Iterator[list[tuple[Problem, Solution]]]:
         return self._decomposition.solve(problems)
 
 
-def matrices_in_budget(model: Any, n_rows: int) -> int:
-    """How many whole matrices fit in the model's `cache_size`."""
-    return int(model.cache_size * 2**20 // (8 * n_rows * (n_rows + 16)))
+def matrix_megabytes(n_rows: int) -> float:
+    """The size of a whole matrix, with its padding, in the unit of `cache_size`."""
+    return 8 * n_rows * (n_rows + 16) / 2**20
 
 
 def single_factor(formula: Formula) -> Factor | None:

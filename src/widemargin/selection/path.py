@@ -19,7 +19,6 @@ from widemargin.selection.scoring import Examiner
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Fitting
 
-KEPT_VARIABLES = 500_000  # of all folds together; beyond, only the first fold's are kept
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
 
 Settings = dict[str, Any]
@@ -70,8 +69,7 @@ class _Folds:
 
     def __init__(self, bench: Bench, fit: Fitting | GramFitting) -> None:
         self._study, self._folds, self._fit = bench.study, bench.folds, fit
-        variables = len(bench.study.training.rows) * max(2, bench.study.n_classes)
-        self._group_size = max(1, KEPT_VARIABLES // variables)
+        self._group_size = bench.folds_at_once
         fewest = min(len(fold.train) for fold in bench.folds)
         are_close = fewest >= NEARLY_ALL * len(bench.study.labels)
         self._keeps_all = len(bench.folds) <= self._group_size and not are_close
@@ -91,11 +89,14 @@ class _Folds:
 
     def _solve_together(self, group: range, settings: Settings) -> Iterator[_Solved]:
         plans = [self._plan(number, settings) for number in group]
-        unsolved = (problem for plan in plans for problem, known in plan if known is None)
+        # The folds of one pair of classes go side by side, as they read the same kernel values.
+        by_pair = list(chain.from_iterable(zip(*plans, strict=True)))
+        unsolved = (problem for problem, known in by_pair if known is None)
         answers = (answer for _, answer in chain.from_iterable(self._fit.solve(unsolved)))
-        for number, plan in zip(group, plans, strict=True):
+        everything = [known or next(answers) for _, known in by_pair]
+        for place, (number, plan) in enumerate(zip(group, plans, strict=True)):
             problems = [replace(problem, known=None) for problem, _ in plan]
-            solutions = [known or next(answers) for _, known in plan]
+            solutions = everything[place :: len(group)]
             if all(known for _, known in plan):
                 values = self._kept[number].values
             else:
@@ -112,7 +113,7 @@ class _Folds:
             ]
         problems = self._study.problems(self._folds[number].train, C, settings.get("epsilon"))
         if number == 0:
-            return [(problem, None) for problem in problems]
+            return [(problem, None) for problem in self._fit.warmed(problems, None, len(problems))]
         return [
             (started_at(problem, solution.point.beta, solution.point), None)
             for problem, solution in zip(problems, self._kept[0].solutions, strict=True)

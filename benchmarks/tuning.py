@@ -1,0 +1,98 @@
+"""Time the tuner and feature elimination against scikit-learn's: tuning.py DATA_FOLDER [PART...]
+
+The parts are svmguide1, usps, default-grid, golub and memory. scikit-learn's search of usps takes
+several minutes.
+"""
+
+import argparse
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+from sklearn import svm
+from sklearn.feature_selection import RFE
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.preprocessing import MinMaxScaler, minmax_scale, scale
+from workloads import Folders, read_dense
+
+from widemargin import SVCCV, SVMRFE
+
+CS, GAMMAS = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)  # those of LIBSVM's grid.py
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+
+
+def race(name, ours, theirs, X, y):
+    ours.fit(X, y)  # compiles
+    seconds = []
+    for model in (ours, theirs):
+        started = time.perf_counter()
+        model.fit(X, y)
+        seconds.append(time.perf_counter() - started)
+    ratio = seconds[1] / seconds[0]
+    print(f"{name}: ours {seconds[0]:.2f} s, scikit-learn {seconds[1]:.1f} s, {ratio:.1f}x")
+
+
+def race_grids(name, X, y):
+    ours = SVCCV(CS, GAMMAS, cv=FOLDS, n_jobs=2)
+    theirs = GridSearchCV(svm.SVC(), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=2)
+    race(name, ours, theirs, X, y)
+    apart = np.abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"])
+    certified = ours.cv_results_["converged"].sum()
+    print(f"  {certified} of {len(apart)} cells certified; scores differ by {apart.max():.4f}")
+
+
+def svmguide1(folders):
+    X, y = read_dense(folders, "svmguide1")
+    race_grids("svmguide1", minmax_scale(X, (-1, 1)), y)
+
+
+def usps(folders):
+    X, y = read_dense(folders, "usps")
+    race_grids("usps", X[:3000], y[:3000])
+
+
+def default_grid(folders):
+    (X, y), (X_test, y_test) = (read_dense(folders, name) for name in ("svmguide1", "svmguide1.t"))
+    scaler = MinMaxScaler((-1, 1)).fit(X)
+    search = SVCCV().fit(scaler.transform(X), y)
+    accuracy = search.score(scaler.transform(X_test), y_test)
+    count = len(search.cv_results_["params"])
+    print(f"default grid: {search.best_params_} of {count} cells, {accuracy:.3%} on svmguide1.t")
+
+
+def golub(folders):
+    X, y = read_dense(folders, "golub.train")
+    race("golub", SVMRFE(1), RFE(svm.SVC(kernel="linear"), n_features_to_select=1), scale(X), y)
+
+
+def memory(folders):
+    X, y = read_dense(folders, "ijcnn1")
+    X, y, budget = X[:20_000], y[:20_000], 100
+    search = SVCCV([1, 8, 64], [0.5, 2], cache_size=budget).fit(X, y)  # compiles
+    tracemalloc.start()
+    search.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    matrix = 8 * len(X) ** 2 / 2**20
+    print(f"memory: {peak:.0f} MB at most, with cache_size={budget} and a {matrix:.0f} MB matrix")
+
+
+PARTS = {
+    part.__name__.replace("_", "-"): part for part in (svmguide1, usps, default_grid, golub, memory)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help="by default, all")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    for name in arguments.parts:
+        PARTS[name](Folders(arguments.data, fashion=arguments.data))
+
+
+if __name__ == "__main__":
+    main()
