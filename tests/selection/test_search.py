@@ -87,6 +87,17 @@ def test_distances_keep_their_digits_between_far_clusters(route):
     assert_allclose(ours.cv_results_["mean_test_score"], expected)
 
 
+def test_without_free_vectors_the_intercept_is_that_of_a_fresh_fit():
+    def mean_score(model, X, y):
+        return model.decision_function(X).mean()
+
+    grid, arguments = {"C": [0.01, 0.03, 0.1], "gamma": [0.05]}, {"scoring": mean_score}
+    for seed in range(6):
+        X, y = blobs(70, seed=seed)
+        ours = SVCCV(*grid.values(), tol=1e-8, **arguments).fit(X, y)
+        assert_same_scores(ours, GridSearchCV(SVC(tol=1e-8), grid, **arguments).fit(X, y), 1e-6)
+
+
 def test_held_out_scores_are_float64_along_a_path_that_leaves_float32():
     X, y = blobs(2000, 2)
     Cs, split = 8.0 ** np.arange(-1, 7), [(np.arange(400, 2000), np.arange(400))]
@@ -108,7 +119,7 @@ def test_held_out_scores_are_float64_along_a_path_that_leaves_float32():
         model_selection.TimeSeriesSplit(3),
         model_selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=0),
         [(np.random.default_rng(0).integers(40, size=40), np.arange(30, 45))],
-        [(np.arange(45) % 3 > 0, np.arange(45) % 3 == 0)],  # a class that the fold never saw
+        [(np.arange(45) % 3 > 0, np.arange(45) < 20)],  # with a class that the fold never saw
     ],
     ids=["groups", "one out", "time", "repeated", "bootstrap", "masks"],
 )

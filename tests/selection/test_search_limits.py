@@ -37,6 +37,11 @@ def test_max_time_returns_the_best_so_far(monkeypatch):
     assert search.certificate_.converged
 
 
+def test_a_generous_max_time_cuts_nothing_short():
+    search = SVCCV([0.01, 1], [0.1], max_time=600).fit(*blobs(3000))
+    assert search.cv_results_["converged"].all()
+
+
 def test_no_time_at_all_still_gives_a_model():
     with pytest.warns(ConvergenceWarning, match="max_time"):
         search = SVCCV(max_time=1e-9).fit(X, y)
@@ -72,7 +77,7 @@ def test_progress_goes_to_standard_error(capsys):
 def test_memory_stays_near_the_budget_when_the_matrix_does_not_fit():
     X, y = blobs(3000, 128)  # a matrix is 69 MB
     search = SVCCV([1, 4], [0.003, 0.01], cv=3, cache_size=8)
-    search.fit(X[:1500], y[:1500])  # compiles
+    search.fit(X, y)  # compiles
     tracemalloc.start()
     search.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
