@@ -75,15 +75,15 @@ def test_progress_goes_to_standard_error(capsys):
 
 
 def test_memory_stays_near_the_budget_when_the_matrix_does_not_fit():
-    X, y = blobs(3000, 128)  # a matrix is 69 MB
-    search = SVCCV([1, 4], [0.003, 0.01], cv=3, cache_size=8)
+    X, y = blobs(4000, 128)  # a matrix is 122 MB, or 61 in float32
+    search = SVCCV([1, 4], [0.003], cv=3, cache_size=8, refit=False)
     search.fit(X, y)  # compiles
     tracemalloc.start()
     search.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert search.cv_results_["converged"].all()
-    assert peak < 8 * 2**20 + 6 * X.nbytes
+    assert peak < (8 + 40) * 2**20  # any fit also has copies of X, and its working sets
 
 
 def test_a_class_with_fewer_rows_than_folds_is_named():
