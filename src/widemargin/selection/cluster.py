@@ -14,8 +14,9 @@ import numpy as np
 
 from widemargin.engines.dask.jobs import has_cluster, run_jobs, stop_if_cancelled
 from widemargin.engines.dask.session import Session
-from widemargin.selection.path import Bench, Cell, Task, run_task
-from widemargin.selection.search import map_here
+from widemargin.selection.bench import Bench
+from widemargin.selection.local import map_here
+from widemargin.selection.path import Cell, Task, run_task
 
 
 def map_anywhere(

@@ -24,15 +24,11 @@ def map_here(
     stopped = threading.Event()
 
     def run_one(task: Task) -> list[Cell]:
-        cells: list[Cell] = []
-        if task is tasks[0] or time.time() < bench.deadline:
-            with _StoppableRun(
-                n_threads // n_workers, bench.deadline - time.time(), stopped
-            ) as run:
-                for cell in walk(bench, task, run):
-                    cells.append(cell)
-                    on_cell(cell)
-        return cells
+        seconds_left = bench.deadline - time.time()
+        if seconds_left <= 0 and task is not tasks[0]:
+            return []
+        with _StoppableRun(n_threads // n_workers, seconds_left, stopped) as run:
+            return walk(bench, task, run, on_cell)
 
     if n_workers <= 1:
         yield from map(run_one, tasks)

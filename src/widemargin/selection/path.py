@@ -4,7 +4,7 @@ A task and its `Bench` pickle, and need nothing else, so any `map` may run them 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -45,22 +45,25 @@ class TimedRun(Run):
         return np.inf if super().seconds_left > 0 else -np.inf
 
 
-def run_task(bench: Bench, task: Task) -> list[Cell]:
+def run_task(bench: Bench, task: Task, on_cell: Callable[[Cell], None] | None = None) -> list[Cell]:
     """The task's cells. Once the time is up, it ends with the cell at hand."""
     with TimedRun(bench.study.model.n_jobs, bench.deadline - time.time()) as run:
-        return list(walk(bench, task, run))
+        return walk(bench, task, run, on_cell)
 
 
-def walk(bench: Bench, task: Task, run: Run) -> Iterator[Cell]:
-    """`run_task`, a cell at a time."""
+def walk(bench: Bench, task: Task, run: Run, on_cell: Callable[[Cell], None] | None) -> list[Cell]:
+    """`run_task`, on given threads."""
     fit = bench.fitting(task.kernel_settings, sum(map(len, task.paths)), run)
-    examiner = Examiner(bench.study, bench.metrics)
+    examiner, cells = Examiner(bench.study, bench.metrics), []
     for path in task.paths:
         folds = _Folds(bench, fit)
         for settings in path:
-            yield _cell(bench, folds, examiner, settings)
+            cells.append(_cell(bench, folds, examiner, settings))
+            if on_cell:
+                on_cell(cells[-1])
             if run.seconds_left <= 0:
-                return
+                return cells
+    return cells
 
 
 class _Solved(NamedTuple):
