@@ -35,6 +35,7 @@ SPECIMENS = {
     "widrow-hoff": discriminant.WidrowHoff(),
     "svc-cv": wm.SVCCV([0.3, 3], [0.1, 1], cv=2),
     "svr-cv": wm.SVRCV([0.3, 3], [0.1], epsilons=[0.1, 0.2], cv=2),
+    "svm-rfe": wm.SVMRFE(cv=2),
     "table-classifier": wm.TableModel(wm.SVC(), kinds={"remark": "text"}),
     "table-regressor": wm.TableModel(wm.Ridge(), kinds={"remark": "text"}),
 }

@@ -244,7 +244,6 @@ def test_onnx_runtime_agrees_for_each_way_to_choose_a_class(model, n_classes, tm
         (MinimumDistanceClassifier(), ["no kernel machine", "no kernel machine"]),
         (wm.TableModel(), ["estimator_"] * 3),
     ],
-    ids=repr,
 )
 def test_what_a_format_cannot_hold_is_refused(model, refusals, tmp_path):
     model.fit(X, CODES)

@@ -40,6 +40,7 @@ MODELS = [
     LeastSquaresClassifier(multi_class="ovo"),
     wm.SVCCV(**SEARCH),
     wm.SVRCV(**SEARCH),
+    wm.SVMRFE(2, **KERNEL),
 ]
 # A table's features are standardised without regard to weights, and a table is never sparse.
 TABLES = [wm.TableModel(wm.SVC(**KERNEL)), wm.TableModel(wm.SVR(**KERNEL))]

@@ -123,7 +123,7 @@ def test_probabilities_from_few_rows():
     assert (np.diff(model.predict_proba(column([0, 5, 10]))[:, 1]) > 0).all()
 
 
-@pytest.mark.parametrize("names", permutations("abc"))
+@pytest.mark.parametrize("names", list(permutations("abc")))
 def test_ties_do_not_depend_on_the_names_of_classes(names):
     X = [[0, 0], [0, 3], [4, 0], [6, 2], [3, 5], [1, 6]]
     model = SVC(kernel="linear", C=100, break_ties=True).fit(X, np.repeat(names, 2))

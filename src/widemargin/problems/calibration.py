@@ -15,6 +15,8 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> t
     The targets are drawn in from 0 and 1, as Platt's are, which keeps A finite.
     """
     plus, minus = weights[signs > 0].sum(), weights[signs < 0].sum()
+    if plus + minus == 0:
+        return 0.0, 0.0
     targets = np.where(signs > 0, (plus + 1) / (plus + 2), 1 / (minus + 2))
     scale = np.abs(scores).max() or 1.0
     x = scores / scale

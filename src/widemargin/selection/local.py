@@ -7,7 +7,8 @@ from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecut
 
 from widemargin.native.threads import thread_count
 from widemargin.selection.bench import Bench
-from widemargin.selection.path import Cell, Task, TimedRun, walk
+from widemargin.selection.path import Cell, Task, walk
+from widemargin.solvers.driver import Run
 from widemargin.svm.kernel_choice import is_function
 
 # Kernel values in all problems of a cell. Above, one task keeps all threads busy; and a task that
@@ -53,7 +54,7 @@ def _is_small(bench: Bench) -> bool:
     return entries <= SMALL_CELL and not refits and not any(map(is_function, functions))
 
 
-class _StoppableRun(TimedRun):
+class _StoppableRun(Run):
     def __init__(self, n_jobs: int, max_time: float, stopped: threading.Event) -> None:
         super().__init__(n_jobs, max_time)
         self._stopped = stopped

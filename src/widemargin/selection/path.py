@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.problems.dual import Point, Problem, Solution, _offset
+from widemargin.problems.dual import Point, Problem, Solution
 from widemargin.problems.warm import started_at
 from widemargin.selection.bench import Bench
 from widemargin.selection.gram import GramFitting, coefficient_matrix, weighted_sums
@@ -37,17 +37,9 @@ class Cell(NamedTuple):
     score_time: float
 
 
-class TimedRun(Run):
-    """Tells of the deadline only once it is past, so that no brief fit is cut short before it."""
-
-    @property
-    def seconds_left(self) -> float:
-        return np.inf if super().seconds_left > 0 else -np.inf
-
-
 def run_task(bench: Bench, task: Task, on_cell: Callable[[Cell], None] | None = None) -> list[Cell]:
     """The task's cells. Once the time is up, it ends with the cell at hand."""
-    with TimedRun(bench.study.model.n_jobs, bench.deadline - time.time()) as run:
+    with Run(bench.study.model.n_jobs, bench.deadline - time.time()) as run:
         return walk(bench, task, run, on_cell)
 
 
@@ -136,15 +128,7 @@ class _Folds:
         study, betas = self._study, [solution.point.beta for solution in solutions]
         coefficients = coefficient_matrix(problems, betas, len(study.training.rows))
         sums = weighted_sums(self._fit.source, coefficients, study.places[self._folds[number].test])
-        return sums + list(map(_intercept, problems, solutions))
-
-
-def _intercept(problem: Problem, solution: Solution) -> float:
-    """A warm start may leave a multiplier a rounding error off its bound. If it counted as the
-    only free one, b would be an end of its optimal interval, where a fresh fit takes the middle."""
-    beta, residual, _ = solution.point
-    rounding = 1e-13 * np.abs(beta).sum()
-    return _offset(residual, beta < problem.upper - rounding, beta > problem.lower + rounding)
+        return sums + [solution.offsets[0] for solution in solutions]
 
 
 def _at_larger_c(
