@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from widemargin.engines.cpu.vector import lanes, load, load_one, maximum, splat, store
+from widemargin.engines.cpu.vector import (
+    BAND_VECTORS,
+    across_band,
+    lanes,
+    load,
+    load_band,
+    load_one,
+    maximum,
+    splat,
+    store,
+)
 from widemargin.native.jit import LEAN_OPTIONS, lean
 
 PANEL_VECTORS = 4
@@ -114,7 +124,7 @@ def _distance(kind: int, x: Any, z: Any) -> Any:
 
 @lean
 def _six_dense_dots(values: Any, ids: Any, s: int, strip: Any, tile: Any, at: int) -> None:
-    """Six sources against one vector of targets: as many sums as AVX2 has registers for."""
+    """Six sources against one band of targets: as many sums as there are registers for."""
     n, depth, last = lanes(tile), values.shape[1], len(ids) - 1
     width = PANEL_VECTORS * n
     r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
@@ -122,19 +132,25 @@ def _six_dense_dots(values: Any, ids: Any, s: int, strip: Any, tile: Any, at: in
     r5 = ids[min(s + 5, last)] * depth
     start = 0
     while start < depth:
-        a0 = a1 = a2 = a3 = a4 = a5 = splat(tile, 0)
+        a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
         for k in range(start, min(start + FEATURE_RUN, depth)):
-            z = load(strip, k * n)
-            a0 = a0 + load_one(values, r0 + k) * z
-            a1 = a1 + load_one(values, r1 + k) * z
-            a2 = a2 + load_one(values, r2 + k) * z
-            a3 = a3 + load_one(values, r3 + k) * z
-            a4 = a4 + load_one(values, r4 + k) * z
-            a5 = a5 + load_one(values, r5 + k) * z
+            z = load_band(strip, k * n, depth * n)
+            a0 = a0 + across_band(load_one(values, r0 + k)) * z
+            a1 = a1 + across_band(load_one(values, r1 + k)) * z
+            a2 = a2 + across_band(load_one(values, r2 + k)) * z
+            a3 = a3 + across_band(load_one(values, r3 + k)) * z
+            a4 = a4 + across_band(load_one(values, r4 + k)) * z
+            a5 = a5 + across_band(load_one(values, r5 + k)) * z
         if start:
-            a0, a1 = a0 + load(tile, at), a1 + load(tile, at + width)
-            a2, a3 = a2 + load(tile, at + 2 * width), a3 + load(tile, at + 3 * width)
-            a4, a5 = a4 + load(tile, at + 4 * width), a5 + load(tile, at + 5 * width)
+            a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
+            a2, a3 = (
+                a2 + load_band(tile, at + 2 * width, n),
+                a3 + load_band(tile, at + 3 * width, n),
+            )
+            a4, a5 = (
+                a4 + load_band(tile, at + 4 * width, n),
+                a5 + load_band(tile, at + 5 * width, n),
+            )
         store(tile, at, a0)
         store(tile, at + width, a1)
         store(tile, at + 2 * width, a2)
@@ -149,7 +165,7 @@ def _measure_dense(kind: Any, rows: Any, ids: Any, panel: Any, tile: Any) -> Any
     width, strips = PANEL_VECTORS * n, (panel.members[-1] + n - 1) // n
     if kind == DOT:
         for s in range(0, len(ids), 6):
-            for j in range(strips):
+            for j in range(0, strips, BAND_VECTORS):
                 strip = panel.values[j * depth * n :]
                 _six_dense_dots(rows.values, ids, s, strip, tile, s * width + j * n)
         return

@@ -11,17 +11,20 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 VECTOR_BYTES = 64
+# A product's innermost loop keeps six bands of sums in registers. AVX-512 has room for wider ones.
+BAND_VECTORS = 2 if "+avx512f" in get_host_cpu_features() else 1
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, count: int = 1) -> None:
         self.dtype = dtype
-        self.lanes = 8 * VECTOR_BYTES // dtype.bitwidth
-        super().__init__(f"Vector({dtype})")
+        self.lanes = count * 8 * VECTOR_BYTES // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.lanes})")
 
 
 @register_model(Vector)
@@ -31,15 +34,22 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    vector = context.get_value_type(Vector(signature.args[0].dtype))
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+def _address(context: Any, builder: Any, array: Any, arguments: Any, vector: Vector) -> Any:
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    pointer = context.get_value_type(vector).as_pointer()
+    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     return builder.shuffle_vector(vector, vector, mask)
+
+
+def _join(builder: Any, parts: list[Any]) -> Any:
+    """One vector, or two end to end."""
+    order = list(range(len(parts) * parts[0].type.count))
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(parts[0], parts[-1], mask)
 
 
 def _spread(context: Any, builder: Any, scalar: Any, vector: Vector) -> Any:
@@ -72,10 +82,38 @@ def rounding_of(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+    vector = Vector(array.dtype)
 
-    return Vector(array.dtype)(array, types.intp), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments, vector), align=4)
+
+    return vector(array, types.intp), generate
+
+
+@intrinsic
+def load_band(typing: Any, array: Any, offset: Any, stride: Any) -> Any:
+    """BAND_VECTORS vectors that lie `stride` apart, as one long vector."""
+    vector = Vector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (data, at, stride), parts = arguments, []
+        for _ in range(BAND_VECTORS):
+            address = _address(context, builder, array, (data, at), vector)
+            parts.append(builder.load(address, align=4))
+            at = builder.add(at, stride)
+        return _join(builder, parts)
+
+    return Vector(array.dtype, BAND_VECTORS)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def across_band(typing: Any, vector: Any) -> Any:
+    """A band of copies of one vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _join(builder, [arguments[0]] * BAND_VECTORS)
+
+    return Vector(vector.dtype, BAND_VECTORS)(vector), generate
 
 
 @intrinsic
@@ -92,10 +130,12 @@ def load_one(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+    assert value.dtype == array.dtype
 
-    return types.void(array, types.intp, Vector(array.dtype)), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, arguments, value), align=4)
+
+    return types.void(array, types.intp, value), generate
 
 
 @intrinsic
