@@ -1,12 +1,16 @@
 """From scores to probabilities: Platt's sigmoid, and Wu, Lin and Weng's coupling of pairs."""
 
+import math
+
 import numpy as np
 from scipy.special import expit
 
 from widemargin.multiclass import class_pairs
+from widemargin.native.jit import compiled
 
 LEAST_PROBABILITY = 1e-7
 SYSTEM_ENTRIES = 2**22
+USUAL_SLOPE = -3.0  # for scores whose margin is at ±1; only a start
 
 
 def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
@@ -19,33 +23,45 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> t
         return 0.0, 0.0
     targets = np.where(signs > 0, (plus + 1) / (plus + 2), 1 / (minus + 2))
     scale = np.abs(scores).max() or 1.0
-    x = scores / scale
-
-    def loss(a: float, b: float) -> float:
-        z = a * x + b
-        softplus = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
-        return float((weights * (softplus - (1 - targets) * z)).sum())
-
-    a, b = 0.0, float(np.log((minus + 1) / (plus + 1)))
-    best = loss(a, b)
+    rows, ridge = (scores / scale, targets, weights), 1e-12 * (plus + minus)
+    a, b = 0.0, math.log((minus + 1) / (plus + 1))
+    here = _log_loss(a, b, *rows)
+    if (guess := _log_loss(USUAL_SLOPE * scale, 0.0, *rows))[0] < here[0]:
+        a, b, here = USUAL_SLOPE * scale, 0.0, guess
     for _ in range(100):
-        p = expit(-(a * x + b))
-        slope, bend = weights * (targets - p), weights * p * (1 - p)
-        ga, gb = (slope * x).sum(), slope.sum()
-        ridge = 1e-12 * (plus + minus)
-        haa, hab, hbb = (bend * x * x).sum() + ridge, (bend * x).sum(), bend.sum() + ridge
+        loss, ga, gb, haa, hab, hbb = here
+        haa, hbb = haa + ridge, hbb + ridge
         determinant = haa * hbb - hab * hab
         da, db = (hab * gb - hbb * ga) / determinant, (hab * ga - haa * gb) / determinant
         promise = -(ga * da + gb * db)
-        if not promise > 1e-11 * best:
+        if not promise > 1e-11 * loss:
             break
         step = 1.0
-        while (tried := loss(a + step * da, b + step * db)) > best - 1e-4 * step * promise:
+        while (here := _log_loss(a + step * da, b + step * db, *rows))[
+            0
+        ] > loss - 1e-4 * step * promise:
             step /= 2
             if step < 1e-10:
                 return a / scale, b
-        a, b, best = a + step * da, b + step * db, tried
+        a, b = a + step * da, b + step * db
     return a / scale, b
+
+
+@compiled
+def _log_loss(
+    a: float, b: float, x: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[float, ...]:
+    """The loss of 1 / (1 + exp(a x + b)), its gradient in a and b, and its Hessian."""
+    loss = ga = gb = haa = hab = hbb = 0.0
+    for i in range(len(x)):
+        z = a * x[i] + b
+        small = math.exp(-abs(z))
+        p = (small if z > 0 else 1.0) / (1 + small)
+        loss += weights[i] * (max(z, 0.0) + math.log1p(small) - (1 - targets[i]) * z)
+        slope, bend = weights[i] * (targets[i] - p), weights[i] * p * (1 - p)
+        ga, gb = ga + slope * x[i], gb + slope
+        haa, hab, hbb = haa + bend * x[i] * x[i], hab + bend * x[i], hbb + bend
+    return loss, ga, gb, haa, hab, hbb
 
 
 def sigmoid(scores: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Problem:
 
     @cached_property
     def is_hard(self) -> bool:
-        return bool(np.inf == (self.upper - self.lower).max())
+        return bool(np.count_nonzero(np.isinf(self.upper - self.lower)))
 
     @property
     def has_twins(self) -> bool:

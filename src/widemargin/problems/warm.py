@@ -4,27 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
+from widemargin.native.jit import compiled
 from widemargin.problems.dual import Point, Problem
 
 
 def started_at(problem: Problem, beta: np.ndarray, known: Point | None = None) -> Problem:
     """The problem, starting from a feasible point that differs from `beta` in few places."""
-    beta = np.clip(beta, problem.lower, problem.upper)
+    beta = np.minimum(np.maximum(beta, problem.lower), problem.upper)
     for mask in problem.group_masks():
         excess = beta[mask].sum() - problem.start[mask].sum()
-        if abs(excess) <= 1e-14 * np.abs(beta).sum():
-            continue
-        far = problem.lower if excess > 0 else problem.upper
-        movable = np.flatnonzero(mask & (beta != far))
-        is_free = (problem.lower < beta) & (beta < problem.upper)
-        # First shrink free coefficients, then bounded ones; grow some only if that is not enough.
-        rank = 2 * (beta * excess <= 0) + ~is_free
-        movable = movable[np.argsort(rank[movable], kind="stable")]
-        room = np.minimum(np.abs(far - beta)[movable], 2 * abs(excess))
-        taken = np.clip(abs(excess) - (room.cumsum() - room), 0, room)
-        is_emptied = taken >= room - 1e-14 * np.abs(beta).max()
-        beta[movable] = np.where(is_emptied, far[movable], beta[movable] - np.sign(excess) * taken)
-    return replace(problem, start=np.clip(beta, problem.lower, problem.upper), known=known)
+        if abs(excess) > 1e-14 * np.abs(beta).sum():
+            _shed(excess, beta, problem.lower, problem.upper, mask)
+    return replace(problem, start=beta, known=known)
+
+
+@compiled
+def _shed(
+    excess: float, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, mask: np.ndarray
+) -> None:
+    """First shrink free coefficients, then bounded ones; grow some only if that is not enough."""
+    far, left, sliver = lower if excess > 0 else upper, abs(excess), 0.0
+    for value in beta:
+        sliver = max(sliver, 1e-14 * abs(value))
+    for rank in range(4):
+        for i in range(len(beta)):
+            is_bounded = beta[i] == lower[i] or beta[i] == upper[i]
+            if not mask[i] or rank != 2 * (beta[i] * excess <= 0) + is_bounded:
+                continue
+            room = abs(far[i] - beta[i])
+            if left < room - sliver:
+                beta[i] -= left if excess > 0 else -left
+                return
+            beta[i], left = far[i], left - room
+            if left <= 0:
+                return
 
 
 def rescaled(problem: Problem, beta: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
     gram = fit.source.gram(sample)
     share = sum(map(len, outcome.rows)) / outcome.n_rows
     # Only if K acts on the solution as the identity does: a sample would miss near neighbours.
-    alone = gram.diagonal().mean() * sum(float(np.square(beta).sum()) for beta in outcome.betas)
+    alone = gram.diagonal().mean() * np.square(np.concatenate(outcome.betas)).sum()
     is_isolated = gram[~np.eye(len(gram), dtype=bool)].max(initial=0) < 0.1 * gram.diagonal().min()
     if len(sample) >= 10 and np.ptp(gram) < 1e-3 * np.abs(gram).max():
         warn(

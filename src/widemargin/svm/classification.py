@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -42,10 +43,11 @@ def binary_problems(
         for label in range(n_classes):
             yield np.arange(len(labels)), np.where(labels == label, 1.0, -1.0)
         return
-    for first, second in zip(*multiclass.class_pairs(n_classes), strict=True):
+    ones, minus_ones = ([np.full(len(part), sign) for part in rows] for sign in (1.0, -1.0))
+    for first, second in combinations(range(n_classes), 2):
         pair = np.concatenate([rows[first], rows[second]])
         if len(pair):
-            yield pair, np.where(pair < bounds[first + 1], 1.0, -1.0)
+            yield pair, np.concatenate([ones[first], minus_ones[second]])
         else:  # two classes without weight: a problem with nothing to choose
             yield np.zeros(1, int), np.zeros(1)
 

@@ -39,14 +39,21 @@ class Calibration:
     def add(self, batch: list[tuple[Problem, Solution]]) -> None:
         sides = [np.sign(problem.upper + problem.lower) for problem, _ in batch]
         counts = [self._folds_needed(signs) for signs in sides]
-        jobs = list(zip(batch, sides, counts, strict=True))
-        folds = (self._fold(*whole, signs, i) for whole, signs, count in jobs for i in range(count))
+        # Problems take turns at the folds, so that between them they hold out every row.
+        turns = enumerate(batch, len(self.sigmoids))
+        places = [(self._fold_of[problem.rows] + turn) % N_FOLDS for turn, (problem, _) in turns]
+        jobs = list(zip(batch, sides, counts, places, strict=True))
+        folds = (
+            self._fold(*whole, signs, fold_of != i)
+            for whole, signs, count, fold_of in jobs
+            for i in range(count)
+        )
         solved = chain.from_iterable(self._fit.solve(folds))
-        for (problem, solution), signs, count in jobs:
+        for (problem, solution), signs, count, fold_of in jobs:
             weights = self._fit.training.weights[problem.rows] * np.abs(signs)
-            scores, fold_of = _scores(problem, solution), self._fold_of[problem.rows]
+            scores = _scores(problem, solution)
             for i, fold in enumerate(islice(solved, count)):
-                scores[fold_of == i] = _scores(*fold)[fold_of == i]
+                np.copyto(scores, _scores(*fold), where=fold_of == i)
             if count:
                 used = fold_of < count
                 scores, signs, weights = scores[used], signs[used], weights[used] * N_FOLDS / count
@@ -63,8 +70,9 @@ class Calibration:
             return 0
         return min(N_FOLDS, max(2, math.ceil(N_FOLDS * ENOUGH_HELD_OUT / smaller)))
 
-    def _fold(self, whole: Problem, solution: Solution, signs: np.ndarray, fold: int) -> Problem:
-        is_kept = self._fold_of[whole.rows] != fold
+    def _fold(
+        self, whole: Problem, solution: Solution, signs: np.ndarray, is_kept: np.ndarray
+    ) -> Problem:
         signs = np.where(signs == 0, whole.target, signs)
         problem = self._pose(whole.rows, signs, self._weights[whole.rows] * is_kept)
         return started_at(problem, solution.point.beta * is_kept, solution.point)

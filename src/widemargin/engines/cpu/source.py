@@ -169,8 +169,9 @@ class KernelSource:
 
     def would_thrash(self, entries: int) -> bool:
         """Whether problems whose kernel matrices have so many entries overflow the cache."""
-        needed = 4 * min(USED_SHARE * entries / self._sharing, self._segments[-1] ** 2)
-        return needed > self._cache_bytes and self._caching_pays()
+        if 4 * USED_SHARE * entries <= self._sharing * self._cache_bytes:
+            return False
+        return 4 * self._segments[-1] ** 2 > self._cache_bytes and self._caching_pays()
 
     def _suits_symmetry(self, product: Product) -> bool:
         """Support vectors against themselves, unless a stripe would keep Ctrl-C waiting."""
