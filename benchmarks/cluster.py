@@ -102,6 +102,7 @@ def main():
     parser.add_argument("what", choices=("make", "linear", "kernel"))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=150_000, help="of the kernel fit")
+    parser.add_argument("--runs", type=int, default=3, help="on each cluster, in turns")
     arguments = parser.parse_args()
     if arguments.what == "make":
         make(arguments.folder)
@@ -110,8 +111,10 @@ def main():
     model = LinearSVC(loss="hinge", tol=1e-4)
     if arguments.what == "kernel":
         model, X, y = SVC(gamma=0.01, n_jobs=1), X[: arguments.rows], y[: arguments.rows]
-    two, one = timed(model, X, y, 2), timed(model, X, y, 1)
-    print(f"Two workers are {one / two:.2f} times one.")
+    times = [[timed(model, X, y, count) for count in (1, 2)] for _ in range(arguments.runs)]
+    one, two = np.median(times, axis=0)
+    print("Ratios:", *(f"{alone / paired:.2f}" for alone, paired in times))
+    print(f"Medians: {one:.1f} s and {two:.1f} s. Two workers are {one / two:.2f} times one.")
     if arguments.what == "kernel":
         X, y = X.compute(), y.compute()
         model.fit(X[:4000], y[:4000])

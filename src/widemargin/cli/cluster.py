@@ -51,6 +51,7 @@ def cluster_for(options: dict[str, Any]) -> Iterator[None]:
 
 def local_cluster(n_workers: int, **settings: Any) -> Any:
     """Worker processes that share this machine's cores, and listen on loopback only."""
+    import dask
     from distributed import LocalCluster
 
     usual = {
@@ -60,7 +61,9 @@ def local_cluster(n_workers: int, **settings: Any) -> Any:
         "scheduler_kwargs": {"dashboard": False},
         "silence_logs": logging.CRITICAL,
     }
-    return LocalCluster(n_workers=n_workers, **usual | settings)
+    # Nobody can read the profile without a dashboard, and sampling it takes the workers' cores.
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        return LocalCluster(n_workers=n_workers, **usual | settings)
 
 
 class OnCluster(BaseEstimator):

@@ -114,14 +114,13 @@ class Newton:
 
     def _move_anchors(self, row_gap: float, wanted: bool, idle: int) -> np.ndarray:
         """Begin the next smoothed problem. Returns its pull."""
-        self.blocks.map(passes.move_anchors)
         if wanted and row_gap > 0.1 * self.last_row_gap:
             least = LEAST_SMOOTHING * self.first_smoothing
             self.smoothing = max(self.smoothing / SMOOTHING_FALL, least)
         elif idle > 1:  # the anchors are right, and more smoothing magnifies less rounding
             self.smoothing = min(self.smoothing * 10, self.first_smoothing)
         self.last_row_gap = row_gap
-        return total(self.blocks, passes.linearise, 0.0, self.smoothing)[0]
+        return total(self.blocks, passes.move_anchors, self.smoothing)
 
     def _step(self, weights: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
         """Take a Newton step. Returns its length, and about how much the objective fell."""

@@ -23,8 +23,10 @@ def start(block: Block, weights: np.ndarray) -> None:
     block.anchors[:] = block.multipliers
 
 
-def move_anchors(block: Block) -> None:
+def move_anchors(block: Block, smoothing: float) -> np.ndarray:
+    """Anchor the multipliers where they are. Returns the pull under the new smoothing."""
     block.anchors[:] = block.multipliers
+    return linearise(block, 0.0, smoothing)[0]
 
 
 def linearise(
