@@ -75,8 +75,7 @@ def test_each_side_predicts_alike_from_either_model(run, flags, name, kernel, pr
     for model in ("ours", "theirs"):
         printed = run(f"svm-predict {b} {name}.t {model} a").stdout
         assert_same_text(printed, libsvm(f"svm-predict {b} {name}.t {model} b"), rtol=1e-5)
-        coupling = 0.005 if probability and name.startswith("four") else 1e-6
-        assert_same_text(Path("a").read_text(), Path("b").read_text(), atol=coupling)
+        assert_same_text(Path("a").read_text(), Path("b").read_text(), atol=1e-6)
 
 
 @needs_libsvm

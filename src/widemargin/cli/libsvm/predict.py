@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.cli.console import check_outputs, say
+from widemargin.cli.libsvm.coupling import couple_by_sweeps
 from widemargin.io.files import open_output
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, read_machine
 from widemargin.io.libsvm_text import Rows, stream_rows
 from widemargin.io.machine import Machine
+from widemargin.problems.calibration import sigmoid
 
 LAPLACE_LINES = (
     "Prob. model for test data: target value = predicted value + z,\n"
@@ -36,12 +38,19 @@ class Predictor:
             predictions = self._estimator.predict(X)
             return machine.labels[predictions] if len(machine.labels) else predictions, none
         if len(machine.labels):
-            probabilities = self._estimator.predict_proba(X)
+            probabilities = self._estimator._map_scores(X, self._class_probabilities)
             return machine.labels[probabilities.argmax(axis=1)], probabilities
         scores = self._estimator.decision_function(X)
         passed = (scores[:, None] >= machine.density_marks).sum(axis=1)
         normal = np.clip(passed / N_DENSITY_MARKS, 0.001, 0.999)
         return np.where(scores > 0, 1, -1), np.column_stack([normal, 1 - normal])
+
+    def _class_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        machine = self._machine
+        if len(machine.labels) == 2:
+            return self._estimator._probabilities(scores)
+        wins = sigmoid(scores, machine.prob_a, machine.prob_b)
+        return couple_by_sweeps(wins, len(machine.labels))
 
     def _prepare(self, rows: Rows) -> Any:
         """The rows as the estimator takes them. A wider block needs a wider estimator."""
