@@ -244,3 +244,17 @@ def test_concurrent_fits_are_identical():
         first, *others = pool.map(fit, range(8))
     for other in others:
         assert_array_equal(other, first)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_an_empty_nu_margin_gives_scores_of_zero_and_not_magnified_rounding(n_classes):
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(200, 2)), generator.integers(n_classes, size=200)
+    model = NuSVC(nu=0.1, kernel="linear", decision_function_shape="ovo", warm_start=True)
+    with pytest.warns(UserWarning, match="the best margin is empty"):
+        model.fit(X, y)
+    assert not model.decision_function(X).any()
+
+    model.set_params(nu=0.3).fit(X + 3 * y[:, None], y)
+    assert model.certificate_.converged
+    assert model.score(X + 3 * y[:, None], y) > 0.9

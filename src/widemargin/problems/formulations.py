@@ -77,9 +77,17 @@ def nu_margin(solution: Solution) -> float:
     return (offsets[1] - offsets[0]) / 2 if len(offsets) == 2 else 1.0
 
 
+def lacks_margin(solution: Solution) -> bool:
+    """Whether the solve ended without telling ρ from 0."""
+    violation = solution.certificate.kkt_violation or 0.0
+    return solution.certificate.converged and nu_margin(solution) <= 20 * violation
+
+
 def classifier_function(solution: Solution) -> Function:
     """Scaled so that the margin lies at ±1."""
     rho = nu_margin(solution)
+    if rho < 1e-9 and lacks_margin(solution):  # w = 0, and dividing would magnify rounding
+        return Function(0.0, 0.0)
     scale = 1 / rho if rho > 1e-150 else 1.0
     return Function(scale, scale * sum(solution.offsets) / len(solution.offsets))
 

@@ -163,9 +163,7 @@ class NuSVC(KernelClassifier):
         reviewed = [
             (problem, self._sharpened(fit, problem, solution)) for problem, solution in batch
         ]
-        if any(
-            _lacks_margin(solution) and solution.certificate.converged for _, solution in reviewed
-        ):
+        if any(formulations.lacks_margin(solution) for _, solution in reviewed):
             warn(
                 "nu is so small that the best margin is empty, and the scores mean nothing. "
                 "Raise nu, or use a more flexible kernel."
@@ -175,7 +173,7 @@ class NuSVC(KernelClassifier):
     def _sharpened(self, fit: Fitting, problem: Problem, solution: Solution) -> Solution:
         """Scores are divided by the margin ρ. If that is near tol, they need a tighter one."""
         tol = self.tol
-        while _lacks_margin(solution) and solution.certificate.converged and tol > 1e-10:
+        while formulations.lacks_margin(solution) and tol > 1e-10:
             tol /= 1000
             point = solution.point
             [[(_, sharper)]] = fit.solve([started_at(problem, point.beta, point)], tol)
@@ -183,10 +181,6 @@ class NuSVC(KernelClassifier):
                 break
             solution = sharper
         return solution
-
-
-def _lacks_margin(solution: Solution) -> bool:
-    return formulations.nu_margin(solution) <= 20 * (solution.certificate.kkt_violation or 0.0)
 
 
 def _sides(model: KernelClassifier, index: int) -> str:
