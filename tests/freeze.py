@@ -1,0 +1,50 @@
+"""Record what later releases must honour: `python tests/freeze.py models` or `surface`.
+
+`models` saves each specimen that has no file yet for this version, with its rows and answers.
+`surface` adds the new public names to the pinned ones. Only `--overwrite` replaces a saved model
+or drops a pinned line, and that is for what was never released.
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import numpy as np
+import surface
+from specimens import SPECIMENS, answers, fitted, in_form, rows_of
+
+import widemargin
+
+FOLDER = Path(__file__).parent / "package" / "saved" / widemargin.__version__
+
+
+def freeze_models(overwrite):
+    names = [name for name in SPECIMENS if overwrite or not (FOLDER / f"{name}.wm").exists()]
+    if not names:
+        raise SystemExit(f"Every model is already in {FOLDER}; only --overwrite replaces them.")
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        seed = int(name in ("nu-svc", "nu-svr", "linear-svc"))  # 1 gives sparse rows, two classes
+        with warnings.catch_warnings(action="ignore"):
+            model = fitted(name, seed)
+        rows = rows_of(seed)[0]
+        expected = answers(model, in_form(name, rows, sparse=False))
+        np.savez_compressed(FOLDER / f"{name}.npz", rows=rows, **expected)
+        widemargin.save(model, FOLDER / f"{name}.wm")
+    print(f"Saved {len(names)} models in {FOLDER}.")
+
+
+def freeze_surface(overwrite):
+    lines = surface.lines()
+    if not overwrite and (lost := set(surface.PINNED.read_text("utf-8").splitlines()) - set(lines)):
+        raise SystemExit("\n".join(["Only --overwrite drops these pinned lines:", *sorted(lost)]))
+    surface.PINNED.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", nargs="+", choices=["models", "surface"])
+    parser.add_argument("--overwrite", action="store_true")
+    arguments = parser.parse_args()
+    for what in arguments.what:
+        {"models": freeze_models, "surface": freeze_surface}[what](arguments.overwrite)
