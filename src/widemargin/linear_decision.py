@@ -7,10 +7,11 @@ With two classes there is one problem, whose positive side is `classes_[1]`. Wit
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.engines.dask.lazy import blockwise, scores_blockwise
+from widemargin.estimator import Estimator
 from widemargin.multiclass import SCHEMES, class_pairs, class_scores
 from widemargin.validation import check_choice, check_rows, check_stored
 
@@ -40,7 +41,7 @@ def linear_scores(model: Any, X: Any) -> np.ndarray:
     return scores
 
 
-class LinearDecision(ClassifierMixin, BaseEstimator):
+class LinearDecision(ClassifierMixin, Estimator):
     """A classifier with one linear function, a row of `coef_`, for each binary problem."""
 
     coef_: np.ndarray

@@ -98,6 +98,10 @@ def as_rows(X: Any) -> Matrix:
     return _normal_form(check_array(X, input_name="X", **_ARRAY_RULES))
 
 
+def as_array(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)
+
+
 def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 

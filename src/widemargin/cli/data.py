@@ -1,6 +1,5 @@
 """Data for the commands: the same from a table and from LIBSVM text."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from widemargin.errors import warn
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_rows import Dialect
@@ -89,7 +89,7 @@ def _training_table(options: dict[str, Any], task: str | None) -> Data:
     if not data.X:
         raise ValueError(f"{path} has no column but the target.")
     if missing := np.count_nonzero(~data.labelled):
-        warnings.warn(f"{missing:,} rows have no {name!r}, and are left out.", stacklevel=2)
+        warn(f"{missing:,} rows have no {name!r}, and are left out.")
     return Data(_take(data.X, data.labelled), data.y, origin={"target_name_": name})
 
 
@@ -140,7 +140,5 @@ def _stream_libsvm(model: Any, path: str) -> Iterator[Data]:
     base, width = 0 if getattr(model, "index_base_", 1) == 0 else 1, model.n_features_in_
     for rows in stream_rows(path, lowest=base):
         if rows.X.data[rows.X.indices >= base + width].any():
-            warnings.warn(
-                f"{path} has features beyond the model's {width:,}: they are ignored.", stacklevel=2
-            )
+            warn(f"{path} has features beyond the model's {width:,}: they are ignored.")
         yield Data(rows.features(base, width), rows.y)

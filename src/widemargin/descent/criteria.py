@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.validation import as_rows, check_choice, check_labels, check_number
+from widemargin.validation import as_array, as_rows, check_choice, check_labels, check_number
 
 MAX_HESSIAN_WIDTH = 10_000
 
@@ -58,7 +58,7 @@ class Criterion:
                 f"A Hessian is limited to {MAX_HESSIAN_WIDTH:,} weights: got {width:,}."
             )
         rows = self._signed_rows[self._shortfalls(a)[1] & (self.name != "perceptron")]
-        return (rows.T @ rows).toarray() if sp.issparse(rows) else rows.T @ rows
+        return as_array(rows.T @ rows)
 
     def errors(self, a: Any) -> int:
         """The number of rows with y·f <= 0: the zero-one loss."""

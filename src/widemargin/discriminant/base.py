@@ -14,12 +14,8 @@ class Discriminant(LinearDecision):
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Matrix]:
         """Gives X, checked. A fit that fails, or is interrupted, leaves the last model."""
-        before = dict(vars(self))
-        try:
+        with self._restoring_on_failure():
             yield check_rows(self, X, fitting=True)
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _store(self, classes: np.ndarray, scheme: str, weights: np.ndarray) -> None:
         """Keep `weights`, which has an augmented vector (w, b) for each binary problem."""
@@ -32,11 +28,6 @@ class Discriminant(LinearDecision):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         check_stored("intercept_", self.intercept_, (self._problem_count(),))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def weighted_rows(

@@ -1,6 +1,5 @@
 """What the perceptron and the Widrow-Hoff rule share: arguments, starts and the fit's outline."""
 
-import warnings
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ from sklearn.utils import check_random_state
 from widemargin.discriminant import loops, training
 from widemargin.discriminant.base import Discriminant, binary_problems
 from widemargin.discriminant.trace import check_stored_trace
+from widemargin.errors import warn
 from widemargin.linear_decision import problem_count
 from widemargin.multiclass import SCHEMES
 from widemargin.validation import (
@@ -45,7 +45,7 @@ class IterativeDiscriminant(Discriminant):
             outcomes = self._solve_all(X, codes, len(classes))
             self._store_outcomes(classes, outcomes)
         if shortfall := self._shortfall(outcomes):
-            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=2)
+            warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning)
         return self
 
     def _solve_all(self, X: Matrix, codes: np.ndarray, n_classes: int) -> list[training.Outcome]:

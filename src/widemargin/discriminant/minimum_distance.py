@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.discriminant.base import Discriminant, weighted_rows
-from widemargin.validation import check_stored
+from widemargin.validation import as_array, check_stored
 
 
 class MinimumDistanceClassifier(Discriminant):
@@ -30,7 +30,7 @@ class MinimumDistanceClassifier(Discriminant):
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
             members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
             sums = members @ X
-            sums = sums.toarray() if sp.issparse(sums) else sums
+            sums = as_array(sums)
             self.means_ = sums / members.sum(axis=1)[:, None]
             self._store(classes, "ovr", _functions(self.means_))
         return self

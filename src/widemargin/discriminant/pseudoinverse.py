@@ -3,7 +3,6 @@
 Y is X with a column of ones, t holds the targets and s the rows' weights.
 """
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ import scipy.linalg
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin.validation import Matrix
+from widemargin.errors import warn
+from widemargin.validation import Matrix, as_array
 
 DENSE_CELLS = 50_000_000  # the most entries that a dense copy of sparse rows may have
 NARROW = 1_000  # up to this width, sparse rows are factorised however many they are
@@ -44,7 +44,7 @@ def _by_factorising(
     n_rows, width = X.shape
     shares = weights / weights.sum()
     mean = sp.csr_array(shares[None]) @ X
-    mean = (mean.toarray() if sp.issparse(mean) else mean)[0]
+    mean = as_array(mean)[0]
     triangle = _triangle(X, mean, targets, np.sqrt(shares))
     left_over = triangle[0] / triangle[0, 0]
     mean, mean_target = mean + left_over[1 : width + 1], left_over[width + 1 :]
@@ -92,7 +92,7 @@ def _triangle(X: Matrix, mean: np.ndarray, targets: np.ndarray, root: np.ndarray
     triangle: Any = np.empty((0, columns))
     for start in range(0, X.shape[0], height):
         rows = slice(start, start + height)
-        dense = X[rows].toarray() if sp.issparse(X) else X[rows]
+        dense = as_array(X[rows])
         block = np.column_stack([np.ones(len(dense)), dense - mean, targets[rows]])
         triangle = np.linalg.qr(np.vstack([triangle, block * root[rows, None]]), mode="r")
     return triangle
@@ -114,10 +114,9 @@ def _by_conjugate_gradients(Y: Matrix, target: np.ndarray) -> np.ndarray:
         downhill = Y.T @ residual
         slope, last_slope = downhill @ downhill, slope
         direction = downhill + slope / last_slope * direction
-    warnings.warn(
+    warn(
         f"Least squares stopped short after {MAX_CONJUGATE_STEPS:,} conjugate-gradient steps: the "
         "rows are ill-conditioned. Scale the features, or use a penalty, as Ridge does.",
         ConvergenceWarning,
-        stacklevel=2,
     )
     return a

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from widemargin.discriminant import loops, pseudoinverse, training
 from widemargin.discriminant.iterative import IterativeDiscriminant, Train
-from widemargin.validation import Matrix, check_number
+from widemargin.validation import Matrix, as_array, check_number
 
 # Rows that can be fitted exactly have a minimum of 0, which no ratio reaches. So `tol` applies to
 # at least this fraction of the criterion at a = 0.
@@ -145,7 +145,7 @@ def _train_whitened(
 ) -> training.Outcome:
     """On whitened rows the mean curvature is 1 in every direction, so one step suits them all."""
     mean, basis = whitening
-    centred = (X.toarray() if sp.issparse(X) else X) - mean
+    centred = as_array(X) - mean
     white = centred @ basis
     first = np.append(white.T @ (centred @ start[:-1]) / len(signs), start[-1] + mean @ start[:-1])
     if rule.batch:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.validation import as_rows
+from widemargin.validation import as_array, as_rows
 
 MAX_SPARSE_CELLS = 250_000_000
 
@@ -43,7 +43,7 @@ def project(model: Any, X: Any) -> Projection:
             f"project needs a linear classifier, with coef_ and decision_function; this {name} is "
             "not one. For distances in a kernel's feature space, use margins."
         )
-    normals = np.atleast_2d(model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_)
+    normals = np.atleast_2d(as_array(model.coef_))
     if len(normals) != 1:
         raise ValueError(
             f"project needs a binary model; this {name} has {len(normals)} hyperplanes."

@@ -12,7 +12,7 @@ import widemargin
 from widemargin.certificate import Certificate
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.multiclass import class_pairs
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 # In the order of LIBSVM's -s and -t flags.
 ESTIMATORS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
@@ -53,7 +53,7 @@ class Machine:
     def of(cls, model: Any, name: str, kernel: dict[str, Any]) -> Self:
         """From the public attributes of one of our estimators, or of scikit-learn's."""
         sign = _sign(getattr(model, "classes_", ()))
-        dual = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+        dual = as_array(model.dual_coef_)
         vectors, support = model.support_vectors_.copy(), model.support_.copy()
         machine = cls(name, kernel, vectors, support, sign * dual, -sign * model.intercept_)
         machine.index_base = getattr(model, "index_base_", 1)

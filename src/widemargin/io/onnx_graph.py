@@ -13,6 +13,7 @@ from widemargin.kernels import Kernel, Linear
 from widemargin.multiclass import class_pairs
 from widemargin.problems.calibration import LEAST_PROBABILITY
 from widemargin.problems.formula import Factor, Form
+from widemargin.validation import as_array
 
 OPSET, IR_VERSION = 17, 8
 MAX_GRAPH_BYTES = 2**31 - 2**24  # a protocol buffer holds 2 GiB
@@ -69,7 +70,7 @@ class _Graph:
     def dense(self, matrix: Any) -> np.ndarray:
         if self._bytes + 8 * int(np.prod(matrix.shape, dtype=object)) > MAX_GRAPH_BYTES:
             raise ValueError("ONNX cannot hold this model: as dense arrays it is above 2 GiB.")
-        return matrix.toarray() if sp.issparse(matrix) else matrix
+        return as_array(matrix)
 
     def _constant(self, value: Any) -> str:
         array = self.dense(value if sp.issparse(value) else np.asarray(value))

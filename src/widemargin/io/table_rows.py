@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import duckdb
 
+from widemargin.errors import warn
 from widemargin.io.files import PathLike, open_input, plain_suffix
 from widemargin.io.libsvm_text import MAX_LINE_BYTES
 from widemargin.table.cells import find_name, listing
@@ -78,7 +79,7 @@ def _sheet_rows(path: PathLike, sheet: str | None) -> NumberedRows:
             if title is not None:
                 if sheet is None and len(titles) > 1:
                     message = f"{path} has the sheets {listing(titles)}: the first is read."
-                    warnings.warn(f"{message} --sheet picks another.", stacklevel=2)
+                    warn(f"{message} --sheet picks another.")
                 book[title].reset_dimensions()  # some programs write wrong ones
                 yield from enumerate(book[title].iter_rows(values_only=True), 1)
                 return

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from widemargin.errors import warn
 from widemargin.io.files import PathLike
 from widemargin.io.table_rows import Dialect, NumberedRows, is_parquet, raw_rows
 from widemargin.table.cells import GAP_MARKS, cell_text, find_name, parse_number, position_name
@@ -69,7 +69,7 @@ def _split_header(
     if has_header:
         return first, itertools.chain(top[start + 1 :], rows)
     if start:
-        warnings.warn(f"{path}: what is above line {top[start][0]} is left out.", stacklevel=2)
+        warn(f"{path}: what is above line {top[start][0]} is left out.")
     width = max(map(len, texts[start:]))
     return list(names) if len(names) == width else [""] * width, itertools.chain(top[start:], rows)
 
@@ -142,6 +142,4 @@ def _records(path: PathLike, rows: NumberedRows, header: list[str]) -> Iterator[
         (note_lines, "have a single cell: they are left out as notes"),
     ):
         if lines:
-            warnings.warn(
-                f"{path}: {len(lines):,} lines, from {lines[0]} on, {fate}.", stacklevel=2
-            )
+            warn(f"{path}: {len(lines):,} lines, from {lines[0]} on, {fate}.")

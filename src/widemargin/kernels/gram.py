@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from widemargin.engines.cpu.expansion import kernel_values
 from widemargin.problems.formula import Formula
-from widemargin.validation import as_rows
+from widemargin.validation import as_array, as_rows
 
 MAX_MERCER_ROWS = 10_000
 
@@ -25,7 +24,7 @@ def gram_matrix(formula: Formula, X: Any, Z: Any = None) -> np.ndarray:
 def call_kernel(kernel: Callable[..., Any], X: Any, Z: Any, shape: tuple[int, int]) -> np.ndarray:
     """The values of a user's kernel function, checked."""
     values = kernel(X, Z)
-    values = np.asarray(values.toarray() if sp.issparse(values) else values, np.float64, order="C")
+    values = np.asarray(as_array(values), np.float64, order="C")
     if values.shape != shape:
         raise ValueError(f"The kernel returned shape {values.shape}, where {shape} was needed.")
     if not np.isfinite(values).all():

@@ -6,11 +6,10 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from widemargin.kernels.base import Kernel
 from widemargin.problems.formula import Factor, Form, Formula
-from widemargin.validation import as_rows, check_number
+from widemargin.validation import as_array, as_rows, check_number
 
 MAX_MAP_FEATURES = 1_000_000
 MAX_MAP_ENTRIES = 500_000_000
@@ -57,7 +56,7 @@ class Polynomial(Kernel):
                 f"The feature map would have {width:,} columns for {n_rows:,} rows; the limits are "
                 f"{MAX_MAP_FEATURES:,} columns and {MAX_MAP_ENTRIES:,} entries."
             )
-        bases = math.sqrt(self.gamma) * (X.toarray() if sp.issparse(X) else X)
+        bases = math.sqrt(self.gamma) * as_array(X)
         if self.coef0 > 0:
             bases = np.column_stack([np.full(n_rows, math.sqrt(self.coef0)), bases])
         features = np.empty((n_rows, width))

@@ -1,6 +1,5 @@
 """What the linear estimators share: posing a batch of problems, resuming and storing."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.certificate import Certificate, warn_if_short, worst_of
+from widemargin.errors import warn
+from widemargin.estimator import Estimator
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
@@ -58,7 +58,7 @@ class Batch:
         return wrap(self.rows.matrix()[chosen], self.rows.constant), targets, self.weights[chosen]
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(Estimator):
     """A fit goes `_fitting`, `_batch`, `_fit_batch`; a subclass states its objective in `_problem`.
 
     `_cached_resume` is where a fit stood when it ended: the weights of each problem, the offsets
@@ -71,19 +71,11 @@ class LinearModel(BaseEstimator):
     warm_start: bool
     n_jobs: int | None
     max_time: float | None
-    verbose: int
+    verbose: Any
     n_features_in_: int
     coef_: np.ndarray
     intercept_: Any
     n_iter_: Any
-
-    def _set_arguments(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -121,18 +113,11 @@ class LinearModel(BaseEstimator):
     def _fitting(self, X: Any, *, first: bool = True) -> Iterator[tuple[Matrix, Run]]:
         """Gives X, checked. A fit that fails leaves the last model, and a point to resume from."""
         self._check_arguments()
-        before = dict(vars(self))
-        try:
-            with Run(self.n_jobs, self.max_time, bool(self.verbose)) as run:
-                yield check_rows(self, X, fitting=first), run
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and hasattr(self, "_cached_resume"):
-                before["_cached_resume"] = self._cached_resume
-            self.__dict__ = before
-            raise
+        with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
+            yield check_rows(self, X, fitting=first), run
         name, status = type(self).__name__, self.certificate_.status
         if status in _WARNINGS:
-            warnings.warn(f"{name} {_WARNINGS[status]}.", ConvergenceWarning, stacklevel=4)
+            warn(f"{name} {_WARNINGS[status]}.", ConvergenceWarning)
         warn_if_short(self.certificate_, name)
 
     def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> Any:

@@ -1,10 +1,10 @@
 """Drop-ins for scikit-learn's `LinearSVC` and `LinearSVR`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from widemargin.errors import warn
 from widemargin.linear.base import Batch, LinearModel, refuse
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.regression import LinearRegression
@@ -68,11 +68,10 @@ class _LinearSVM(LinearModel):
             problem = self._problem(worst, *batch.part(worst))
             converged = outcomes[worst].certificate.converged
             if converged and freeing_halves_objective(problem, weights[worst], primals[worst], run):
-                warnings.warn(
+                warn(
                     f"The intercept's penalty dominates this {type(self).__name__}: a free "
                     "intercept would more than halve the objective. Set penalize_intercept=False, "
-                    "or centre the data.",
-                    stacklevel=5,
+                    "or centre the data."
                 )
         return weights, outcomes
 

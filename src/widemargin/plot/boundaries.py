@@ -9,8 +9,8 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin.plot import style
 from widemargin.plot.plane import Plane, normal_plane, own_plane, principal_plane
 from widemargin.plot.style import Axes
-from widemargin.plot.subject import Subject, as_column, dense, label_codes
-from widemargin.validation import check_number
+from widemargin.plot.subject import Subject, as_column, label_codes
+from widemargin.validation import as_array, check_number
 
 ON_MARGIN = 1e-3
 SHADE = 0.16
@@ -68,10 +68,10 @@ def draw_rows(
 ) -> Plane:
     """Choose the plane, frame it, and scatter the rows on it."""
     if subject.width == 1:  # each class gets a level of its own
-        points = np.column_stack([dense(subject.rows), codes])
+        points = np.column_stack([as_array(subject.rows), codes])
         plane = Plane(np.zeros(1), np.eye(2, 1), points, (subject.names[0], "group"))
     elif subject.width == 2:
-        plane = own_plane(dense(subject.rows), subject.names)
+        plane = own_plane(as_array(subject.rows), subject.names)
     elif along_normal and (normal := subject.normal) is not None:
         plane = normal_plane(subject.rows, normal)
     else:
@@ -122,7 +122,7 @@ def _draw_one_class(ax: Axes, subject: Subject, resolution: int) -> None:
 
 def _draw_regressor(ax: Axes, subject: Subject, targets: np.ndarray, resolution: int) -> None:
     if subject.width == 1:
-        places = dense(subject.rows)[:, 0]
+        places = as_array(subject.rows)[:, 0]
         along = np.linspace(*style.padded(places, 0.04), 2 * resolution)
         curve = subject.ask("predict", along[:, None])
         ax.set_xlabel(subject.names[0])

@@ -7,8 +7,8 @@ import numpy as np
 
 from widemargin.plot import style
 from widemargin.plot.style import Axes
-from widemargin.plot.subject import Subject, as_column, dense, feature_names
-from widemargin.validation import as_rows
+from widemargin.plot.subject import Subject, as_column, feature_names
+from widemargin.validation import as_array, as_rows
 
 
 def lift(
@@ -39,13 +39,13 @@ def lift(
     rows = as_rows(X)
     if rows.shape[1] != 2:
         raise ValueError(f"lift takes rows with two features, but X has {rows.shape[1]}.")
-    rows = dense(rows)
+    rows = as_array(rows)
     classes, codes = np.unique(as_column(y, len(rows)), return_inverse=True)
     if feature_map is None:
         lifted = np.column_stack([rows, (rows**2).sum(axis=1)])
         own_names = [*feature_names(X, 2), "squared length"]
     else:
-        lifted = dense(as_rows(feature_map(rows)))
+        lifted = as_array(as_rows(feature_map(rows)))
         own_names = ["φ₁", "φ₂", "φ₃"]
     if lifted.shape != (len(rows), 3):
         raise ValueError(f"feature_map must return shape {(len(rows), 3)}, not {lifted.shape}.")

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from widemargin.multiclass import class_pairs
 from widemargin.plot.style import literal
 from widemargin.table import TableModel
-from widemargin.validation import Matrix, as_rows
+from widemargin.validation import Matrix, as_array, as_rows
 
 
 def feature_names(X: Any, width: int) -> list[str]:
@@ -36,10 +36,6 @@ def label_codes(classes: np.ndarray, y: Any, n_rows: int) -> np.ndarray:
     if unknown := [label for label in labels.tolist() if label not in known]:
         raise ValueError(f"y has the labels {unknown[:5]}, but the model's classes are {known}.")
     return np.array([known.index(label) for label in labels.tolist()])[places]
-
-
-def dense(rows: Matrix) -> np.ndarray:
-    return rows.toarray() if sp.issparse(rows) else np.asarray(rows)
 
 
 class Subject:
@@ -93,17 +89,17 @@ class Subject:
         """w, if the model is one hyperplane in the rows' own space."""
         if self.steps or not hasattr(self.core, "coef_"):
             return None
-        coef = np.atleast_2d(dense(self.core.coef_))
+        coef = np.atleast_2d(as_array(self.core.coef_))
         return coef[0] if coef.shape == (1, self.width) and coef.any() else None
 
     def support(self) -> np.ndarray | None:
         """The support vectors among the rows; None if the model keeps none, or of other rows."""
         if not hasattr(self.core, "support_vectors_"):
             return None
-        support, kept = self.core.support_, dense(self.core.support_vectors_)
+        support, kept = self.core.support_, as_array(self.core.support_vectors_)
         if not len(support) or support.max() >= self.n_rows:
             return None
-        given = dense(self._transformed(self.rows[support]))
+        given = as_array(self._transformed(self.rows[support]))
         return support if given.shape == kept.shape and np.allclose(given, kept) else None
 
     def class_margins(self, points: Matrix) -> np.ndarray:

@@ -5,23 +5,21 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.certificate import Certificate
+from widemargin.estimator import Estimator
 from widemargin.selection.study import Study
 from widemargin.svm.base import KernelMachine
 from widemargin.svm.kernel_choice import is_precomputed
 
 
-class Chooser(BaseEstimator):
+class Chooser(Estimator):
     """Arguments that the plain model has too are passed on to it."""
 
     kernel: Any
     _plain: Any  # its class
-
-    _set_arguments = KernelMachine._set_arguments
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -38,18 +36,14 @@ class Chooser(BaseEstimator):
         """Gives the checked data. A fit that fails leaves the last one intact."""
         model = self._new_model()
         model._check_arguments()
-        before = dict(vars(self))
-        try:
-            self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
+        with self._restoring_on_failure():
+            self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
             X = KernelMachine._check_input(self, self.kernel, X, fitting=True)
             study = Study.of(self, model, X, y, sample_weight)
             study.check_trainable(np.arange(len(study.labels)), "The data")
             if study.classes is not None:
                 self.classes_ = study.classes
             yield study
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _check_model(self, name: str) -> None:
         model = getattr(self, name)

@@ -21,12 +21,12 @@ from widemargin.selection.gram import (
     single_factor,
     weighted_sums,
 )
-from widemargin.selection.importance import dense, norm_changes, squared_weights
+from widemargin.selection.importance import norm_changes, squared_weights
 from widemargin.selection.study import Study
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Fitting
 from widemargin.svm.kernel_choice import fitted_kernel
-from widemargin.validation import Matrix, as_rows
+from widemargin.validation import Matrix, as_array, as_rows
 
 FEW_ROWS = 500
 WIDE = 64
@@ -70,7 +70,7 @@ class Features:
             self._refresh()
             return numbers
         block = self.X[:, least]
-        self.products[:, : len(self.products)] -= dense(block @ block.T)
+        self.products[:, : len(self.products)] -= as_array(block @ block.T)
         if self.products.trace() < self._trace / 2:
             self._refresh()
         return numbers

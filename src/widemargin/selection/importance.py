@@ -12,13 +12,9 @@ import scipy.sparse as sp
 from widemargin.kernels import Kernel
 from widemargin.problems.formula import Factor, Form
 from widemargin.selection.gram import kernel_of, single_factor, support_of
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 ENTRIES_AT_ONCE = 2**15
-
-
-def dense(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
 def squared_weights(X: Matrix, coefficients: Matrix) -> np.ndarray:
@@ -26,7 +22,7 @@ def squared_weights(X: Matrix, coefficients: Matrix) -> np.ndarray:
         return np.square(coefficients[0] @ X)
     total, step = np.zeros(X.shape[1]), 32 * ENTRIES_AT_ONCE // X.shape[1] + 1
     for start in range(0, coefficients.shape[0], step):
-        total += np.square(dense(coefficients[start : start + step] @ X)).sum(axis=0)
+        total += np.square(as_array(coefficients[start : start + step] @ X)).sum(axis=0)
     return total
 
 
@@ -36,7 +32,7 @@ def norm_changes(kernel: Kernel, X: Matrix, coefficients: Matrix) -> np.ndarray:
     changes, step = np.zeros(X.shape[1]), ENTRIES_AT_ONCE // max(1, len(support)) + 1
     for start in range(0, len(support), step):  # over the upper triangle, a band at a time
         these, those = vectors[start : start + step], vectors[start:]
-        pairs = dense(weights[:, start : start + step].T @ weights[:, start:])
+        pairs = as_array(weights[:, start : start + step].T @ weights[:, start:])
         pairs[:, step:] *= 2
         if factor:
             drops = _drops_by_subtraction(factor, these, those)
@@ -55,7 +51,7 @@ def _drops_by_subtraction(factor: Factor, these: Matrix, those: Matrix) -> Itera
 
     def terms() -> Iterator[np.ndarray]:
         for start in range(0, these.shape[0], step):
-            x, z = dense(these[start : start + step]), dense(those[start : start + step])
+            x, z = as_array(these[start : start + step]), as_array(those[start : start + step])
             x, z = x[:, :, None], z[:, None, :]
             yield np.square(x - z) if factor.form == Form.RBF else x * z
 

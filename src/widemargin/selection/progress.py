@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from widemargin.solvers.driver import progress_bar
+
 
 class Counter:
     """Counts the steps done on standard error, if `shown`. The total may grow on the way."""
@@ -10,17 +12,7 @@ class Counter:
         self._bar: Any = None
         self._total = 0
         if shown:
-            from rich.console import Console
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-            columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn()
-            self._bar = Progress(
-                unit,
-                *columns,
-                console=Console(stderr=True),
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
+            self._bar = progress_bar(unit, "{task.completed}/{task.total}")
             self._task = self._bar.add_task("", total=0)
 
     def __enter__(self) -> Self:

@@ -1,6 +1,5 @@
 """Scoring a fold from the decision values of its held-out rows, without building its model."""
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from numbers import Real
@@ -12,6 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
 
+from widemargin.errors import warn
 from widemargin.selection.study import Fold, Study
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.kernel_choice import is_precomputed
@@ -70,7 +70,7 @@ def _weighted(scorer: Any, name: str, weights: np.ndarray | None, *arguments: An
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
-        warnings.warn(f"The scorer {name} takes no sample_weight, so it ignores it.", stacklevel=2)
+        warn(f"The scorer {name} takes no sample_weight, so it ignores it.")
     return scorer(*arguments)
 
 

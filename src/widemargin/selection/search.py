@@ -1,6 +1,5 @@
 """Running a search: rounds of tasks, until the grid or the time is at an end."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.certificate import SHORTFALLS
+from widemargin.errors import warn
 from widemargin.selection.bench import Bench
 from widemargin.selection.grid import Axis, rounds, tasks_of
 from widemargin.selection.local import map_here
@@ -71,13 +71,10 @@ def warn_of_gaps(cells: list[Cell], name: str) -> None:
         cause = SHORTFALLS[status]
         if status == "max_time":
             cause = "the search reached max_time, and chose the best so far. Raise max_time"
-        warnings.warn(
+        warn(
             f"{name}: {statuses.count(status)} of {len(cells)} cells are not certified, as "
             f"cv_results_['converged'] shows: {cause}.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     if count := sum(np.isnan(cell.scores).any() for cell in cells if cell.status != "max_time"):
-        warnings.warn(
-            f"{name}: the scorer gave NaN in {count} of {len(cells)} cells.", stacklevel=3
-        )
+        warn(f"{name}: the scorer gave NaN in {count} of {len(cells)} cells.")

@@ -1,6 +1,5 @@
 """`SVMRFE`."""
 
-import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
@@ -11,6 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.certificate import Certificate, warn_if_short
+from widemargin.errors import warn
 from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
 from widemargin.selection.progress import Counter
@@ -139,10 +139,7 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         wanted = self.n_features_to_select or self.min_features_to_select
         least, counts = _count(wanted, width), [width]
         if least > width:
-            warnings.warn(
-                f"{least} features are to be selected, but X has {width}, so all are kept.",
-                stacklevel=3,
-            )
+            warn(f"{least} features are to be selected, but X has {width}, so all are kept.")
         while counts[-1] > least:
             step = counts[-1] // 2 if self.step == "halve" else _count(self.step, width)
             counts.append(max(least, counts[-1] - step))

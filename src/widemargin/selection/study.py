@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
+from widemargin.errors import warn
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
 from widemargin.problems.training_set import TrainingSet
@@ -153,5 +154,5 @@ def _warn_of_small_class(y: Any, n_folds: int) -> bool:
     )
     if counts.max() < n_folds:
         raise ValueError(message)
-    warnings.warn(message, stacklevel=5)
+    warn(message)
     return True

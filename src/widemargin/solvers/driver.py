@@ -35,22 +35,28 @@ class Run:
             self._bar.show(measure, remaining, tol)
 
 
+def progress_bar(label: str, *columns: str) -> Any:
+    """A bar on standard error, then `columns`, the task's description and the time so far."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    return Progress(
+        label,
+        BarColumn(),
+        *columns,
+        "{task.description}",
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+
 class _Bar:
     """Fills as the measure falls from its largest value to `tol`, on a log scale."""
 
     def __init__(self) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-        self._progress = Progress(
-            "fitting",
-            BarColumn(),
-            TextColumn("{task.description}"),
-            TimeElapsedColumn(),
-            console=Console(stderr=True),
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        self._progress = progress_bar("fitting")
         self._task: Any = self._progress.add_task("", total=1.0)
         self._largest = 0.0
         self._progress.start()

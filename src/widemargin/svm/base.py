@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.certificate import Certificate, warn_if_short, worst_of
 from widemargin.engines.cpu.expansion import Expansion
 from widemargin.engines.dask.collection import match_columns
 from widemargin.engines.dask.rows import ClusterRows
+from widemargin.estimator import Estimator
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.gram import call_kernel
 from widemargin.native.threads import Threads
@@ -32,6 +32,7 @@ from widemargin.svm.kernel_choice import (
 )
 from widemargin.validation import (
     Matrix,
+    as_array,
     as_rows,
     check_choice,
     check_controls,
@@ -47,7 +48,7 @@ SCORES_AT_ONCE = 2**22
 _SCORERS: WeakKeyDictionary[Any, tuple[tuple[Any, ...], Scorer | None]] = WeakKeyDictionary()
 
 
-class KernelMachine(BaseEstimator):
+class KernelMachine(Estimator):
     """Scores come from the public attributes and `_kernel`, the kernel as it was at the fit."""
 
     kernel: Any
@@ -61,9 +62,6 @@ class KernelMachine(BaseEstimator):
     warm_start: bool
     n_features_in_: int
     _is_balanced = True  # Σβ = 0, so that a shift of the rows changes only a linear model's b
-
-    def _set_arguments(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,15 +87,9 @@ class KernelMachine(BaseEstimator):
     def _fitting(self, X: Any) -> Iterator[tuple[Any, int, Run]]:
         """Gives X, checked, and its length. A fit that fails leaves the last model as it was."""
         self._check_arguments()
-        before = dict(vars(self))
-        try:
-            with Run(self.n_jobs, self.max_time, self.verbose) as run:
-                X = self._check_input(self.kernel, X, fitting=True)
-                yield X, _length(X), run
-        except BaseException:
-            resume = {name: value for name, value in vars(self).items() if name == "_cached_resume"}
-            self.__dict__ = before | resume
-            raise
+        with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
+            X = self._check_input(self.kernel, X, fitting=True)
+            yield X, _length(X), run
         warn_if_short(self.certificate_, type(self).__name__)
 
     def _check_input(self, kernel: Any, X: Any, *, fitting: bool) -> Any:
@@ -193,7 +185,7 @@ class KernelMachine(BaseEstimator):
 
     def _coefficients(self) -> Coefficients:
         """The weight of each support vector in each score."""
-        dual = _dense(self.dual_coef_)
+        dual = as_array(self.dual_coef_)
         columns, rows = np.nonzero(dual)
         return Coefficients(rows, columns, dual[columns, rows], dual.shape[::-1])
 
@@ -270,7 +262,3 @@ class KernelMachine(BaseEstimator):
 
 def _length(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else matrix

@@ -1,7 +1,6 @@
 """What a column means, and the features that it becomes."""
 
 import re
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+from widemargin.errors import warn
 from widemargin.table.cells import GAP_MARKS, Cells, listing
 from widemargin.validation import Matrix, check_choice, check_number, check_stored
 
@@ -122,7 +122,7 @@ def _fit_numbers(name: str, cells: Cells, mark: str | None) -> Column:
 def _warn_of_words(name: str, cells: Cells, distinct: np.ndarray) -> None:
     if len(unread := np.flatnonzero(np.isnan(distinct) & ~cells.gaps)):
         words = listing([cells.texts[place] for place in unread], 4)
-        warnings.warn(f"Numeric column {name!r} holds {words}: read as missing.", stacklevel=2)
+        warn(f"Numeric column {name!r} holds {words}: read as missing.")
 
 
 def _category(text: str) -> str:

@@ -16,7 +16,14 @@ from widemargin.certificate import Certificate
 from widemargin.table.cells import Cells, decimal_mark, find_name, listing, named_columns
 from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_column
 from widemargin.table.target import REGRESSION, task_of
-from widemargin.validation import Matrix, check_choice, check_number, check_targets, refuse_dask
+from widemargin.validation import (
+    Matrix,
+    as_array,
+    check_choice,
+    check_number,
+    check_targets,
+    refuse_dask,
+)
 
 _MOST_DENSE_LEVELS = 300
 
@@ -191,4 +198,4 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
     blocks = [features(column, table[column.name], mark) for column in columns if column.width]
     if sum(len(column.levels) for column in columns) > _MOST_DENSE_LEVELS:
         return sp.hstack([sp.csr_matrix(block) for block in blocks], "csr")
-    return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
+    return np.hstack([as_array(block) for block in blocks])

@@ -1,10 +1,10 @@
 """What a target column asks for, and how later labels match the classes of training."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from widemargin.errors import warn
 from widemargin.table.cells import Cells, cell_text, listing, parse_number
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
@@ -68,16 +68,14 @@ def match_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
         text: place for text, place in zip(cells.texts, places, strict=True) if text not in exact
     }
     if respelled := {text: place for text, place in strange.items() if place >= 0}:
-        warnings.warn(
+        warn(
             f"The labels {listing(respelled)} are unknown to the model: they are scored as "
-            f"{listing(classes[list(respelled.values())].tolist())}.",
-            stacklevel=2,
+            f"{listing(classes[list(respelled.values())].tolist())}."
         )
     if unknown := [text for text, place in strange.items() if place < 0]:
-        warnings.warn(
+        warn(
             f"The labels {listing(unknown)} are unknown to the model, whose classes are "
-            f"{listing(classes.tolist())}.",
-            stacklevel=2,
+            f"{listing(classes.tolist())}."
         )
     return np.array(places, np.int64)[cells.codes]
 

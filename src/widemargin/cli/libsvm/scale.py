@@ -2,13 +2,13 @@
 
 import math
 import sys
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from widemargin.cli.console import check_outputs
+from widemargin.errors import warn
 from widemargin.io.libsvm_ranges import Ranges, read_ranges, write_ranges
 from widemargin.io.libsvm_text import BLOCK_ENTRIES, read_rows
 from widemargin.table.cells import listing
@@ -29,7 +29,7 @@ def run(options: dict[str, Any]) -> None:
     if rows.y is None:
         raise ValueError(f"{options['data']} has no labels: each line must start with one.")
     if rows.index_base == 0:
-        warnings.warn("Index 0 is used, and no range is saved for it: start from 1.", stacklevel=1)
+        warn("Index 0 is used, and no range is saved for it: start from 1.")
 
     target_span = rows.y.min(), rows.y.max()
     ranges = Ranges(bounds, *_observed_spans(rows.X), target_bounds, target_span)
@@ -46,10 +46,9 @@ def run(options: dict[str, Any]) -> None:
     if options["save"]:
         write_ranges(ranges, options["save"])
     if written > rows.X.nnz:
-        warnings.warn(
+        warn(
             f"Scaling turned {rows.X.nnz:,} entries into {written:,}. "
-            "-l 0 keeps sparse data sparse, if none of it is negative.",
-            stacklevel=1,
+            "-l 0 keeps sparse data sparse, if none of it is negative."
         )
 
 
@@ -65,9 +64,7 @@ def _observed_spans(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
 
 def _restored(saved: Ranges, observed: Ranges, path: str) -> Ranges:
     if unseen := np.setdiff1d(observed.indices[observed.indices > 0], saved.indices).tolist():
-        warnings.warn(
-            f"{path} lacks the features {listing(unseen)}: they are left out.", stacklevel=1
-        )
+        warn(f"{path} lacks the features {listing(unseen)}: they are left out.")
     own = (observed.indices == 0) & (0 not in saved.indices)
     varies = saved.spans[:, 0] < saved.spans[:, 1]
     indices = np.concatenate([observed.indices[own], saved.indices[varies]])

@@ -15,6 +15,7 @@ from widemargin.cli.console import check_outputs, say
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.libsvm.log import log_lines
 from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
+from widemargin.errors import warn
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
 from widemargin.io.libsvm_text import Rows, read_rows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
@@ -42,7 +43,7 @@ def run(options: dict[str, Any]) -> None:
         write_machine(trainer.final_machine(), path)
         return
     if options["folds"] > len(rows.y):
-        warnings.warn("There are more folds than rows, so each row is one fold.", stacklevel=1)
+        warn("There are more folds than rows, so each row is one fold.")
     predicted = trainer.held_out_predictions(options["folds"])
     if trainer.name.endswith("SVR"):
         for line in regression_lines(rows.y, predicted):
@@ -69,7 +70,7 @@ class _Trainer:
         weights = dict.fromkeys(labels, 1.0)
         for label, weight in self._options["weights"]:
             if self.name != "SVC":
-                warnings.warn("-w acts on C-SVC alone, so it is ignored.", stacklevel=1)
+                warn("-w acts on C-SVC alone, so it is ignored.")
             elif label in weights:
                 weights[label] *= weight
             else:
@@ -81,7 +82,7 @@ class _Trainer:
         part = Rows(self._rows.X[chosen], self._rows.labels[chosen])
         y, base = self._y[chosen], self._rows.index_base
         if self._is_classifier and (y == y[0]).all():
-            warnings.warn("The training data has only one class.", stacklevel=1)
+            warn("The training data has only one class.")
             none, label = np.empty(0), y[:1].astype(np.int64)
             vectors, counts = sp.csr_matrix((0, 1)), np.zeros(1, int)
             return Machine(self.name, self._kernel, vectors, none, none, none, label, counts), None

@@ -16,7 +16,7 @@ from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.threads import Threads, take_ticket
 from widemargin.problems.columns import spread, squeeze
 from widemargin.problems.formula import Form, Formula
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 SAMPLE_ROWS = 129
 SPARSE_BELOW = 0.3  # the share of non-zeros under which skipping zeros is quicker
@@ -131,7 +131,7 @@ def _survey(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
         counts = np.count_nonzero(sample, axis=0)
     common = np.flatnonzero(2 * counts >= n_rows)
     if shift and len(common):
-        block = sample[:, common].toarray() if sp.issparse(sample) else sample[:, common]
+        block = as_array(sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
         counts[common] = np.count_nonzero(block != centre[common], axis=0)
     return centre, counts.sum() / (n_rows * width)

@@ -9,9 +9,9 @@ from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.rows import Rows, as_array
+from widemargin.solvers.linear.rows import Rows
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 MOST_FACTORED = 1500
 

@@ -15,8 +15,9 @@ from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES, gram_passes
 from widemargin.solvers.linear.gram import add_gram
 from widemargin.solvers.linear.problem import OVERFLOW
-from widemargin.solvers.linear.rows import Rows, as_array
+from widemargin.solvers.linear.rows import Rows
 from widemargin.solvers.linear.tasks import map_tasks
+from widemargin.validation import as_array
 
 LEAST_RECIPROCAL_CONDITION = 1e-9
 MOST_SVD_ENTRIES = 100_000_000

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.native.jit import LEAN_OPTIONS, compiled, compiled_reduction
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 # Above this share of non-zeros, vectorised dense loops beat sparse ones.
 DENSE_ABOVE = 0.3
@@ -51,10 +51,6 @@ class Rows(NamedTuple):
             return self.values[span].reshape(shape)
         starts = (self.starts - self.starts[0]).astype(np.int32 if span.stop < 2**31 else np.int64)
         return sp.csr_array((self.values[span], self.columns[span].view(np.int32), starts), shape)
-
-
-def as_array(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def wrap(X: Matrix, constant: float = 0.0) -> Rows:

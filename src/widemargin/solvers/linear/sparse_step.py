@@ -18,7 +18,6 @@ from widemargin.solvers.linear.cholesky import cholesky, drop_column, solve_fact
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.rows import (
     Rows,
-    as_array,
     combine,
     inlined,
     multiply,
@@ -27,7 +26,7 @@ from widemargin.solvers.linear.rows import (
     row_squares,
     wrap,
 )
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 MOST_FACTORED = 3000
 MOST_ROUNDS = 20
