@@ -4,11 +4,12 @@ python benchmarks/probability.py DATA_FOLDER
 """
 
 import sys
+import timeit
 import warnings
+from functools import partial
 from pathlib import Path
 
 import sklearn.svm
-from race import best_time
 from sklearn.metrics import log_loss
 from workloads import WORKLOADS, Folders, read_dense
 
@@ -21,9 +22,11 @@ def compare(name: str, folders: Folders) -> None:
     workload = WORKLOADS[name]
     (X, y), (X_test, y_test) = workload.load(folders), read_dense(folders, TEST_SETS[name])
     arguments = {"C": workload.C, "gamma": workload.gamma, "cache_size": 2000, "random_state": 0}
-    SVC(probability=True, **arguments).fit(X, y)  # compiles, if need be
-    plain, _ = best_time(lambda: SVC(**arguments).fit(X, y))
-    calibrated, ours = best_time(lambda: SVC(probability=True, **arguments).fit(X, y))
+    ours = SVC(probability=True, **arguments).fit(X, y)  # compiles, if need be
+    fits = [partial(model.fit, X, y) for model in (SVC(**arguments), ours)]
+    # In turns, so that a slow spell of the machine falls on both.
+    times = [[timeit.timeit(fit, number=1) for fit in fits] for _ in range(7)]
+    plain, calibrated = map(min, zip(*times, strict=True))
     theirs = sklearn.svm.SVC(probability=True, **arguments).fit(X, y)
     losses = [log_loss(y_test, model.predict_proba(X_test)) for model in (ours, theirs)]
     print(

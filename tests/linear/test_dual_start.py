@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.datasets import make_classification
 
+from widemargin import SVC
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.dual_start import dual_start
 
@@ -27,3 +29,10 @@ def test_the_start_is_feasible_and_meets_libsvms_rule(form, regression, max_time
         falling = residual - epsilon * np.where(beta > 0, 1, -1)
         assert rising[beta < upper].max() - falling[beta > lower].min() <= 1e-3
         assert np.count_nonzero((beta != 0) & (abs(beta) < C)) <= 10
+
+
+def test_a_large_linear_svc_starts_near_its_optimum():
+    X, y = make_classification(2000, 10, flip_y=0.2, random_state=0)
+    model = SVC(kernel="linear", C=10).fit(X, y)
+    assert model.certificate_.converged
+    assert model.n_iter_[0] < len(model.support_) / 10  # from 0, a step makes two at most

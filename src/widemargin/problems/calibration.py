@@ -9,6 +9,7 @@ from widemargin.multiclass import class_pairs
 from widemargin.native.jit import compiled
 
 LEAST_PROBABILITY = 1e-7
+STEPS = [0.5**halvings for halvings in range(34)]
 SYSTEM_ENTRIES = 2**22
 USUAL_SLOPE = -3.0  # for scores whose margin is at ±1; only a start
 
@@ -36,13 +37,12 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> t
         promise = -(ga * da + gb * db)
         if not promise > 1e-11 * loss:
             break
-        step = 1.0
-        while (here := _log_loss(a + step * da, b + step * db, *rows))[
-            0
-        ] > loss - 1e-4 * step * promise:
-            step /= 2
-            if step < 1e-10:
-                return a / scale, b
+        for step in STEPS:
+            here = _log_loss(a + step * da, b + step * db, *rows)
+            if here[0] <= loss - 1e-4 * step * promise:
+                break
+        else:
+            break
         a, b = a + step * da, b + step * db
     return a / scale, b
 

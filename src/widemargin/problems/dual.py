@@ -9,7 +9,6 @@ excess is the *violation*: that of LIBSVM's maximal violating pair.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,10 +34,7 @@ class Problem:
     start: np.ndarray  # feasible, so it also fixes the sums
     group: np.ndarray | None = None  # the nu forms have two: False and True
     known: Point | None = None  # any point near the start, from which residuals are cheap to update
-
-    @cached_property
-    def is_hard(self) -> bool:
-        return bool(np.count_nonzero(np.isinf(self.upper - self.lower)))
+    is_hard: bool = False  # whether a bound is infinite
 
     @property
     def has_twins(self) -> bool:

@@ -23,7 +23,10 @@ def _boxed(
 ) -> Problem:
     """Each β lies between 0 and sign · C · w."""
     limits = signs * (C * weights if np.inf > C else np.where(weights > 0, C, 0.0))
-    return Problem(rows, target, np.minimum(limits, 0), np.maximum(limits, 0), np.zeros(len(rows)))
+    start = np.zeros(len(rows))
+    lower, upper = np.minimum(limits, start), np.maximum(limits, start)
+    is_hard = bool(np.count_nonzero(np.isinf(limits)))
+    return Problem(rows, target, lower, upper, start, is_hard=is_hard)
 
 
 def _poured(total: float, room: np.ndarray) -> np.ndarray:

@@ -72,16 +72,11 @@ class _BatchLoop:
             self.run_rounds()
             self.judge(idle=self.iterations == before)
         self.run.report("violation", self.violation.max(), self.rules.tol)
+        points = map(self.engine.point, range(len(self.problems)))
+        verdicts = self.violation.tolist(), self.iterations.tolist(), self.status
         return [
-            conclude(
-                problem,
-                self.engine.point(i),
-                float(self.violation[i]),
-                int(self.iterations[i]),
-                self.status[i],
-                self.rules.convex,
-            )
-            for i, problem in enumerate(self.problems)
+            conclude(*ending, self.rules.convex)
+            for ending in zip(self.problems, points, *verdicts, strict=True)
         ]
 
     def run_rounds(self) -> None:

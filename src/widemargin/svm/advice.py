@@ -25,17 +25,13 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
         )
     gram = fit.source.gram(sample)
     share = sum(map(len, outcome.rows)) / outcome.n_rows
-    # Only if K acts on the solution as the identity does: a sample would miss near neighbours.
-    alone = gram.diagonal().mean() * np.square(np.concatenate(outcome.betas)).sum()
-    is_isolated = gram[~np.eye(len(gram), dtype=bool)].max(initial=0) < 0.1 * gram.diagonal().min()
-    if len(sample) >= 10 and np.ptp(gram) < 1e-3 * np.abs(gram).max():
+    least, most = gram.min(), gram.max()
+    if len(sample) >= 10 and most - least < 1e-3 * max(most, -least):
         warn(
             "The kernel matrix is nearly constant, so all rows look alike to the model. "
             "Try gamma='scale' on scaled features, or a larger gamma."
         )
-    elif (
-        len(sample) >= 10 and is_isolated and abs(sum(outcome.squared_norms) - alone) < 0.02 * alone
-    ):
+    elif len(sample) >= 10 and _acts_as_identity(gram, outcome):
         warn(
             "The kernel matrix is nearly the identity, so the model can only recall its training "
             "rows. Lower gamma, or scale the features."
@@ -47,6 +43,15 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
         )
 
 
+def _acts_as_identity(gram: np.ndarray, outcome: Outcome) -> bool:
+    """On the solution as well as on the sample, which would miss near neighbours."""
+    betas = np.concatenate(outcome.betas)
+    alone = gram.trace() / len(gram) * (betas * betas).sum()
+    if not abs(sum(outcome.squared_norms) - alone) < 0.02 * alone:
+        return False
+    return bool(gram[~np.eye(len(gram), dtype=bool)].max() < 0.1 * gram.diagonal().min())
+
+
 def _scales_differ(X: Matrix, rows: np.ndarray, sample: np.ndarray) -> bool:
     """In range and in deviation both, since either kind of scaling leaves the other uneven."""
     block = X[rows[sample]]
@@ -55,7 +60,7 @@ def _scales_differ(X: Matrix, rows: np.ndarray, sample: np.ndarray) -> bool:
         columns = columns[4 * counts >= len(sample)]
         block = squeeze(block, columns)[:, :-1].toarray()
     else:
-        columns = np.flatnonzero(4 * (block != 0).sum(axis=0) >= len(sample))
+        columns = ((block != 0).sum(axis=0) >= len(sample) / 4).nonzero()[0]
         block = block[:, columns]
     if not _is_uneven(np.ptp(block, axis=0)):
         return False

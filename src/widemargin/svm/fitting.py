@@ -137,7 +137,8 @@ class Fitting:
         has_twins = problem.has_twins
         rows = self.training.rows[problem.rows[:: 1 + has_twins]]
         is_capped = 0 <= self.rules.max_iter < len(rows)
-        if problem.start.any() or problem.is_hard or is_capped or not pays(self.X, len(rows)):
+        is_open = not (problem.start.any() or problem.is_hard or is_capped)
+        if not (is_open and pays(self.X, len(rows), has_twins)):
             return problem
         target, lower, upper, epsilon = problem.target, problem.lower, problem.upper, 0.0
         if has_twins:

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     def of(cls, problems: Sequence[Problem]) -> "Batch":
         starts = np.cumsum([0, *(len(problem.rows) for problem in problems)])
         group = np.zeros(starts[-1], np.uint8)
-        for start, problem in zip(starts, problems, strict=False):
+        for start, problem in zip(starts.tolist(), problems, strict=False):
             if problem.group is not None:
                 group[start : start + len(problem.rows)] = problem.group
         row, lower, upper, beta, target = (

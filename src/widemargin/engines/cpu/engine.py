@@ -1,7 +1,7 @@
 """The CPU engine. `engines.base.Engine` says what each method does."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from widemargin.native.jit import compiled
 from widemargin.problems.dual import Point, Problem
 
 BATCH_VARIABLES = 1_000_000
-BATCH_PROBLEMS = 1024
+BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
 GRAM_ENTRIES = 2**21  # of the working sets that are solved together; they should stay in cache
 SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1024, 4096
 STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
@@ -59,6 +59,7 @@ class CpuEngine:
         batch = self._batch = Batch.of(problems)
         self._residuals = Residuals(self._source, batch, problems)
         self._lengths = _lengths(batch.starts)
+        self._parts = list(starmap(slice, pairwise(batch.starts.tolist())))
         usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32)
         self._set_sizes = np.where(self._lengths <= SMALL_PROBLEM, self._lengths, usual)
         self._sets = WorkingSets(
@@ -157,7 +158,7 @@ class CpuEngine:
         return np.add.reduceat(np.abs(self._batch.beta), self._batch.starts[:-1])
 
     def point(self, index: int) -> Point:
-        part = slice(*self._batch.starts[index : index + 2])
+        part = self._parts[index]
         _, residual, error = self._residuals.known
         return Point(self._batch.beta[part], residual[part], error[part])
 

@@ -27,7 +27,7 @@ class Residuals:
         self._has_twins = all(problem.has_twins for problem in problems)
         self.drift = np.zeros(len(problems))
         self.known = Point(np.zeros(len(batch.row)), self._target.copy(), np.zeros(len(batch.row)))
-        for start, problem in zip(batch.starts, problems, strict=False):
+        for start, problem in zip(batch.starts.tolist(), problems, strict=False):
             for whole, part in zip(self.known, problem.known or (), strict=False):
                 whole[start : start + len(part)] = part
         batch.residual[:] = self.known.residual

@@ -240,6 +240,7 @@ class DaskEngine:
             beta,
             None if self._problems[index].group is None else batch.group[members] > 0,
             Point(beta, batch.residual[members], np.zeros(len(beta))),
+            self._problems[index].is_hard,
         )
 
     def update(self) -> None:

@@ -20,13 +20,14 @@ from widemargin.validation import Matrix
 MOST_STEPS = 1000
 
 
-def pays(X: Matrix, n_rows: int) -> bool:
+def pays(X: Matrix, n_rows: int, is_regression: bool) -> bool:
     """Whether the start is likely to shorten a problem on `n_rows` of the rows of X.
 
     SMO's work grows with the square of the rows, and with C and the scale; this route's does not.
     """
     narrow, sparse = n_rows >= 4 * X.shape[1], (X[:100] != 0).mean() < 0.02
-    return bool(n_rows >= 300 and (narrow or (sparse and n_rows >= 2000)))
+    fewest = 300 if is_regression else 1200  # in regression, most rows are support vectors
+    return bool(n_rows >= fewest and (narrow or (sparse and n_rows >= 2000)))
 
 
 def dual_start(
