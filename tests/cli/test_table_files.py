@@ -62,6 +62,7 @@ SAVED_AS = {
     "Excel's hint": lambda rows: (rows, {"separator": ";", "start": "sep=;\n"}),
     "trailing separator": lambda rows: (rows, {"end": ",\n"}),
     "footnote": lambda rows: ([*rows, ["Source: the survey"]], {}),
+    "totals": lambda rows: ([*rows, ["", "TOTAL:", "912.5", "", "60"]], {}),
     "repeated header": lambda rows: ([*rows[:30], rows[0], *rows[30:]], {}),
     "index column": lambda rows: ([[str(n or ""), *row] for n, row in enumerate(rows)], {}),
     "units": lambda rows: (heights(rows, "{} cm".format), {}),
@@ -73,6 +74,12 @@ SAVED_AS = {
 def test_the_same_model_with_no_flag(way, coefficients, clean, write, plants):
     rows, options = SAVED_AS[way](plants)
     assert coefficients(write("other.csv", rows, **options)) == clean
+
+
+def test_total_may_be_a_value(result_of, write):
+    rows = [["loss", "x"], *([["partial", "total"][n % 2], f"{n}.5"] for n in range(10))]
+    result = result_of(f"train {write('a.csv', rows)} --target loss --model Perceptron")
+    assert result["training"]["rows"] == 10
 
 
 def test_decimal_commas_in_every_cell(coefficients, write):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ Table = dict[str, np.ndarray]
 BLOCK_CELLS = 500_000
 
 _TOP_ROWS = 100
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 def read_table(path: PathLike, dialect: Dialect, names: Sequence[str] = ()) -> Table:
@@ -32,6 +34,8 @@ def stream_table(path: PathLike, dialect: Dialect, names: Sequence[str] = ()) ->
     else:
         header, rows = _split_header(path, rows, dialect.header, names)
     records, empty = _records(path, rows, header), True
+    if not is_parquet(path):
+        records = _without_totals(path, records)
     labels = _distinct_names(header)
     while block := list(itertools.islice(records, max(1, BLOCK_CELLS // len(header)))):
         empty = False
@@ -143,3 +147,20 @@ def _records(path: PathLike, rows: NumberedRows, header: list[str]) -> Iterator[
     ):
         if lines:
             warn(f"{path}: {len(lines):,} lines, from {lines[0]} on, {fate}.")
+
+
+def _without_totals(path: PathLike, records: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    """Leaves out a last row that begins with a word such as Total, unless those above have it."""
+    above: deque[Sequence[Any]] = deque(maxlen=_TOP_ROWS)
+    if (last := next(records, None)) is None:
+        return
+    for record in records:
+        yield last
+        above.append(last)
+        last = record
+    place, word = next((pair for pair in enumerate(map(cell_text, last)) if pair[1]), (0, ""))
+    is_new = above and all(cell_text(row[place]) != word for row in above)
+    if is_new and word.casefold().rstrip(": ") in _TOTALS:
+        warn(f"{path}: the last row begins with {word!r}, so it is left out as a row of totals.")
+    else:
+        yield last
