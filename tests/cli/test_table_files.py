@@ -78,7 +78,7 @@ def test_the_same_model_with_no_flag(way, coefficients, clean, write, plants):
 
 def test_total_may_be_a_value(result_of, write):
     rows = [["loss", "x"], *([["partial", "total"][n % 2], f"{n}.5"] for n in range(10))]
-    result = result_of(f"train {write('a.csv', rows)} --target loss --model Perceptron")
+    result = result_of(f"train {write('a.csv', rows)} --target loss --model Perceptron -o m.wm")
     assert result["training"]["rows"] == 10
 
 
