@@ -18,6 +18,7 @@ import numba
 import platformdirs
 from numba.core import event
 from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -79,13 +80,32 @@ def _inner(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     return dispatcher
 
 
+class _Interruptible(CPUDispatcher):
+    """Ctrl-C in compiled code is raised while Numba wraps the results, as a SystemError's cause.
+
+    Numba crashes instead if a result is a named tuple, so return only numbers, arrays and tuples.
+    """
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return CPUDispatcher.__call__(self, *arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     folder = _cache_folder(function.__module__.split(".")[1])
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        return numba.njit(cache=bool(folder), no_cfunc_wrapper=True, **options)(function)
+        dispatcher = numba.njit(cache=bool(folder), no_cfunc_wrapper=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    if isinstance(dispatcher, CPUDispatcher):  # not with NUMBA_DISABLE_JIT
+        dispatcher.__class__ = _Interruptible
+    return dispatcher
 
 
 @functools.cache
