@@ -4,12 +4,12 @@ python benchmarks/probability.py DATA_FOLDER
 """
 
 import sys
-import timeit
 import warnings
 from functools import partial
 from pathlib import Path
 
 import sklearn.svm
+from race import best_in_turns
 from sklearn.metrics import log_loss
 from workloads import WORKLOADS, Folders, read_dense
 
@@ -24,9 +24,7 @@ def compare(name: str, folders: Folders) -> None:
     arguments = {"C": workload.C, "gamma": workload.gamma, "cache_size": 2000, "random_state": 0}
     ours = SVC(probability=True, **arguments).fit(X, y)  # compiles, if need be
     fits = [partial(model.fit, X, y) for model in (SVC(**arguments), ours)]
-    # In turns, so that a slow spell of the machine falls on both.
-    times = [[timeit.timeit(fit, number=1) for fit in fits] for _ in range(7)]
-    plain, calibrated = map(min, zip(*times, strict=True))
+    plain, calibrated = best_in_turns(fits, rounds=7)
     theirs = sklearn.svm.SVC(probability=True, **arguments).fit(X, y)
     losses = [log_loss(y_test, model.predict_proba(X_test)) for model in (ours, theirs)]
     print(

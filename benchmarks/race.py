@@ -13,6 +13,7 @@ import json
 import multiprocessing
 import os
 import time
+import timeit
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -48,6 +49,12 @@ def best_time(act: Callable[[], Any]) -> tuple[float, Any]:
         outcome = act()
         times.append(time.perf_counter() - start)
     return min(times), outcome
+
+
+def best_in_turns(acts: list[Callable[[], Any]], rounds: int) -> list[float]:
+    """Each act's best time. They take turns, so that a slow spell of the machine falls on all."""
+    times = [[timeit.timeit(act, number=1) for act in acts] for _ in range(rounds)]
+    return list(map(min, zip(*times, strict=True)))
 
 
 def compete(module: str, estimator: str, arguments: dict, X: Any, y: np.ndarray) -> Result:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import sklearn.svm
+from race import best_in_turns
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_moons
 from sklearn.preprocessing import scale
 
@@ -25,8 +26,7 @@ NEW_PROCESS = (
 def compare(
     name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int = 40
 ) -> None:
-    times = [[timeit.timeit(act, number=1) for act in (ours, theirs)] for _ in range(rounds)]
-    mine, peer = map(min, zip(*times, strict=True))
+    mine, peer = best_in_turns([ours, theirs], rounds)
     print(f"{name:38} {1e3 * mine:9.3f} ms {1e3 * peer:9.3f} ms {mine / peer:6.2f}")
 
 

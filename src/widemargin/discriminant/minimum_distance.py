@@ -29,9 +29,7 @@ class MinimumDistanceClassifier(Discriminant):
         with self._fitting(X) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
             members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
-            sums = members @ X
-            sums = as_array(sums)
-            self.means_ = sums / members.sum(axis=1)[:, None]
+            self.means_ = as_array(members @ X) / members.sum(axis=1)[:, None]
             self._store(classes, "ovr", _functions(self.means_))
         return self
 

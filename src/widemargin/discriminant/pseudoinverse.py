@@ -43,8 +43,7 @@ def _by_factorising(
 ) -> tuple[np.ndarray, Whitening]:
     n_rows, width = X.shape
     shares = weights / weights.sum()
-    mean = sp.csr_array(shares[None]) @ X
-    mean = as_array(mean)[0]
+    mean = as_array(sp.csr_array(shares[None]) @ X)[0]
     triangle = _triangle(X, mean, targets, np.sqrt(shares))
     left_over = triangle[0] / triangle[0, 0]
     mean, mean_target = mean + left_over[1 : width + 1], left_over[width + 1 :]

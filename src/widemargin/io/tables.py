@@ -31,12 +31,11 @@ def stream_table(path: PathLike, dialect: Dialect, names: Sequence[str] = ()) ->
     rows = raw_rows(path, dialect, names)
     if is_parquet(path):
         header = list(next(rows)[1])
+        records = _records(path, rows, header)
     else:
         header, rows = _split_header(path, rows, dialect.header, names)
-    records, empty = _records(path, rows, header), True
-    if not is_parquet(path):
-        records = _without_totals(path, records)
-    labels = _distinct_names(header)
+        records = _without_totals(path, _records(path, rows, header))
+    labels, empty = _distinct_names(header), True
     while block := list(itertools.islice(records, max(1, BLOCK_CELLS // len(header)))):
         empty = False
         yield {

@@ -38,17 +38,18 @@ class Predictor:
             predictions = self._estimator.predict(X)
             return machine.labels[predictions] if len(machine.labels) else predictions, none
         if len(machine.labels):
-            probabilities = self._estimator._map_scores(X, self._class_probabilities)
+            if len(machine.labels) == 2:
+                probabilities = self._estimator.predict_proba(X)
+            else:
+                probabilities = self._estimator._map_scores(X, self._coupled)
             return machine.labels[probabilities.argmax(axis=1)], probabilities
         scores = self._estimator.decision_function(X)
         passed = (scores[:, None] >= machine.density_marks).sum(axis=1)
         normal = np.clip(passed / N_DENSITY_MARKS, 0.001, 0.999)
         return np.where(scores > 0, 1, -1), np.column_stack([normal, 1 - normal])
 
-    def _class_probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def _coupled(self, scores: np.ndarray) -> np.ndarray:
         machine = self._machine
-        if len(machine.labels) == 2:
-            return self._estimator._probabilities(scores)
         wins = sigmoid(scores, machine.prob_a, machine.prob_b)
         return couple_by_sweeps(wins, len(machine.labels))
 
