@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.errors import warn
 
-# The gap's denominator is at least this fraction of the objective at w = 0.
+# The gap's denominator is at least this fraction of the best constant model's objective.
 GAP_FLOOR = 1e-6
 
 # Every status of a fit that stopped short, with its cause and what to try.
@@ -52,10 +52,11 @@ class Certificate:
     parts: tuple["Certificate", ...] = field(default=(), repr=False)
 
 
-def relative_gap(primal: float, dual: float, objective_at_zero: float) -> float:
+def relative_gap(primal: float, dual: float, floor: float) -> float:
+    """`floor` is the least denominator, without which an optimum of 0 could not be certified."""
     if primal == float("inf"):
         return 1.0
-    scale = max(abs(primal), abs(dual), GAP_FLOOR * abs(objective_at_zero))
+    scale = max(abs(primal), abs(dual), floor)
     return float((primal - dual) / scale) if scale else 0.0
 
 

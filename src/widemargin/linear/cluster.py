@@ -23,11 +23,12 @@ from widemargin.linear_decision import binary_problem
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES
-from widemargin.solvers.linear.gap import certify, survey
+from widemargin.solvers.linear.gap import certify
 from widemargin.solvers.linear.gram import GramSteps
 from widemargin.solvers.linear.newton import Newton
 from widemargin.solvers.linear.problem import Outcome
 from widemargin.solvers.linear.rows import wrap
+from widemargin.solvers.linear.survey import surveyed
 from widemargin.validation import check_labels, class_weights
 
 # Beyond this, forming and sending a Gram matrix costs more than conjugate gradients' round trips.
@@ -159,16 +160,13 @@ class _Fit:
         posing = Posing(self.classes, signs, costs, self.offsets, constant, loss, penalty)
         blocks.session.call(Pieces.pose, posing)
 
-        scales = survey(blocks, penalty)
-        if not weights.any() and penalty.free_intercept and abs(scales.mean_target) > 1:
-            weights[-1] = scales.mean_target / constant
         kind = GramSteps if penalty.l1 or self.width <= GRAM_FEATURES else ConjugateSteps
         steps = kind(blocks, penalty, self.width + 1, run)
         # Ridge's `tol` bounds the error of its weights, which is about the gap's root.
         aim = min(model.tol, max(model.tol**2, 1e-10)) if isinstance(model, Ridge) else model.tol
-        judge = partial(certify, blocks, penalty, scales, weights, aim)
-        newton = Newton(blocks, loss, penalty, scales, steps, False)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), surveyed(blocks, loss, penalty, weights) as scales:
+            judge = partial(certify, blocks, penalty, scales, weights, aim)
+            newton = Newton(blocks, loss, penalty, scales, steps, False)
             certificate, iterations = newton.solve(weights, aim, model.max_iter or 1000, run, judge)
         if aim < model.tol and certificate.gap is not None and certificate.gap <= model.tol:
             certificate = dataclasses.replace(certificate, converged=True, status="optimal")

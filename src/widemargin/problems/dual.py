@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.certificate import Certificate, relative_gap
+from widemargin.certificate import GAP_FLOOR, Certificate, relative_gap
 from widemargin.native.jit import compiled, lean
 
 
@@ -70,7 +70,7 @@ def conclude(
 
     converged = status == "optimal"
     if convex:
-        bounds = primal, dual, relative_gap(primal, dual, at_zero)
+        bounds = primal, dual, relative_gap(primal, dual, GAP_FLOOR * abs(at_zero))
         certificate = Certificate(converged, status, max(violation, 0.0), *bounds)
     else:
         status = "stationary" if converged else status

@@ -7,11 +7,12 @@ from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.curved_rows import ColumnSteps, RowSteps
 from widemargin.solvers.linear.dual_descent import dual_descent
-from widemargin.solvers.linear.gap import Judge, certify, survey
+from widemargin.solvers.linear.gap import Judge, certify
 from widemargin.solvers.linear.gram import GramSteps
 from widemargin.solvers.linear.newton import Newton, Steps
 from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
 from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.survey import surveyed
 
 MOST_GRAM_FEATURES = 4096
 CHEAP = 15  # up to this many passes, Newton's method wins even on easy problems
@@ -48,33 +49,32 @@ def solve_exactly(
     weights, size, cost = iterate.weights, rows.width + 1, gram_passes(rows)
     by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
     blocks = LocalBlocks(problem, iterate.multipliers, run.threads, cost if by_gram else 0)
-    scales = survey(blocks, penalty)
-    warm = bool(iterate.multipliers.any())
-    if not weights.any() and penalty.free_intercept and abs(scales.mean_target) > 1:
-        weights[-1] = scales.mean_target / rows.constant
-    judge = judge or (lambda: certify(blocks, penalty, scales, weights, tol))
-    if warm and (certificate := judge()).converged:
-        return Outcome(certificate, 0)
+    with surveyed(blocks, loss, penalty, weights) as scales:
+        problem = problem._replace(targets=problem.targets - scales.centre)
+        warm = bool(iterate.multipliers.any())
+        judge = judge or (lambda: certify(blocks, penalty, scales, weights, tol))
+        if warm and (certificate := judge()).converged:
+            return Outcome(certificate, 0)
 
-    spent = 0
-    if descent_first is None:
-        descent_first = cost > CHEAP
-    if descent_first and loss.proximal and penalty.l2 > 1e-3 * penalty.l1:
-        by_rows = rows.height / 8  # what a step through the curved rows costs, at most
-        passes = int(min(3 * min(cost, by_rows) + 10, MOST_DESCENT_PASSES, max_iter))
-        certificate, spent = dual_descent(problem, iterate, judge, tol, passes, run)
-        if certificate.status != "max_iter" or spent == max_iter:
-            return Outcome(certificate, spent)
+        spent = 0
+        if descent_first is None:
+            descent_first = cost > CHEAP
+        if descent_first and loss.proximal and penalty.l2 > 1e-3 * penalty.l1:
+            by_rows = rows.height / 8  # what a step through the curved rows costs, at most
+            passes = int(min(3 * min(cost, by_rows) + 10, MOST_DESCENT_PASSES, max_iter))
+            certificate, spent = dual_descent(problem, iterate, judge, tol, passes, run)
+            if certificate.status != "max_iter" or spent == max_iter:
+                return Outcome(certificate, spent)
 
-    steps: Steps
-    if by_gram:
-        steps = GramSteps(blocks, penalty, size, run)
-    elif penalty.l1:
-        steps = ColumnSteps(blocks, problem, run)
-    elif penalty.l2:
-        steps = RowSteps(blocks, problem, run)
-    else:
-        steps = ConjugateSteps(blocks, penalty, size, run)
-    newton = Newton(blocks, loss, penalty, scales, steps, warm)
-    certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
-    return Outcome(certificate, spent + iterations)
+        steps: Steps
+        if by_gram:
+            steps = GramSteps(blocks, penalty, size, run)
+        elif penalty.l1:
+            steps = ColumnSteps(blocks, problem, run)
+        elif penalty.l2:
+            steps = RowSteps(blocks, problem, run)
+        else:
+            steps = ConjugateSteps(blocks, penalty, size, run)
+        newton = Newton(blocks, loss, penalty, scales, steps, warm)
+        certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
+        return Outcome(certificate, spent + iterations)

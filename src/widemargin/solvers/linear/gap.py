@@ -10,7 +10,6 @@ the rounding of its own sum, and what is left is charged at the model's weights.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,29 +21,11 @@ from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond
 from widemargin.solvers.linear.penalty import Penalty, imbalance, penalty_conjugate, penalty_value
 from widemargin.solvers.linear.problem import OVERFLOW
 from widemargin.solvers.linear.rows import combine, multiply
+from widemargin.solvers.linear.survey import Survey
 
 ROUNDING = 1e-12
 
 Judge = Callable[[], Certificate]
-
-
-class Survey(NamedTuple):
-    """The scales of a problem."""
-
-    column_squares: np.ndarray  # weighted by cost
-    total_cost: float
-    mean_target: float
-    spread: float  # of the targets about the best constant model
-    objective_at_zero: float
-
-
-def survey(blocks: Blocks, penalty: Penalty) -> Survey:
-    squares, cost, first, second, at_zero = total(blocks, passes.survey)
-    if not math.isfinite(squares.sum() + second + at_zero):
-        raise ValueError(OVERFLOW)
-    mean = first / cost if penalty.free_intercept else 0.0
-    spread = math.sqrt(max(second / cost - mean**2, 1e-12 * mean**2)) or 1.0
-    return Survey(squares, cost, mean, spread, at_zero)
 
 
 def certify(
@@ -62,12 +43,12 @@ def certify(
     pull, gain, squares = total(blocks, _dual_pass, *shares)
     conjugate, share = penalty_conjugate(penalty, pull)
     dual = max(0.0, gain - conjugate)  # a = 0 is always feasible
-    squares += 1e-6 * scales.objective_at_zero  # small residuals carry the rounding of the targets
+    squares += 1e-6 * scales.size  # small residuals carry the rounding of the targets
     if (np.abs(pull) <= ROUNDING * np.sqrt(scales.column_squares * squares)).all():
         dual = max(dual, gain - abs(pull @ weights))
     if 0 < share < 1:
         dual = max(dual, total(blocks, _gain, share * shares[0], share * shares[1]))
-    gap = relative_gap(primal, dual, scales.objective_at_zero)
+    gap = relative_gap(primal, dual, scales.gap_floor)
     violation = max(*violations, imbalance(penalty, weights, pull) / scales.total_cost)
     converged = gap <= tol
     status = "optimal" if converged else "max_iter"

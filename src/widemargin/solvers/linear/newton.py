@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.certificate import GAP_FLOOR
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import passes
 from widemargin.solvers.linear.blocks import Blocks, total
-from widemargin.solvers.linear.gap import Judge, Survey
+from widemargin.solvers.linear.gap import Judge
 from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import (
     Penalty,
@@ -29,6 +28,7 @@ from widemargin.solvers.linear.penalty import (
     penalty_value,
 )
 from widemargin.solvers.linear.problem import OVERFLOW, Outcome
+from widemargin.solvers.linear.survey import Survey
 
 # (weights, pull, damping) -> the step that minimises the quadratic model, with `damping` added to
 # the diagonal of its Hessian.
@@ -39,6 +39,7 @@ LEAST_SMOOTHING = 1e-7  # of the first; below it, rounding in the scores swamps 
 LEAST_DAMPING = 1e-14
 NOISE = 1e-15
 PATIENCE = 12
+CRAWLING = 20  # steps, of which most fits need fewer
 
 
 class _Point(NamedTuple):
@@ -90,7 +91,9 @@ class Newton:
                 break
             pull = point.pull
             wanted = point.row_gap > 0.5 * tol and gain <= 0.3 * point.drift
-            if self.smoothing and (wanted or settled):
+            if iteration >= CRAWLING and self._soften(weights, point.primal):
+                pull = total(self.blocks, passes.move_anchors, self.smoothing)
+            elif self.smoothing and (wanted or settled):
                 pull = self._move_anchors(point.row_gap, wanted, idle)
             length, gain = self._step(weights, pull)
             if self.penalty.absent and not self.loss.attains_zero and self._separates():
@@ -106,7 +109,7 @@ class Newton:
         primal = loss + penalty_value(self.penalty, weights)
         if not math.isfinite(primal + dual):
             raise ValueError(OVERFLOW)
-        size = max(primal, GAP_FLOOR * self.scales.objective_at_zero, 1e-300)
+        size = max(primal, self.scales.gap_floor, 1e-300)
         conjugate, share = penalty_conjugate(self.penalty, pull)
         gap = abs(primal - max(dual - conjugate, share * dual, 0.0))
         row_gap = loss - dual + pull @ weights
@@ -121,6 +124,22 @@ class Newton:
             self.smoothing = min(self.smoothing * 10, self.first_smoothing)
         self.last_row_gap = row_gap
         return total(self.blocks, passes.move_anchors, self.smoothing)
+
+    def _soften(self, weights: np.ndarray, primal: float) -> bool:
+        """Where nearly all rows fit, smooth on the scale of the multipliers, and not of their bound.
+
+        Under a very large C they are tiny, and each row that a step meets is a wall that ends it.
+        """
+        penalty = penalty_value(self.penalty, weights)
+        if not (self.loss.proximal and penalty and primal < 1e-3 * self.scales.size):
+            return False
+        unit = self.loss.first_smoothing(self.scales.spread) or 1.0
+        smoothing = 1e-3 * unit * self.scales.size / penalty
+        if smoothing < 100 * max(self.first_smoothing, unit):
+            return False
+        self.smoothing = self.first_smoothing = smoothing
+        self.blocks.map(passes.forget_multipliers)
+        return True
 
     def _step(self, weights: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
         """Take a Newton step. Returns its length, and about how much the objective fell."""

@@ -8,19 +8,34 @@ from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond
 from widemargin.solvers.linear.rows import column_squares, combine, multiply
 
 
-def survey(block: Block) -> tuple[np.ndarray, float, float, float, float]:
-    """Sums weighted by cost: each column's squares, 1, t, t², and the loss at w = 0."""
+def survey(block: Block) -> tuple[np.ndarray, float, float]:
+    """Sums weighted by cost: of each column's squares, of 1 and of t."""
     squares = np.zeros(block.rows.width + 1)
     column_squares(block.rows, block.costs, squares)
-    weighted = block.costs * block.targets
-    at_zero = total_loss(block.loss, block.targets, block.costs, np.zeros(len(weighted)))
-    return squares, block.costs.sum(), weighted.sum(), weighted @ block.targets, at_zero
+    return squares, block.costs.sum(), block.costs @ block.targets
+
+
+def centre_targets(block: Block, centre: float, mean: float) -> tuple[float, float, float]:
+    """Take `centre` off the targets, whose mean was `mean`.
+
+    Returns Σ cᵢ·tᵢ², the loss of the mean, and that of scores which are right to five digits.
+    """
+    targets = block.targets = block.targets - centre
+    at_mean, nearly_right = (
+        total_loss(block.loss, targets, block.costs, scores)
+        for scores in (np.full(len(targets), mean - centre), (1 - 1e-5) * targets)
+    )
+    return (block.costs * targets) @ targets, at_mean, nearly_right
 
 
 def start(block: Block, weights: np.ndarray) -> None:
     if weights.any():
         multiply(block.rows, weights, block.scores)
     block.anchors[:] = block.multipliers
+
+
+def forget_multipliers(block: Block) -> None:
+    block.multipliers[:] = 0
 
 
 def move_anchors(block: Block, smoothing: float) -> np.ndarray:

@@ -38,6 +38,10 @@ class Loss(Protocol):
     def attains_zero(self) -> bool:
         """Whether a finite score minimises the loss."""
 
+    @property
+    def of_residual(self) -> bool:
+        """Whether the loss depends on t - z alone. If not, the targets are ±1."""
+
 
 def value(self: Loss, target: float, score: float) -> float:
     return self.value(target, score)

@@ -9,6 +9,7 @@ TASKS = ("classification",)
 class Logistic(NamedTuple):
     proximal: bool = False
     attains_zero: bool = False
+    of_residual: bool = False
 
     def value(self, target: float, score: float) -> float:
         return max(-target * score, 0.0) + math.log1p(math.exp(-abs(score)))

@@ -46,3 +46,7 @@ class Piecewise(NamedTuple):
     @property
     def attains_zero(self) -> bool:
         return True
+
+    @property
+    def of_residual(self) -> bool:
+        return not self.one_sided
