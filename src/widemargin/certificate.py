@@ -52,6 +52,9 @@ class Certificate:
     parts: tuple["Certificate", ...] = field(default=(), repr=False)
 
 
+UNVERIFIED = Certificate(False, "max_time", None, None, None, None)
+
+
 def relative_gap(primal: float, dual: float, floor: float) -> float:
     """`floor` is the least denominator, without which an optimum of 0 could not be certified."""
     if primal == float("inf"):
@@ -68,7 +71,7 @@ def worst_of(parts: Sequence[Certificate]) -> Certificate:
     return Certificate(
         converged=weakest.converged,
         status=weakest.status,
-        kkt_violation=max(violations, default=None),
+        kkt_violation=max(violations) if len(violations) == len(parts) else None,
         primal=widest.primal,
         dual=widest.dual,
         gap=widest.gap,

@@ -1,10 +1,20 @@
 """What every estimator of the package has in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from sklearn.base import BaseEstimator
+
+
+class unless_set:
+    """Decorates a method that gives an attribute's value for as long as nothing has set one."""
+
+    def __init__(self, method: Callable[[Any], Any]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else self._method(instance)
 
 
 class Estimator(BaseEstimator):

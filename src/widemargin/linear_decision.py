@@ -10,10 +10,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.advice import sole_class, warn_of_one_class
 from widemargin.engines.dask.lazy import blockwise, scores_blockwise
-from widemargin.estimator import Estimator
+from widemargin.estimator import Estimator, unless_set
 from widemargin.multiclass import SCHEMES, class_pairs, class_scores
-from widemargin.validation import check_choice, check_rows, check_stored
+from widemargin.validation import Matrix, check_choice, check_rows, check_stored
 
 
 def problem_count(n_classes: int, scheme: str) -> int:
@@ -35,7 +36,7 @@ def linear_scores(model: Any, X: Any) -> np.ndarray:
     """w·x + b, from the model's `coef_` and `intercept_` alone."""
     check_is_fitted(model, "coef_")
     with np.errstate(all="ignore"):
-        scores = check_rows(model, X, fitting=False) @ model.coef_.T + model.intercept_
+        scores = check_rows(model, X, fitting=False) @ np.asarray(model.coef_).T + model.intercept_
     if not np.isfinite(scores).all():
         raise ValueError("Scores overflow: X is on a far larger scale than at the fit.")
     return scores
@@ -56,16 +57,34 @@ class LinearDecision(ClassifierMixin, Estimator):
     @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The class with the largest score; the first of them in a tie."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
+        chosen = self._choose(linear_scores(self, X))
+        return np.asarray(self.classes_)[chosen]
 
     score = scores_blockwise(ClassifierMixin.score)
+
+    def _choose(self, scores: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return (scores[:, 0] > 0).astype(np.intp)
+        return self._class_scores(scores).argmax(axis=1)
+
+    def _classify(self, X: Matrix) -> np.ndarray:
+        """The class numbers of rows that need no checking."""
+        with np.errstate(all="ignore"):
+            return self._choose(X @ self.coef_.T + self.intercept_)
+
+    def _warn_if_one_class(self, X: Matrix, remedy: str) -> None:
+        if (sole := sole_class(lambda rows: self._classify(X[rows]), X.shape[0])) is not None:
+            warn_of_one_class(self.classes_[sole], remedy)
+
+    @unless_set
+    def _scheme(self) -> str:
+        """`multi_class` as it was at the fit; or as it is, if the user has set `coef_`."""
+        return getattr(self, "multi_class", "ovr") if len(self.classes_) > 2 else "ovr"
 
     def _class_scores(self, scores: np.ndarray) -> np.ndarray:
         return class_scores(scores, len(self.classes_), self._scheme)
 
     def _set_classes(self, classes: np.ndarray, scheme: str) -> None:
-        """`_scheme` is `multi_class` as it was at the fit."""
         self.classes_ = classes
         self._scheme = scheme if len(classes) > 2 else "ovr"
 

@@ -14,6 +14,8 @@ import scipy.sparse as sp
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from widemargin.errors import warn
+
 Matrix = Any  # a NumPy array or a SciPy CSR matrix; SciPy ships no types
 
 MAX_CLASSES = 2_000
@@ -153,6 +155,21 @@ def _normal_form(X: Matrix) -> Matrix:
         np.require(part, requirements=("C", "A", "W")) for part in (X.data, X.indices, X.indptr)
     )
     return X
+
+
+def warn_if_misaligned(X: Any, **columns: Any) -> None:
+    """Rows are matched by position, where a user of pandas may expect it by index."""
+    if not hasattr(X, "iloc") or is_dask(X):
+        return
+    for name, column in columns.items():
+        if not hasattr(column, "iloc") or is_dask(column) or column.index.equals(X.index):
+            continue
+        if len(column) == len(X) and column.index.isin(X.index).all():
+            warn(
+                f"The index of {name} has X's entries in another order, but rows are matched by "
+                f"position. To match them by index, pass {name}.loc[X.index]; if the order is "
+                f"right, pass {name}.to_numpy()."
+            )
 
 
 def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:

@@ -28,7 +28,10 @@ def test_a_free_intercept_finds_the_widest_margin_far_from_the_origin():
 
 
 def test_a_penalised_intercept_that_does_harm_gets_a_warning():
-    with pytest.warns(UserWarning, match="intercept's penalty dominates"):
+    with (
+        pytest.warns(UserWarning, match="predicts one class"),
+        pytest.warns(UserWarning, match="intercept's penalty dominates"),
+    ):
         LinearSVC(loss="hinge").fit(*FAR)
     with pytest.warns(UserWarning, match="intercept's penalty dominates"):
         LinearSVR().fit(FAR[0] - 102, FAR[0][:, 0] + 1000)

@@ -18,6 +18,7 @@ from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import gap
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.rows import pack
+from widemargin.solvers.linear.survey import surveyed
 
 MODELS = [
     *(kind() for kind in (LinearClassifier, LinearRegressor, LinearSVC, LinearSVR, Ridge, Lasso)),
@@ -92,10 +93,9 @@ def test_the_certificate_fails_a_spoiled_model():
     weights, multipliers = np.append(model.coef_, model.intercept_), 150 * y * model.multipliers_
 
     def judge(weights, multipliers):
-        blocks = LocalBlocks(problem, multipliers, Run().threads, 0)
-        return gap.certify(
-            blocks, problem.penalty, gap.survey(blocks, problem.penalty), weights, 1e-6
-        )
+        blocks = LocalBlocks(problem, multipliers, Run(), 0)
+        with surveyed(blocks, problem.loss, problem.penalty, weights) as scales:
+            return gap.certify(blocks, problem.penalty, scales, weights, 1e-6)
 
     assert judge(weights, multipliers).converged
     assert not judge(1.05 * weights, multipliers).converged

@@ -147,7 +147,7 @@ def test_weights_act_as_copies_in_fits_and_scores(multi_class):
     arguments = {"class_weight": "balanced", "multi_class": multi_class, "tol": 1e-8}
     cv, repeated_cv = map(model_selection.PredefinedSplit, (fold, fold.repeat(weights)))
     ours = SVCCV(CS, GAMMAS, cv=cv, **arguments).fit(sp.csr_array(X), y, weights)
-    theirs = GridSearchCV(SVC(**arguments), GRID, cv=repeated_cv)
+    theirs = GridSearchCV(SVC(**arguments), GRID, cv=repeated_cv, scoring="balanced_accuracy")
     assert_same_scores(ours, theirs.fit(X.repeat(weights, 0), y.repeat(weights)))
 
 

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 
 import widemargin
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
+from widemargin.selection.folds import accuracy_shares
 from widemargin.validation import Matrix
 
 _KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
@@ -123,6 +124,7 @@ def _score_cells(
     scores, converged = np.full((len(folds), len(cells)), np.nan), np.ones(len(cells), bool)
     is_linear = type(estimator).__module__.startswith("widemargin.linear")
     is_path = is_linear and cells[0].keys() <= {"C", "alpha"}
+    shares = _accuracy_shares(estimator, y, [held_out for _, held_out in folds])
     refusal = ValueError("The folds are too small to be scored.")
     for fold, (kept, held_out) in enumerate(folds):
         model, training = clone(estimator), (X[kept], y[kept])
@@ -132,7 +134,7 @@ def _score_cells(
             try:
                 with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
                     model.set_params(**cell).fit(*training)
-                    scores[fold, place] = _score(model, X[held_out], y[held_out])
+                    scores[fold, place] = _score(model, X[held_out], y[held_out], shares[fold])
             except ValueError as error:  # such as a nu that the sizes of the classes rule out
                 refusal = error
                 continue
@@ -143,8 +145,23 @@ def _score_cells(
     return scores.mean(axis=0), converged
 
 
-def _score(model: Any, X: Matrix, y: np.ndarray) -> float:
-    return model.score(X, y) if hasattr(model, "score") else np.mean(model.predict(X) == y)
+def _accuracy_shares(estimator: Any, y: np.ndarray, tests: list[np.ndarray]) -> list[Any]:
+    if (class_weight := getattr(estimator, "class_weight", None)) is None:
+        return [None] * len(tests)
+    return accuracy_shares(tests, np.ones(len(y)), class_weight, *np.unique(y, return_inverse=True))
+
+
+def _score(model: Any, X: Matrix, y: np.ndarray, shares: np.ndarray | None) -> float:
+    if is_regressor(model):
+        return model.score(X, y)
+    is_right = model.predict(X) == y
+    return np.mean(is_right) if shares is None else shares @ is_right
+
+
+def _default_measure(estimator: Any) -> str:
+    if (class_weight := getattr(estimator, "class_weight", None)) is None:
+        return "R2" if is_regressor(estimator) else "accuracy"
+    return "balanced accuracy" if class_weight == "balanced" else "weighted accuracy"
 
 
 def tuning_of(tuner: Any) -> dict[str, Any] | None:
@@ -159,11 +176,8 @@ def tuning_of(tuner: Any) -> dict[str, Any] | None:
 def _tuning(
     estimator: Any, best: dict[str, Any], cells: Any, scores: np.ndarray, converged: np.ndarray
 ) -> dict[str, Any]:
-    measure = getattr(estimator, "scoring", None) or (
-        "R2" if is_regressor(estimator) else "accuracy"
-    )
     return {
-        "measure": measure,
+        "measure": getattr(estimator, "scoring", None) or _default_measure(estimator),
         "best": best,
         "cells": [
             {"arguments": cell, "score": None if np.isnan(score) else score, "converged": done}

@@ -7,15 +7,28 @@ from typing import Any
 import numpy as np
 
 from widemargin.linear_decision import LinearDecision, binary_problem, problem_count
-from widemargin.validation import Matrix, check_labels, check_rows, check_stored, check_weights
+from widemargin.validation import (
+    Matrix,
+    check_labels,
+    check_rows,
+    check_stored,
+    check_weights,
+    warn_if_misaligned,
+)
 
 
 class Discriminant(LinearDecision):
     @contextmanager
-    def _fitting(self, X: Any) -> Iterator[Matrix]:
-        """Gives X, checked. A fit that fails, or is interrupted, leaves the last model."""
+    def _fitting(self, X: Any, **columns: Any) -> Iterator[Matrix]:
+        """Gives X, checked. A fit that fails, or is interrupted, leaves the last model.
+
+        `columns` are the fit's other arguments that have an entry for each row.
+        """
+        warn_if_misaligned(X, **columns)
         with self._restoring_on_failure():
-            yield check_rows(self, X, fitting=True)
+            yield (X := check_rows(self, X, fitting=True))
+        if not hasattr(self, "converged_"):  # an iterative rule gives its own account
+            self._warn_if_one_class(X, "A kernel SVM may tell the classes apart.")
 
     def _store(self, classes: np.ndarray, scheme: str, weights: np.ndarray) -> None:
         """Keep `weights`, which has an augmented vector (w, b) for each binary problem."""

@@ -40,7 +40,7 @@ class IterativeDiscriminant(Discriminant):
     def fit(self, X: Any, y: Any) -> Self:
         """Train each binary problem from its start."""
         self._check_arguments()
-        with self._fitting(X) as X:
+        with self._fitting(X, y=y) as X:
             classes, codes = check_labels(self, y, X.shape[0])
             outcomes = self._solve_all(X, codes, len(classes))
             self._store_outcomes(classes, outcomes)

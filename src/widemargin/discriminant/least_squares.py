@@ -33,7 +33,7 @@ class LeastSquaresClassifier(Discriminant):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve each binary problem. A row of weight k counts as k rows."""
         check_choice("multi_class", self.multi_class, SCHEMES)
-        with self._fitting(X) as X:
+        with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
             problems = binary_problems(X, codes, len(classes), self.multi_class)
             if self.multi_class == "ovr":  # the same rows every time, so one factorisation serves

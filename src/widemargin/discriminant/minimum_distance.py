@@ -26,7 +26,7 @@ class MinimumDistanceClassifier(Discriminant):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take the weighted mean of each class."""
-        with self._fitting(X) as X:
+        with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
             members = sp.csr_array((weights, (codes, np.arange(len(codes)))))
             self.means_ = as_array(members @ X) / members.sum(axis=1)[:, None]

@@ -61,5 +61,8 @@ class Engine(Protocol):
     def sizes(self) -> np.ndarray:
         """Σ |β|."""
 
+    def residuals_of(self, index: int, variables: np.ndarray) -> np.ndarray:
+        """Of a few variables of one problem, afresh. It and `point` work after `OutOfTime`."""
+
     def point(self, index: int) -> Point:
         """One problem's coefficients, with the residuals of its last rebuild."""

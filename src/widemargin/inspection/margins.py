@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from widemargin.kernels import Kernel
 from widemargin.problems.training_set import fingerprint, hash_rows
 from widemargin.svm.classification import KernelClassifier
-from widemargin.validation import as_rows, refuse_dask
+from widemargin.validation import as_rows, refuse_dask, warn_if_misaligned
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ def margins(model: Any, X: Any, y: Any) -> Margins:
     """The margins of labelled rows under a fitted binary classifier, kernel or linear."""
     check_is_fitted(model)
     refuse_dask(X, "margins")
+    warn_if_misaligned(X, y=y)
     is_kernel = isinstance(model, KernelClassifier)
     if len(getattr(model, "classes_", ())) != 2 or not (is_kernel or hasattr(model, "coef_")):
         raise ValueError("margins needs a kernel or linear classifier, fitted on two classes.")

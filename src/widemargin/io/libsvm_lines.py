@@ -72,6 +72,8 @@ def parse_lines(
             if is_pair == (line_labels < n_labels):
                 return rows, n_unsure, FEW_LABELS if is_pair else BAD_PAIR, token
             start = at + 1 if is_pair else token
+            while text[start] == _SPACE or text[start] == _TAB:
+                start += 1
             value, at = parse_float(text, start)
             if at == start or not _ends_token(text[at]):
                 return rows, n_unsure, BAD_VALUE if is_pair else BAD_LABEL, token

@@ -98,7 +98,7 @@ def write_machine(machine: Machine, path: PathLike) -> None:
     }
     with open_output(path) as file:
         for key, values in header.items():
-            if values or key == "rho":
+            if values or key == "rho" or (machine.lone_probability and key in ("probA", "probB")):
                 words = (
                     f"{value:.17g}" if type(value) is float else str(value) for value in values
                 )
@@ -188,7 +188,7 @@ def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
         name, kernel, None, np.empty(0), np.empty((n_classes - 1, 0)), values("rho", n_pairs)
     )
     if "probA" in header:
-        machine.prob_a = values("probA", n_pairs)
+        machine.prob_a, machine.lone_probability = values("probA", n_pairs), not n_pairs
     if "prob_density_marks" in header:
         machine.density_marks = values("prob_density_marks", N_DENSITY_MARKS)
     if is_classifier:

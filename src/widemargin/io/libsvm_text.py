@@ -194,7 +194,7 @@ def _parse_block(
         if math.isinf(number) and slot < 0:
             raise fault_at(start, lines.BAD_LABEL)
         if math.isinf(number):
-            raise fault_at(len(text[: start - 1].rstrip(b"0123456789")), lines.BAD_VALUE)
+            raise fault_at(len(text[:start].rstrip()[:-1].rstrip(b"0123456789")), lines.BAD_VALUE)
         (labels if slot < 0 else values)[max(slot, ~slot)] = number
     if fault:
         raise fault_at(place, fault)

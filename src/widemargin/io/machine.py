@@ -44,6 +44,7 @@ class Machine:
     prob_b: np.ndarray = field(default_factory=_empty)
     density_marks: np.ndarray = field(default_factory=_empty)
     index_base: int = 1
+    lone_probability: bool = False  # whether a model of a single class was asked for one
 
     @property
     def is_precomputed(self) -> bool:
@@ -59,7 +60,12 @@ class Machine:
         machine.index_base = getattr(model, "index_base_", 1)
         if is_classifier(model):
             machine.labels, machine.counts = model.classes_.copy(), model.n_support_.copy()
-            machine.prob_a, machine.prob_b = model.probA_.copy(), model.probB_.copy()
+            # scikit-learn's are private, and go from there too along with `probability`.
+            state = vars(model)
+            machine.prob_a, machine.prob_b = (
+                np.array(state.get(f"prob{side}_", state.get(f"_prob{side}", [])), float)
+                for side in "AB"
+            )
         return machine
 
     def reordered(self, order: np.ndarray) -> Self:

@@ -14,15 +14,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from widemargin.certificate import Certificate
+from widemargin.estimator import unless_set
 from widemargin.io.catalogue import is_record_class, kernel_class, public_estimator, record_class
 from widemargin.validation import MAX_FEATURES, check_number
 
 MAX_NESTING = 100
 
 _DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9]\d{0,5}|\|S[1-9]\d{0,5}|<[mM]8\[\w{1,2}\]")
+_REQUESTS = "_metadata_request"  # where scikit-learn keeps what `set_fit_request` was told
+_ROUTED = ("fit", "partial_fit", "score")
 _SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
 
 
@@ -71,6 +75,11 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
             for name, item in sorted(vars(value).items())
             if name not in arguments and not name.startswith("_cached")
         }
+        if (requests := state.get(_REQUESTS)) is not None:
+            methods = (method for method in _ROUTED if hasattr(value, f"set_{method}_request"))
+            state[_REQUESTS] = {
+                method: dict(getattr(requests, method).requests) for method in methods
+            }
         return {"estimator": [kind.__name__, named(arguments), named(state)]}
     if isinstance(value, BaseEstimator) and kernel_class(kind.__name__) is kind:
         return {"kernel": [kind.__name__, named(value.get_params(deep=False))]}
@@ -172,10 +181,14 @@ def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
 
 
 def _restore(estimator: Any, state: dict[str, Any]) -> Any:
+    with config_context(enable_metadata_routing=True):
+        for method, requests in state.pop(_REQUESTS, {}).items():
+            getattr(estimator, f"set_{method}_request")(**requests)
     for name in state:
-        hides_code = hasattr(type(estimator), name)
+        kind = type(estimator)
+        hides_code = hasattr(kind, name) and not isinstance(getattr(kind, name), unless_set)
         if hides_code or name.startswith(("__", "_cached")) or name in vars(estimator):
-            raise ValueError(f"{name!r:.80} is no fitted attribute of {type(estimator).__name__}")
+            raise ValueError(f"{name!r:.80} is no fitted attribute of {kind.__name__}")
     if state:  # an estimator that is another's argument may be unfitted
         vars(estimator).update(state)
         check_number("n_features_in_", estimator.n_features_in_, 1, MAX_FEATURES, whole=True)

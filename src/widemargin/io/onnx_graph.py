@@ -13,6 +13,7 @@ from widemargin.kernels import Kernel, Linear
 from widemargin.multiclass import class_pairs
 from widemargin.problems.calibration import LEAST_PROBABILITY
 from widemargin.problems.formula import Factor, Form
+from widemargin.svm.classification import predicts_most_probable
 from widemargin.validation import as_array
 
 OPSET, IR_VERSION = 17, 8
@@ -152,7 +153,8 @@ def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
     outputs = {"scores": graph("Cast", scores, to=_FLOAT)}
     if len(getattr(model, "probA_", ())):
         probabilities = _probabilities(graph, model, raw)
-        choice = graph("ArgMax", probabilities, axis=1, keepdims=0)
+        if predicts_most_probable(model):
+            choice = graph("ArgMax", probabilities, axis=1, keepdims=0)
         outputs["probabilities"] = graph("Cast", probabilities, to=_FLOAT)
     labels = np.array(model.classes_.tolist())
     labels = labels.astype(object) if labels.dtype.kind in "US" else labels

@@ -82,8 +82,7 @@ def from_sklearn(model: Any) -> Any:
     if model.kernel not in KERNELS:
         raise ValueError("A callable kernel cannot be converted: its training rows are private.")
     kernel = kernel_arguments(model.kernel, model.get_params() | {"gamma": float(model._gamma)})
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `probA_`
-        machine = Machine.of(model, name, kernel)
+    machine = Machine.of(model, name, kernel)
     arguments = _shared_arguments(model, kind)
     return _checked(model, with_margin(machine.estimator(model.shape_fit_, **arguments)))
 

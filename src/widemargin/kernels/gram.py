@@ -8,7 +8,7 @@ import numpy as np
 
 from widemargin.engines.cpu.expansion import kernel_values
 from widemargin.problems.formula import Formula
-from widemargin.validation import as_array, as_rows
+from widemargin.validation import as_array, as_rows, refuse_dask
 
 MAX_MERCER_ROWS = 10_000
 
@@ -51,7 +51,8 @@ def check_mercer(kernel: Callable[..., Any], X: Any) -> MercerReport:
     """
     if not callable(kernel):
         raise TypeError(f"kernel must be a kernel object or a function; got {kernel!r}.")
-    X = as_rows(X)
+    refuse_dask(X, "check_mercer")
+    X = X if hasattr(X, "shape") else np.asarray(X)
     n = X.shape[0]
     if n > MAX_MERCER_ROWS:
         raise ValueError(f"X has {n:,} rows; the limit is {MAX_MERCER_ROWS:,}. Pass a sample.")

@@ -24,6 +24,7 @@ from widemargin.validation import (
     check_number,
     check_rows,
     check_stored,
+    warn_if_misaligned,
 )
 
 _WARNINGS = {
@@ -34,6 +35,10 @@ _WARNINGS = {
     "diverged": (
         "diverged: it ended with a larger objective than w = 0 has, as its steps are too long. "
         "Scale the features, or lower eta0"
+    ),
+    "stalled": (
+        "stalled: SGD had stopped gaining, far from the optimum. Centre and scale the features, or "
+        "use solver='auto'"
     ),
 }
 _TRIVIAL = Outcome(Certificate(True, "optimal", 0.0, 0.0, 0.0, 0.0), 1)
@@ -110,9 +115,13 @@ class LinearModel(Estimator):
         return None
 
     @contextmanager
-    def _fitting(self, X: Any, *, first: bool = True) -> Iterator[tuple[Matrix, Run]]:
-        """Gives X, checked. A fit that fails leaves the last model, and a point to resume from."""
+    def _fitting(self, X: Any, first: bool = True, **columns: Any) -> Iterator[tuple[Matrix, Run]]:
+        """Gives X, checked. A fit that fails leaves the last model, and a point to resume from.
+
+        `columns` are the fit's other arguments that have an entry for each row.
+        """
         self._check_arguments()
+        warn_if_misaligned(X, **columns)
         with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
             yield check_rows(self, X, fitting=first), run
         name, status = type(self).__name__, self.certificate_.status

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
+from widemargin.estimator import unless_set
 from widemargin.linear.base import LinearModel
 from widemargin.linear_decision import LinearDecision, binary_problem
 from widemargin.solvers.driver import Run
@@ -20,10 +21,16 @@ from widemargin.validation import (
     is_dask,
 )
 
+NO_WEIGHT = "The class weights leave no row of positive weight."
+
+
+def one_class_remedy(has_weight: np.ndarray) -> str:
+    if np.count_nonzero(has_weight) == 1:
+        return "No other class has a row of positive weight."
+    return "Weaken the penalty, scale the features, or try class_weight='balanced'."
+
 
 class LinearClassification(LinearDecision, LinearModel):
-    """`_has_weight` tells which classes have had rows of positive weight. No other is predicted."""
-
     multi_class: str
     class_weight: Any
     multipliers_: np.ndarray
@@ -36,14 +43,21 @@ class LinearClassification(LinearDecision, LinearModel):
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
         if is_dask(X):
             return self._fit_on_cluster(X, y, sample_weight)
-        with self._fitting(X) as (X, run):
+        with self._fitting(X, y=y, sample_weight=sample_weight) as (X, run):
             classes, codes = check_labels(self, y, X.shape[0])
             self._set_classes(classes, self.multi_class)
             weights = self._weigh(codes, sample_weight)
-            if np.count_nonzero(self._has_weight) < 2:
-                raise ValueError("Only one class has rows of positive weight; two are needed.")
+            if not self._has_weight.any():
+                raise ValueError(NO_WEIGHT)
             self._fit_codes(X, codes, weights, run)
+        if self.certificate_.status in ("optimal", "sgd"):
+            self._warn_if_one_class(X, one_class_remedy(self._has_weight))
         return self
+
+    @unless_set
+    def _has_weight(self) -> np.ndarray:
+        """Which classes have had rows of positive weight."""
+        return np.ones(len(self.classes_), bool)
 
     def _set_classes(self, classes: np.ndarray, scheme: str) -> None:
         super()._set_classes(classes, scheme)
@@ -68,7 +82,9 @@ class LinearClassification(LinearDecision, LinearModel):
             self.multipliers_[batch.kept] = found
 
     def _constant_score(self, targets: np.ndarray) -> float | None:
-        """A class without weight loses every contest."""
+        """A class without weight loses every contest. A lone one may have a real optimum."""
+        if len(self.classes_) == 2 and not self._shifts_freely():
+            return None
         balance = targets.sum()
         return float(np.sign(balance)) if abs(balance) == len(targets) else None
 

@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from widemargin.certificate import worst_of
+from widemargin.advice import warn_of_one_class
+from widemargin.certificate import UNVERIFIED, worst_of
 from widemargin.engines.dask.collection import header, parts, row_blocks, width_of
 from widemargin.engines.dask.session import Lost, Session, hold
 from widemargin.linear.base import _TRIVIAL, Batch, LinearModel
+from widemargin.linear.classification import NO_WEIGHT, one_class_remedy
 from widemargin.linear.least_squares import Lasso, Ridge
 from widemargin.linear.pieces import Piece, Pieces, Posing, Summary
 from widemargin.linear.svm import LinearSVC, LinearSVR
 from widemargin.linear_decision import binary_problem
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import GRACE, Run
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES
 from widemargin.solvers.linear.gap import certify
@@ -120,6 +122,18 @@ class _Fit:
             for number, row in enumerate(weights)
         ]
         self._store(weights, outcomes)
+        if model.certificate_.converged:
+            blocks.session.surviving(partial(self._advise, blocks), blocks.place)
+
+    def _advise(self, blocks: ClusterBlocks) -> None:
+        model = self.model
+        if is_classifier(model):
+            sole, *others = set().union(*blocks.session.call(Pieces.sole_classes, model._classify))
+            if sole is not None and not others:
+                warn_of_one_class(self.classes[sole], one_class_remedy(model._has_weight))
+        elif not model._follows_any_scale():
+            spreads = [(part.deviation, part.row_variance) for part in blocks.summaries]
+            model._warn_if_flat(*np.median(spreads, axis=0), self.totals.sum())
 
     def _weigh(self, summaries: list[Summary]) -> None:
         """Find the classes, and the weight and factor of each. A regressor has one class."""
@@ -136,8 +150,8 @@ class _Fit:
             self.factors = class_weights(model.class_weight, self.classes, each, self.totals)
             model._set_classes(self.classes, model.multi_class)
             model._has_weight = self.totals * self.factors > 0
-            if np.count_nonzero(model._has_weight) < 2:
-                raise ValueError("Only one class has rows of positive weight; two are needed.")
+            if not model._has_weight.any():
+                raise ValueError(NO_WEIGHT)
 
     def _signs(self, number: int) -> np.ndarray:
         """Each class's side in a binary problem, or 0."""
@@ -147,6 +161,8 @@ class _Fit:
 
     def _solve_one(self, blocks: ClusterBlocks, number: int, weights: np.ndarray) -> Outcome:
         model, run, constant = self.model, self.run, self.no_rows.constant
+        if number and run.seconds_left < -GRACE:
+            return Outcome(UNVERIFIED, 0)
         signs, factors = None, self.factors
         if is_classifier(model):
             signs = self._signs(number)

@@ -79,7 +79,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is. The first call needs `classes`."""
         first = not self.__sklearn_is_fitted__()
-        with self._fitting_a_part(X) as (X, run):
+        with self._fitting_a_part(X, y=y, sample_weight=sample_weight) as (X, run):
             if self.class_weight == "balanced":
                 raise ValueError(
                     "class_weight='balanced' needs all rows at once: give partial_fit a dict."
@@ -124,7 +124,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
         """The probability of each class, in the order of `classes_`."""
         scores = linear_scores(self, X)
         present = self._has_weight
-        if len(present) == 2:
+        if len(present) == 2 and (present.all() or hasattr(self, "_latest")):
             return expit(np.hstack([-scores, scores]))
         probabilities = np.zeros((len(scores), len(present)))
         if self._scheme == "ovr":
@@ -188,6 +188,6 @@ class LinearRegressor(MeanLossModel, LinearRegression):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is."""
-        with self._fitting_a_part(X) as (X, run):
+        with self._fitting_a_part(X, y=y, sample_weight=sample_weight) as (X, run):
             self._fit_targets(X, y, sample_weight, run)
         return self

@@ -1,6 +1,7 @@
 """Drop-ins for scikit-learn's `Ridge` and `Lasso`."""
 
 import dataclasses
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import MultiOutputMixin
 
 from widemargin.linear.base import Batch, refuse
 from widemargin.linear.regression import LinearRegression
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
@@ -104,7 +105,7 @@ class Ridge(_LeastSquares):
     def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
         self.solver_ = self.solver
         if self.solver == "auto":
-            self.solver_ = "cholesky" if has_closed_form(batch.rows) else "iterative"
+            self.solver_ = "cholesky" if has_closed_form(batch.rows, run) else "iterative"
         return super()._solve(batch, run)
 
     def _starts(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Any]]:
@@ -113,8 +114,8 @@ class Ridge(_LeastSquares):
             return super()._starts(batch, run)
         targets = np.column_stack([batch.pose(number)[1] for number in range(batch.count)])
         alphas = np.broadcast_to(np.ravel(self.alpha), batch.count)
-        weights = np.empty((batch.count, batch.rows.width + 1))
-        with single_threaded_blas(), np.errstate(all="ignore"):
+        weights = np.zeros((batch.count, batch.rows.width + 1))
+        with single_threaded_blas(), np.errstate(all="ignore"), suppress(OutOfTime):
             form = ClosedForm(batch.rows, batch.weights, run)
             for alpha in set(alphas):
                 chosen = alphas == alpha
@@ -193,7 +194,10 @@ class Lasso(_LeastSquares):
 
     def _report(self, outcomes: list[Outcome]) -> None:
         counts = [outcome.iterations for outcome in outcomes]
-        gaps = [(part.primal or 0.0) - (part.dual or 0.0) for part in self.certificate_.parts]
+        gaps = [
+            np.nan if p.primal is None else p.primal - (p.dual or 0)
+            for p in self.certificate_.parts
+        ]
         self.n_iter_ = counts if len(counts) > 1 else counts[0]
         self.dual_gap_ = np.array(gaps) if len(gaps) > 1 else gaps[0]
 

@@ -55,9 +55,9 @@ class MeanLossModel(LinearModel):
         check_number("max_iter", self.max_iter, 1, whole=True)
 
     @contextmanager
-    def _fitting_a_part(self, X: Any) -> Iterator[tuple[Matrix, Run]]:
+    def _fitting_a_part(self, X: Any, **columns: Any) -> Iterator[tuple[Matrix, Run]]:
         """`_fitting`, for `partial_fit`."""
-        with self._fitting(X, first=not self.__sklearn_is_fitted__()) as checked:
+        with self._fitting(X, not self.__sklearn_is_fitted__(), **columns) as checked:
             self._streaming = True
             yield checked
             del self._streaming

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.advice import sole_class, typical_deviation
 from widemargin.engines.dask.collection import Part
-from widemargin.engines.dask.session import worker_threads
 from widemargin.engines.dask.store import Store
-from widemargin.native.threads import Threads
+from widemargin.native.threads import Threads, thread_count
 from widemargin.solvers.linear.blocks import Block, _add
 from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.rows import Rows, pack, remove_offsets
+from widemargin.solvers.linear.rows import Rows, pack, remove_offsets, row_variance
 from widemargin.solvers.linear.tasks import map_tasks, single_threaded_blas
-from widemargin.validation import MAX_CLASSES, check_targets, check_weights
+from widemargin.validation import MAX_CLASSES, Matrix, check_targets, check_weights
 
 
 class Summary(NamedTuple):
@@ -29,6 +29,8 @@ class Summary(NamedTuple):
     offsets: np.ndarray
     labels: np.ndarray  # distinct; a regressor has one, 0
     totals: np.ndarray  # the weight of each
+    deviation: float  # of a regressor's targets
+    row_variance: float  # for a regressor
 
 
 class Posing(NamedTuple):
@@ -67,7 +69,11 @@ class Piece:
         self._whole = self._posed = Store(rows[:3])
         columns, enough = np.flatnonzero(offsets), slice(MAX_CLASSES + 1)  # to refuse the rest
         counts = labels[enough], np.bincount(codes, weights)[enough]
-        self.summary = Summary(height, rows.entries, rows.dense, columns, offsets[columns], *counts)
+        spreads = (0.0, 0.0)
+        if self._targets is not None:
+            spreads = typical_deviation(self._targets), row_variance(rows)
+        sizes = height, rows.entries, rows.dense
+        self.summary = Summary(*sizes, columns, offsets[columns], *counts, *spreads)
 
     def _rows(self, store: Store, constant: float) -> Rows:
         values, columns, starts = store.arrays()
@@ -95,6 +101,10 @@ class Piece:
         self.block = Block(problem, slice(0, len(costs)), np.zeros(len(costs)))
         del self.block.rows
 
+    def sole_class(self, classify: Callable[[Matrix], np.ndarray]) -> int | None:
+        X = self._rows(self._whole, 0).matrix()
+        return sole_class(lambda rows: classify(X[rows]), X.shape[0])
+
     def apply(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         block = self.block
         assert block is not None
@@ -111,7 +121,7 @@ class Pieces:
 
     def __init__(self, *pieces: Piece) -> None:
         self._pieces = [piece for piece in pieces if piece.summary is not None]
-        self._threads = Threads(worker_threads())
+        self._threads = Threads(thread_count(None))
 
     def summaries(self) -> list[Any]:
         return [piece.summary for piece in self._pieces]
@@ -119,6 +129,15 @@ class Pieces:
     def pose(self, posing: Posing) -> None:
         for piece in self._pieces:
             piece.pose(posing)
+
+    def sole_classes(self, classify: Callable[[Matrix], np.ndarray]) -> set[int | None]:
+        """Each block's one predicted class, up to the first that has several, which gives None."""
+        found: set[int | None] = set()
+        for piece in self._pieces:
+            found.add(piece.sole_class(classify))
+            if None in found:
+                break
+        return found
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Each block's result. Those with arrays are always summed, so that is done here."""

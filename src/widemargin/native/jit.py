@@ -10,6 +10,8 @@ import hashlib
 import os
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -140,4 +142,28 @@ class _CompilationNotice(event.Listener):
         pass
 
 
+class _Stopwatch(event.Listener):
+    """Runs while any thread compiles, or loads code from the cache."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth, self._since, self._total = 0, 0.0, 0.0
+
+    def on_start(self, started: Any) -> None:
+        with self._lock:
+            self._since = self._since if self._depth else time.monotonic()
+            self._depth += 1
+
+    def on_end(self, ended: Any) -> None:
+        with self._lock:
+            self._total += time.monotonic() - self._since if self._depth == 1 else 0.0
+            self._depth = max(self._depth - 1, 0)
+
+    def seconds(self) -> float:
+        return self._total + (time.monotonic() - self._since if self._depth else 0.0)
+
+
+_stopwatch = _Stopwatch()
+seconds_compiling = _stopwatch.seconds
 event.register("numba:compile", _CompilationNotice())
+event.register("numba:compiler_lock", _stopwatch)

@@ -6,8 +6,10 @@ result does not depend on which thread drew which. A task should last well under
 """
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,6 +24,7 @@ from widemargin.native.jit import helper
 # the caller only waits, since compiled code would keep it from seeing Ctrl-C.
 WORTH_SHARING = 1e6
 WORTH_WATCHING = 3e8
+WORTH_STOPPING = 2e7  # shorter work is finished even when time is up
 
 
 @intrinsic
@@ -48,15 +51,32 @@ def thread_count(n_jobs: int | None) -> int:
         return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
     share = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
     cores = joblib.cpu_count()
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # outside a task
+            return distributed.get_worker().state.nthreads
+        if _has_dasks_environment():
+            return cores
     return min(cores, max(1, int(share))) if share.isdecimal() else cores
 
 
+def _has_dasks_environment() -> bool:
+    """A local cluster leaves the variables that it set for its workers in its client too."""
+    wanted = sys.modules["dask"].config.get("distributed.nanny.pre-spawn-environ", {})
+    return all(os.environ.get(name) == str(value) for name, value in wanted.items() if value)
+
+
 class Threads:
-    """The threads of one fit or prediction. None outlives the `with` block, so forking is safe."""
+    """The threads of one fit or prediction. None outlives the `with` block, so forking is safe.
+
+    `watch` is called before and during long work, which it may end by raising. `is_cancelled` is
+    true while the tasks that have begun are waited for, after that or after Ctrl-C.
+    """
 
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
+        self.watch: Callable[[], None] = lambda: None
+        self.is_cancelled = False
 
     @cached_property
     def count(self) -> int:
@@ -72,6 +92,8 @@ class Threads:
 
     def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> None:
         """Do `tasks` tasks of a task loop, which together cost about `cycles`."""
+        if cycles >= WORTH_STOPPING:
+            self.watch()
         tickets = np.array([0, tasks], np.int64)
         takes_part = cycles < WORTH_WATCHING
         others = 0 if cycles < WORTH_SHARING else min(self.count, tasks) - takes_part
@@ -86,10 +108,11 @@ class Threads:
             if takes_part:
                 loop(tickets, *arguments)
             while wait(running, timeout=0.1).not_done:  # Windows cannot interrupt an endless wait
-                pass
+                self.watch()
         except BaseException:
-            tickets[1] = 0
+            tickets[1], self.is_cancelled = 0, True
             wait(running)
+            self.is_cancelled = False
             raise
         for future in running:
             future.result()

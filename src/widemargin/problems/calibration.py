@@ -11,26 +11,34 @@ from widemargin.native.jit import compiled
 LEAST_PROBABILITY = 1e-7
 STEPS = [0.5**halvings for halvings in range(34)]
 SYSTEM_ENTRIES = 2**22
+LEAST_SLOPE = -1e-3
 USUAL_SLOPE = -3.0  # for scores whose margin is at ±1; only a start
 
 
-def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """A and B of P(+) = 1 / (1 + exp(A score + B)), by damped Newton steps on the log-loss.
+def fit_sigmoid(
+    scores: np.ndarray, signs: np.ndarray, weights: np.ndarray, offset: float | None = None
+) -> tuple[float, float]:
+    """A < 0 and B of P(+) = 1 / (1 + exp(A score + B)), by damped Newton steps on the log-loss.
 
-    The targets are drawn in from 0 and 1, as Platt's are, which keeps A finite.
+    B is `offset`, if that is given. The targets are drawn in from 0 and 1, as Platt's are, which
+    keeps A finite; small weights do not draw them in further.
     """
-    plus, minus = weights[signs > 0].sum(), weights[signs < 0].sum()
+    sides = weights[(signs > 0) & (weights > 0)], weights[(signs < 0) & (weights > 0)]
+    plus, minus = (max(side.sum(), len(side)) for side in sides)
     if plus + minus == 0:
         return 0.0, 0.0
     targets = np.where(signs > 0, (plus + 1) / (plus + 2), 1 / (minus + 2))
-    scale = np.abs(scores).max() or 1.0
-    rows, ridge = (scores / scale, targets, weights), 1e-12 * (plus + minus)
-    a, b = 0.0, math.log((minus + 1) / (plus + 1))
+    scale, total, share = np.abs(scores).max() or 1.0, weights.sum(), weights @ targets
+    rows, ridge = (scores / scale, targets, weights), 1e-12 * total
+    level = math.log(max(total - share, ridge) / share) if offset is None else offset
+    a, b = 0.0, level
     here = _log_loss(a, b, *rows)
-    if (guess := _log_loss(USUAL_SLOPE * scale, 0.0, *rows))[0] < here[0]:
-        a, b, here = USUAL_SLOPE * scale, 0.0, guess
+    if (guess := _log_loss(USUAL_SLOPE * scale, offset or 0.0, *rows))[0] < here[0]:
+        a, b, here = USUAL_SLOPE * scale, offset or 0.0, guess
     for _ in range(100):
         loss, ga, gb, haa, hab, hbb = here
+        if offset is not None:
+            gb = hab = 0.0
         haa, hbb = haa + ridge, hbb + ridge
         determinant = haa * hbb - hab * hab
         da, db = (hab * gb - hbb * ga) / determinant, (hab * ga - haa * gb) / determinant
@@ -44,7 +52,8 @@ def fit_sigmoid(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> t
         else:
             break
         a, b = a + step * da, b + step * db
-    return a / scale, b
+    # On weak data a may be positive by chance, but the probability must not fall as scores rise.
+    return (a / scale, b) if a < 0 else (LEAST_SLOPE, level)
 
 
 @compiled

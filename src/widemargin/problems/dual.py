@@ -8,12 +8,13 @@ group, no variable that can rise has a larger residual than one that can fall. T
 excess is the *violation*: that of LIBSVM's maximal violating pair.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.certificate import GAP_FLOOR, Certificate, relative_gap
+from widemargin.certificate import GAP_FLOOR, UNVERIFIED, Certificate, relative_gap
 from widemargin.native.jit import compiled, lean
 
 
@@ -76,6 +77,25 @@ def conclude(
         status = "stationary" if converged else status
         certificate = Certificate(converged, status, max(violation, 0.0), primal, None, None)
     return Solution(point, offsets, squared_norm, iterations, certificate)
+
+
+def unverified(
+    problem: Problem, beta: np.ndarray, residuals_of: Callable[[np.ndarray], np.ndarray], steps: int
+) -> Solution:
+    """A point that there is no time to verify. Its offsets come from a few of its variables."""
+    is_free = (problem.lower < beta) & (beta < problem.upper)
+    kinds = is_free, beta == problem.lower, beta == problem.upper
+    pools = [np.flatnonzero(mask & kind) for mask in problem.group_masks() for kind in kinds]
+    few = np.unique(np.concatenate([pool[:: len(pool) // 16 + 1] for pool in pools]))
+    group = np.zeros(len(beta), bool) if problem.group is None else problem.group
+    arrays = (array[few] for array in (problem.target, problem.lower, problem.upper, group, beta))
+    found = residuals_of(few)
+    offsets = _read_off(*arrays, found)[: len(problem.group_masks())]
+    residual = np.where(group, offsets[-1], offsets[0])
+    residual[few] = found
+    return Solution(
+        Point(beta, residual, np.full(len(beta), np.inf)), offsets, 0.0, steps, UNVERIFIED
+    )
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
@@ -13,6 +13,7 @@ from widemargin.estimator import Estimator
 from widemargin.selection.study import Study
 from widemargin.svm.base import KernelMachine
 from widemargin.svm.kernel_choice import is_precomputed
+from widemargin.validation import warn_if_misaligned
 
 
 class Chooser(Estimator):
@@ -20,6 +21,7 @@ class Chooser(Estimator):
 
     kernel: Any
     _plain: Any  # its class
+    __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters do
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -32,10 +34,11 @@ class Chooser(Estimator):
         return self._plain(**{k: v for k, v in arguments.items() if k in known} | settings)
 
     @contextmanager
-    def _studying(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Study]:
+    def _studying(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Iterator[Study]:
         """Gives the checked data. A fit that fails leaves the last one intact."""
         model = self._new_model()
         model._check_arguments()
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._restoring_on_failure():
             self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
             X = KernelMachine._check_input(self, self.kernel, X, fitting=True)
@@ -75,6 +78,12 @@ class Chooser(Estimator):
         """That of the chosen model."""
         check_is_fitted(self)
         return self._chosen_model().n_iter_
+
+    @property
+    def gamma_(self) -> float:
+        """That of the chosen model."""
+        check_is_fitted(self)
+        return self._chosen_model().gamma_
 
     def predict(self, X: Any) -> np.ndarray:
         """The chosen model's prediction for each row."""

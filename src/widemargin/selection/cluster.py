@@ -39,7 +39,7 @@ def map_anywhere(
                 done.append([_joined(same) for same in zip(*in_order, strict=False)])
                 for cell in done[-1]:
                     on_cell(cell)
-            if any(done) and time.time() >= bench.deadline:
+            if done and time.time() >= bench.deadline:
                 break
     return done
 

@@ -100,7 +100,7 @@ class Elimination:
     def __init__(self, study: Study, rows: np.ndarray, run: Run) -> None:
         self._study, self._run, model = study, run, study.model
         self._training = replace(study.training, weights=study.merged_weights(rows))
-        self._problems = study.problems(rows, model.C)
+        self._problems = list(study.problems(rows, model.C))
         self._betas = [problem.start for problem in self._problems]
         self._offsets = np.zeros(len(self._problems))
         self.shortfall: Certificate | None = None  # of some fit that is not certified

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from widemargin.engines.cpu.encoding import EXPANSION_LIMIT
 from widemargin.engines.cpu.engine import CpuEngine
-from widemargin.engines.cpu.matrix import Product
 from widemargin.engines.cpu.source import KernelSource
 from widemargin.kernels import Linear
 from widemargin.native.threads import Threads
@@ -119,10 +118,7 @@ def weighted_sums(source: KernelSource, coefficients: Matrix, rows: np.ndarray) 
     """Σ β K as [row, problem], in float64. Each kernel value serves all the problems."""
     support, weights = support_of(coefficients)
     if weights.shape[0] == 1:
-        product = Product(np.array([[0, len(rows), 0, len(support)]]), rows, support, weights[0])
-        both = np.zeros((2, len(rows)))
-        source.exact.add_product(product, both)
-        return both[0, :, None]
+        return source.sums(rows, support, weights[0])[:, None]
     sums = np.zeros((len(rows), weights.shape[0]))
     step = max(64, VALUES_AT_ONCE // max(1, len(support)) // 64 * 64)
     for start in range(0, len(rows), step):

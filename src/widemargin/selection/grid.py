@@ -41,7 +41,7 @@ def listed(name: str, values: Any, above: bool = False, whole: bool = False) -> 
 
 def natural_gamma(study: Study) -> float:
     """1 over the rows' mean squared length: about their mean for the RBF, else about 0."""
-    X, weights = study.X[study.training.rows], study.training.weights
+    X, weights = study.X[study.training.rows], study.row_weights
     if sp.issparse(X):
         means, variances = mean_variance_axis(X, 0, weights)
     else:
@@ -65,7 +65,7 @@ def c_axis(study: Study) -> Axis:
         mean = np.average(training.labels, weights=training.weights)
         target_spread = np.average(np.square(training.labels - mean), weights=training.weights)
     centre = _power_of_two(math.sqrt(target_spread)) / _power_of_two(_kernel_spread(study))
-    return _around(centre / _power_of_two(training.weights.mean()), range(-1, 5))
+    return _around(centre / _power_of_two(study.row_weights.mean()), range(-1, 5))
 
 
 def _kernel_spread(study: Study) -> float:

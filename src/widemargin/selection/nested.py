@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags, indexable
-from sklearn.utils.validation import has_fit_parameter
 
+from widemargin.selection.folds import splits
+from widemargin.selection.metadata import fit_copy
 from widemargin.selection.progress import Counter
 from widemargin.selection.scoring import apply_scorer, single_metric, take
-from widemargin.selection.study import splits
-from widemargin.validation import check_weights
+from widemargin.validation import check_weights, warn_if_misaligned
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +61,16 @@ def nested_cv(
 
     Each outer fold fits a fresh copy, with all its scaling, selecting and tuning, and scores it on
     rows that had no part in any of that. `cv` and `scoring` are as in `SVCCV`. `groups` and
-    `sample_weight` also go to each step of a pipeline that takes them.
+    `sample_weight` also go to each step of a pipeline that takes them. Given groups, every level
+    of folds keeps them whole.
     """
     metric = single_metric(scoring)
+    warn_if_misaligned(X, y=y, groups=groups, sample_weight=sample_weight)
     X, y, groups = indexable(X, y, groups)
     n_rows = X.shape[0] if sp.issparse(X) else len(X)
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
-    extras = _fit_arguments(estimator, "sample_weight", weights)
-    if weights is not None and not extras:
-        raise ValueError(f"sample_weight is given, but {type(estimator).__name__} takes none.")
-    extras |= _fit_arguments(estimator, "groups", groups)
+    given = {"sample_weight": weights, "groups": groups}
+    extras = {name: np.asarray(values) for name, values in given.items() if values is not None}
     folds = splits(cv, X, y, groups, is_classifier(estimator))
     scores, best_params, selections = [], [], []
     with Counter("folds", verbose) as counter:
@@ -79,7 +79,7 @@ def nested_cv(
             train, test = (np.arange(n_rows)[part] for part in split)
             columns = train if get_tags(estimator).input_tags.pairwise else None
             arguments = {name: values[train] for name, values in extras.items()}
-            model = clone(estimator).fit(take(X, train, columns), take(y, train), **arguments)
+            model = fit_copy(estimator, take(X, train, columns), take(y, train), arguments)
             held_out = take(X, test, columns), take(y, test)
             scores.append(
                 apply_scorer(metric, model, *held_out, None if weights is None else weights[test])
@@ -88,19 +88,6 @@ def nested_cv(
             selections.append(_selection(model))
             counter.advance()
     return NestedScore(np.array(scores), best_params, *_frequencies(selections))
-
-
-def _fit_arguments(estimator: Any, name: str, values: Any) -> dict[str, np.ndarray]:
-    if values is None or not hasattr(estimator, "fit"):  # a step may be "passthrough"
-        return {}
-    if isinstance(estimator, Pipeline):
-        return {
-            f"{prefix}__{key}": value
-            for prefix, step in estimator.steps
-            for key, value in _fit_arguments(step, name, values).items()
-        }
-    is_search = hasattr(estimator, "refit")  # scikit-learn's take both as **params
-    return {name: np.asarray(values)} if is_search or has_fit_parameter(estimator, name) else {}
 
 
 def _steps(model: Any) -> list[Any]:

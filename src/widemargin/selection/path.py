@@ -16,7 +16,7 @@ from widemargin.problems.warm import started_at
 from widemargin.selection.bench import Bench
 from widemargin.selection.gram import GramFitting, coefficient_matrix, weighted_sums
 from widemargin.selection.scoring import Examiner
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.svm.fitting import Fitting
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
@@ -50,7 +50,11 @@ def walk(bench: Bench, task: Task, run: Run, on_cell: Callable[[Cell], None] | N
     for path in task.paths:
         folds = _Folds(bench, fit)
         for settings in path:
-            cells.append(_cell(bench, folds, examiner, settings))
+            try:
+                with run.watching_time():
+                    cells.append(_cell(bench, folds, examiner, settings))
+            except OutOfTime:
+                return cells
             if on_cell:
                 on_cell(cells[-1])
             if run.seconds_left <= 0:
@@ -114,7 +118,11 @@ class _Folds:
                 _at_larger_c(problem, solution, C / last.C)
                 for problem, solution in zip(last.problems, last.solutions, strict=True)
             ]
-        problems = self._study.problems(self._folds[number].train, C, settings.get("epsilon"))
+        problems = []
+        for problem in self._study.problems(self._folds[number].train, C, settings.get("epsilon")):
+            problems.append(problem)
+            if len(problems) % 1000 == 0:  # with hundreds of classes, even posing takes seconds
+                self._fit.source.threads.watch()
         if number == 0:
             return [(problem, None) for problem in self._fit.warmed(problems, None, len(problems))]
         return [

@@ -36,6 +36,8 @@ def best_index(cells: Sequence[Cell], metric: int) -> int:
     """Of the best scores, a certified one; of those, the smoothest model's."""
     means = np.array([cell.scores[:, metric].mean() for cell in cells])
     is_cut_short = np.array([cell.status == "max_time" for cell in cells])
+    if is_cut_short.all() and np.isnan(means).all():  # no time for even one: take the middle
+        return len(cells) // 2
     if not np.isnan(means[~is_cut_short]).all():
         means[is_cut_short] = np.nan
     return int(

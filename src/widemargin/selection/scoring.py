@@ -103,6 +103,8 @@ class Examiner:
             model._has_weight = study.class_totals(fold.train) > 0
         if study.n_classes and self._metrics in ([None], ["accuracy"]):  # spare the scorer's checks
             is_right = model._choose(values) == study.labels[fold.test]
+            if self._metrics == [None] and study.model.class_weight is not None:
+                return [float(fold.shares[is_right].sum())]
             return [float(weights[is_right].sum() / weights.sum())]
         columns = fold.train if is_precomputed(study.model.kernel) else columns
         X, y = take(study.X, fold.test, columns), study.y[fold.test]
@@ -120,6 +122,7 @@ class Examiner:
 
 def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
     """Part of an array, a CSR matrix, a data frame or a list."""
+    X = X.tocsr() if sp.issparse(X) else X
     if columns is not None:
         return (X if sp.issparse(X) else np.asarray(X))[rows][:, columns]
     if hasattr(X, "iloc"):

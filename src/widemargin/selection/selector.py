@@ -103,9 +103,9 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rank the features, and fit a model to those kept. `groups` goes to the splitter."""
+        """Rank the features, and fit a model to those kept. No fold splits a group."""
         self._check_arguments()
-        with self._studying(X, y, sample_weight) as study:
+        with self._studying(X, y, sample_weight, groups) as study:
             with Run(self.n_jobs) as run, Counter("fits", self.verbose) as counter:
                 trials, counts = _Trials(study, run, counter), self._counts(study.X.shape[1])
                 if self.n_features_to_select is None:

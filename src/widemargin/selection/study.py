@@ -4,23 +4,21 @@ A fold is the whole problem with the weights of its held-out rows set to 0. So a
 same variables: they share kernel values, and each can start from the solution of another.
 """
 
-import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
 
-from widemargin.errors import warn
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
 from widemargin.problems.training_set import TrainingSet
+from widemargin.selection.folds import accuracy_shares, splits
 from widemargin.svm.classification import binary_problems
 from widemargin.validation import (
     check_labels,
-    check_number,
     check_targets,
     check_weights,
     class_weights,
@@ -32,6 +30,7 @@ class Fold(NamedTuple):
 
     train: np.ndarray
     test: np.ndarray
+    shares: np.ndarray  # of each test row in the default score, under class weights
 
 
 @dataclass(frozen=True)
@@ -78,14 +77,17 @@ class Study:
         return self.training.labels.searchsorted(np.arange(self.n_classes + 1))
 
     def folds(self, cv: Any, groups: Any) -> list[Fold]:
-        numbers, folds = np.arange(len(self.labels)), []
+        numbers, trains, tests = np.arange(len(self.labels)), [], []
         for number, split in enumerate(splits(cv, self.X, self.y, groups, self.n_classes > 0)):
             train, test = (rows[self.weights[rows] > 0] for rows in (numbers[s] for s in split))
             self.check_trainable(train, f"Fold {number}")
             if not len(test):
                 raise ValueError(f"Fold {number} holds out no row of positive weight.")
-            folds.append(Fold(train, test))
-        return folds
+            trains.append(train)
+            tests.append(test)
+        class_weight = getattr(self.model, "class_weight", None)
+        shares = accuracy_shares(tests, self.weights, class_weight, self.classes, self.labels)
+        return list(map(Fold, trains, tests, shares))
 
     def check_trainable(self, rows: np.ndarray, subject: str) -> None:
         if not self.weights[rows].any():
@@ -110,49 +112,26 @@ class Study:
         codes, weights = self.labels[rows], self.weights[rows]
         return class_weights(self.model.class_weight, self.classes, codes, weights)
 
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        """The weight of each distinct row in the whole data, class weights included."""
+        if self.classes is None:
+            return self.training.weights
+        factors = self._class_factors(np.arange(len(self.labels)))
+        return self.training.weights * factors[self.training.labels]
+
     def merged_weights(self, rows: np.ndarray) -> np.ndarray:
         """The weight of each distinct row, in a fit to these of the user's rows."""
         return np.bincount(self.places[rows], self.weights[rows], len(self.training.rows))
 
-    def problems(self, rows: np.ndarray, C: float, epsilon: float | None = None) -> list[Problem]:
+    def problems(self, rows: np.ndarray, C: float, epsilon: float | None = None) -> Iterator[Problem]:
         """Those of a fit to these of the user's rows."""
         labels, weights = self.training.labels, self.merged_weights(rows)
         if self.classes is None:
             epsilon = self.model.epsilon if epsilon is None else epsilon
-            return [formulations.epsilon_svr(labels, weights, C, epsilon)]
+            return iter([formulations.epsilon_svr(labels, weights, C, epsilon)])
         weights = weights * self._class_factors(rows)[labels]
-        return [
+        return (
             formulations.c_svc(members, signs, weights[members], C)
             for members, signs in binary_problems(labels, self.n_classes, self.scheme)
-        ]
-
-
-def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tuple[Any, Any]]:
-    """The training and test rows of each fold, for any `cv` that scikit-learn takes."""
-    if isinstance(cv, bool | int | float | np.number):
-        check_number("cv", cv, 2, whole=True)
-    splitter = check_cv(cv, y, classifier=classifying)
-    with warnings.catch_warnings():
-        if classifying and "Stratified" in type(splitter).__name__:
-            n_repeats = getattr(splitter, "n_repeats", 1)
-            is_named = "KFold" in type(splitter).__name__
-            if is_named and _warn_of_small_class(y, splitter.get_n_splits() // n_repeats):
-                warnings.filterwarnings("ignore", "The least populated class")
-        found = list(splitter.split(X, y, groups))
-    if not found:
-        raise ValueError("cv gave no fold. If it is a generator, an earlier fit has used it up.")
-    return found
-
-
-def _warn_of_small_class(y: Any, n_folds: int) -> bool:
-    classes, counts = np.unique(y, return_counts=True)
-    if counts.min() >= n_folds:
-        return False
-    message = (
-        f"Class {classes[counts.argmin()]} has fewer rows ({counts.min()}) than there are folds "
-        f"(n_splits={n_folds}), so some folds cannot test it. Lower cv, or add rows."
-    )
-    if counts.max() < n_folds:
-        raise ValueError(message)
-    warn(message)
-    return True
+        )

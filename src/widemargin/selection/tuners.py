@@ -36,11 +36,11 @@ class Tuner(Chooser):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and fit the best model to all rows.
 
-        `sample_weight` acts on the fits and on the scores. `groups` goes to the splitter.
+        `sample_weight` acts on the fits and on the scores. No fold splits one of the `groups`.
         """
         metrics, axes = metrics_of(self.scoring), self._given_axes()
         leading = list(metrics).index(self._leading_metric())
-        with self._studying(X, y, sample_weight) as study:
+        with self._studying(X, y, sample_weight, groups) as study:
             deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
             bench = Bench(study, study.folds(self.cv, groups), metrics, deadline)
             search = Search(bench, leading, self._map_tasks)
@@ -130,9 +130,9 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
     degrees : list of int or None
         Degrees to try with `kernel="poly"`. None keeps `degree`.
     cv : int, splitter or list of (train, test)
-        As in scikit-learn: a number means stratified folds, not shuffled.
+        As in scikit-learn: a number means stratified folds, not shuffled, of whole groups.
     scoring : None, str, callable, list or dict
-        As in `GridSearchCV`. None is accuracy.
+        As in `GridSearchCV`. None is accuracy, in which rows count by their class weights too.
     refit : bool, str or callable
         As in `GridSearchCV`: whether to fit the best model to all rows, and by which metric.
     max_time : float or None

@@ -7,13 +7,15 @@ done, a *rebuild* recomputes every residual, and it alone gives a verdict. Those
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from widemargin.engines.base import Engine
-from widemargin.problems.dual import Problem, Solution, conclude
-from widemargin.solvers.driver import Run
+from widemargin.problems.dual import Problem, Solution, conclude, unverified
+from widemargin.solvers.driver import OutOfTime, Run
 
 GOAL = 0.8  # of tol: room for the rounding of the running residuals
 WORK_PER_REBUILD = 20  # rounds may cost this many times a rebuild before one is due
@@ -40,12 +42,16 @@ class Decomposition:
         self.unfinished: list[tuple[Problem, np.ndarray]] = []
 
     def solve(self, problems: Iterable[Problem]) -> Iterator[list[tuple[Problem, Solution]]]:
-        for batch in self._engine.batches(problems):
-            self._engine.load(batch)
+        """Long after `max_time`, the batch at hand ends unverified; the next raises `OutOfTime`."""
+        for number, batch in enumerate(self._engine.batches(problems)):
+            if number or self._run.was_cut_short:
+                self._run.check_time()
+            loop = _BatchLoop(self._engine, batch, self._rules, self._run)
             try:
-                solutions = _BatchLoop(self._engine, batch, self._rules, self._run).solve()
+                solutions = loop.solve()
             except KeyboardInterrupt:
-                self.unfinished = [(p, self._engine.point(i).beta) for i, p in enumerate(batch)]
+                if loop.is_loaded:
+                    self.unfinished = [(p, self._engine.point(i).beta) for i, p in enumerate(batch)]
                 raise
             yield list(zip(batch, solutions, strict=True))
 
@@ -63,21 +69,27 @@ class _BatchLoop:
         self.violation = np.full(count, np.inf)
         self.best = np.full(count, np.inf)
         self.strikes = np.zeros(count, np.int64)
-        self.late = False
+        self.late = self.is_loaded = False
         self.log: list[tuple[float, float]] = []  # the clock and the work, at each round
 
     def solve(self) -> list[Solution]:
-        while self.pending.any():
-            before = self.iterations.copy()
-            self.run_rounds()
-            self.judge(idle=self.iterations == before)
+        with suppress(OutOfTime), self.run.watching_time():
+            self.engine.load(self.problems)
+            self.is_loaded = True
+            while self.pending.any():
+                before = self.iterations.copy()
+                self.run_rounds()
+                self.judge(idle=self.iterations == before)
         self.run.report("violation", self.violation.max(), self.rules.tol)
-        points = map(self.engine.point, range(len(self.problems)))
-        verdicts = self.violation.tolist(), self.iterations.tolist(), self.status
-        return [
-            conclude(*ending, self.rules.convex)
-            for ending in zip(self.problems, points, *verdicts, strict=True)
-        ]
+        verdicts = zip(self.violation.tolist(), self.iterations.tolist(), self.status, strict=True)
+        return [self.solution(index, *verdict) for index, verdict in enumerate(verdicts)]
+
+    def solution(self, index: int, violation: float, steps: int, status: str) -> Solution:
+        problem, point = self.problems[index], self.engine.point(index)
+        if status:
+            return conclude(problem, point, violation, steps, status, self.rules.convex)
+        with self.run.watching_time(False):
+            return unverified(problem, point.beta, partial(self.engine.residuals_of, index), steps)
 
     def run_rounds(self) -> None:
         engine, running = self.engine, self.pending.copy()

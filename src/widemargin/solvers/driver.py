@@ -2,19 +2,34 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
+from widemargin.native.jit import seconds_compiling
 from widemargin.native.threads import Threads
+
+GRACE = 0.3  # seconds past `max_time` for verifying the last point
+
+
+class OutOfTime(Exception):
+    """Work was abandoned midway, so that the fit ends soon after its `max_time`."""
 
 
 class Run:
-    """One fit, as a context manager. Leaving it, by Ctrl-C too, ends its threads and its bar."""
+    """One fit, as a context manager. Leaving it, by Ctrl-C too, ends its threads and its bar.
+
+    Solvers stop by `seconds_left`, and then verify their point. Should that or one step take long,
+    `check_time` ends it after a short grace, and `was_cut_short` is true from then on.
+    """
 
     def __init__(
         self, n_jobs: int | None = None, max_time: float | None = None, verbose: bool = False
     ) -> None:
         self.threads = Threads(n_jobs)
         self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+        self._cutoff = max(self._deadline, time.monotonic()) + GRACE - seconds_compiling()
+        self.was_cut_short = False
         self._bar = _Bar() if verbose else None
 
     def __enter__(self) -> Self:
@@ -28,6 +43,23 @@ class Run:
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
+
+    def check_time(self) -> None:
+        """Raise `OutOfTime` once the grace is over, or while Ctrl-C waits for this thread."""
+        if time.monotonic() - seconds_compiling() > self._cutoff:
+            self.was_cut_short = True
+        if self.was_cut_short or self.threads.is_cancelled:
+            raise OutOfTime
+
+    @contextmanager
+    def watching_time(self, watching: bool = True) -> Iterator[None]:
+        """Inside, all long work on the threads checks the time."""
+        before = self.threads.watch
+        self.threads.watch = self.check_time if watching else lambda: None
+        try:
+            yield
+        finally:
+            self.threads.watch = before
 
     def report(self, measure: str, remaining: float, tol: float) -> None:
         """Show how far `measure`, such as "violation" or "gap", still is from `tol`."""

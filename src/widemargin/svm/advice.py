@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.advice import typical_deviation, warn_if_flat
 from widemargin.engines.dask.rows import ClusterRows
 from widemargin.errors import warn
 from widemargin.problems.columns import squeeze
@@ -16,8 +17,9 @@ ENOUGH_ROWS = 100  # with fewer, it is common for nearly all to be support vecto
 
 def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
     """`usual_share` is the largest share of support vectors that is no cause for concern."""
-    n_rows = len(fit.training.rows)
-    sample = np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
+    if fit.run.was_cut_short:
+        return
+    n_rows, sample = len(fit.training.rows), _sample(fit)
     if fit.formula is not None and _scales_differ(fit.X, fit.training.rows, sample):
         warn(
             "The features are on wildly different scales, so the largest drown the others. "
@@ -41,6 +43,35 @@ def advise(fit: Fitting, outcome: Outcome, usual_share: float) -> None:
             f"Nearly every row is a support vector ({share:.0%}), which suggests a poor fit and "
             "slows prediction. Scale the features and any numeric target, and tune C and gamma."
         )
+
+
+def advise_regressor(fit: Fitting, outcome: Outcome, C: float, epsilon: float | None) -> None:
+    """`epsilon` is None where the fit chooses its own."""
+    targets, squared_norm = fit.training.labels, outcome.squared_norms[0]
+    span, gram, usual_share = np.ptp(targets), fit.source.gram(_sample(fit)), 1.0
+    variance, deviation = gram.diagonal().mean() - gram.mean(), typical_deviation(targets)
+    if 0 < span <= 2 * (epsilon or 0):
+        warn(
+            f"epsilon={epsilon:g} covers the whole range of y, so there is no support vector and "
+            "the model is a constant. Lower epsilon, or scale y."
+        )
+    elif 0 < span < 10 * fit.rules.tol:
+        warn(
+            f"tol={fit.rules.tol:g} is in the units of y, whose whole range is {span:.3g}, so even "
+            "a poor model meets it. Scale y, or lower tol."
+        )
+    elif outcome.certificates[0].converged and deviation > (epsilon or 0):
+        total_bound = C * fit.training.weights.sum()
+        is_flat = warn_if_flat(deviation, squared_norm, variance, total_bound, "C is too small")
+        # Outside a narrow tube lie nearly all rows of a good fit too, which C does not hold back.
+        if epsilon and not is_flat and total_bound * variance < 10 * deviation:
+            usual_share = 0.98
+    advise(fit, outcome, usual_share)
+
+
+def _sample(fit: Fitting) -> np.ndarray:
+    n_rows = len(fit.training.rows)
+    return np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
 
 
 def _acts_as_identity(gram: np.ndarray, outcome: Outcome) -> bool:

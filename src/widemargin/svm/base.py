@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin.certificate import Certificate, warn_if_short, worst_of
 from widemargin.engines.cpu.expansion import Expansion
@@ -19,9 +19,10 @@ from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.gram import call_kernel
 from widemargin.native.threads import Threads
 from widemargin.problems.dual import Problem, Solution
+from widemargin.problems.formula import Form
 from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.svm.fitting import Coefficients, Fitting, Outcome
 from widemargin.svm.hyperplanes import Hyperplanes
 from widemargin.svm.kernel_choice import (
@@ -40,6 +41,8 @@ from widemargin.validation import (
     check_number,
     check_rows,
     check_stored,
+    refuse_dask,
+    warn_if_misaligned,
 )
 
 Solved = list[tuple[Problem, Solution]]
@@ -84,9 +87,13 @@ class KernelMachine(Estimator):
             raise ValueError("device='cuda' is not available: this release has no GPU engine.")
 
     @contextmanager
-    def _fitting(self, X: Any) -> Iterator[tuple[Any, int, Run]]:
-        """Gives X, checked, and its length. A fit that fails leaves the last model as it was."""
+    def _fitting(self, X: Any, **columns: Any) -> Iterator[tuple[Any, int, Run]]:
+        """Gives X, checked, and its length. A fit that fails leaves the last model as it was.
+
+        `columns` are the fit's other arguments that have an entry for each row.
+        """
         self._check_arguments()
+        warn_if_misaligned(X, **columns)
         with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
             X = self._check_input(self.kernel, X, fitting=True)
             yield X, _length(X), run
@@ -96,10 +103,13 @@ class KernelMachine(Estimator):
         if isinstance(X, ClusterRows):
             match_columns(self, X.collection, fitting=True)
             return X
-        if is_function(kernel):  # its rows may be anything, such as strings
-            if getattr(X, "ndim", None) != 2 or getattr(X, "dtype", np.dtype(float)).kind in "OSU":
-                return X
-        elif is_precomputed(kernel):
+        if is_function(kernel):  # its rows may be anything, and reach it as they are
+            refuse_dask(X, type(self).__name__, fitting=fitting)
+            is_text = isinstance(X, np.ndarray) and X.dtype.kind in "OSU"  # of any width
+            if len(getattr(X, "shape", ())) == 2 and not is_text:
+                validate_data(self, X, reset=fitting, skip_check_array=True)
+            return X
+        if is_precomputed(kernel):
             check_dense(X)
         return check_rows(self, X, fitting=fitting)
 
@@ -113,21 +123,27 @@ class KernelMachine(Estimator):
         self,
         fit: Fitting,
         problems: Iterable[Problem],
+        previous: Coefficients | None,
         read: Callable[[Solved, Outcome], None],
         report: Callable[[Outcome], Coefficients],
     ) -> tuple[Outcome, Coefficients]:
         """Solve, and have `read` add each batch to the outcome. Ctrl-C leaves a point to resume."""
-        outcome, is_reading = Outcome(), False
+        outcome, is_reading, n_problems = Outcome(), False, self._layout()[1]
         try:
-            for batch in fit.solve(problems):
+            for batch in fit.solve(fit.warmed(problems, previous, n_problems)):
                 is_reading = True
                 read(batch, outcome)
                 is_reading = False
         except KeyboardInterrupt:
             for problem, beta in [] if is_reading else fit.unfinished:
                 outcome.add_coefficients(problem, beta)
-            self._cached_resume = report(outcome)
+            self._cached_resume = report(outcome).completed(previous, len(outcome.betas))
             raise
+        except OutOfTime:
+            outcome.add_unreached(n_problems)
+            self._cached_resume = report(outcome).completed(previous, len(outcome.betas))
+        else:
+            self.__dict__.pop("_cached_resume", None)
         return outcome, report(outcome)
 
     def _fit_one(
@@ -138,10 +154,8 @@ class KernelMachine(Estimator):
         def read(batch: Solved, outcome: Outcome) -> None:
             outcome.add(*batch[0], function(batch[0][1]))
 
-        problems = fit.warmed([problem], self._previous_coefficients(), 1)
-        outcome, found = self._solve(
-            fit, problems, read, partial(fit.coefficients, fit.training, C, 1)
-        )
+        report = partial(fit.coefficients, fit.training, C, 1)
+        outcome, found = self._solve(fit, [problem], self._previous_coefficients(), read, report)
         order = found.rows.argsort()
         self._store(fit, outcome, found.rows[order], found.values[None, order])
         self.n_support_ = np.array([len(order)], np.int32)
@@ -164,8 +178,7 @@ class KernelMachine(Estimator):
         return 1.0
 
     def _store(self, fit: Fitting, outcome: Outcome, support: np.ndarray, dual: np.ndarray) -> None:
-        for name in ("_cached_resume", "_training_rows"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("_training_rows", None)
         X, sign = fit.X, self._orientation()
         self._kernel = fit.kernel
         self.shape_fit_ = tuple(getattr(X, "shape", (fit.n_rows,)))
@@ -201,6 +214,15 @@ class KernelMachine(Estimator):
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
         return self._hyperplanes().normals()
 
+    @property
+    def gamma_(self) -> float:
+        """The number that the fit used, such as the one that "scale" chose."""
+        kernel = getattr(self, "_kernel", None)
+        factors = kernel._formula().factors if isinstance(kernel, Kernel) else []
+        if len(factors) != 1 or factors[0].form == Form.LINEAR:
+            raise AttributeError("gamma_ is only available after a fit whose kernel has one gamma")
+        return float(factors[0].gamma)
+
     def _map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply `finish` to the scores of all problems, for as many rows at a time as fit."""
         check_is_fitted(self)
@@ -208,6 +230,12 @@ class KernelMachine(Estimator):
         if is_function(self._kernel):
             shape = _length(X), self.shape_fit_[0]
             X = call_kernel(self._kernel, X, self._training_rows, shape)
+        return self._map_checked_scores(X, finish)
+
+    def _map_checked_scores(
+        self, X: Matrix, finish: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """X holds rows in normal form; or kernel values, if the kernel has no formula."""
         scorer = self._scorer()
         step = max(64, SCORES_AT_ONCE // len(self.intercept_))
         parts = []

@@ -1,8 +1,9 @@
 """What `SVC` and `NuSVC` share: one binary problem for each pair or class, and their verdict."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
+from widemargin.advice import sole_class, warn_of_one_class
+from widemargin.certificate import UNVERIFIED
 from widemargin.engines.dask.lazy import blockwise, scores_blockwise
 from widemargin.problems import calibration
 from widemargin.problems.dual import Problem
 from widemargin.problems.formulations import classifier_function
+from widemargin.solvers.driver import OutOfTime
 from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine, Solved
 from widemargin.svm.cluster import fit_on_cluster, start_fitting
@@ -50,6 +54,10 @@ def binary_problems(
             yield pair, np.concatenate([ones[first], minus_ones[second]])
         else:  # two classes without weight: a problem with nothing to choose
             yield np.zeros(1, int), np.zeros(1)
+
+
+def predicts_most_probable(model: Any) -> bool:
+    return len(model.probA_) > 0 and model.certificate_.status != "imported"
 
 
 def _gives_probabilities(model: Any) -> bool:
@@ -92,16 +100,16 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
         if is_dask(X):
             return fit_on_cluster(self, X, y, sample_weight)
-        with self._fitting(X) as (X, n_rows, run):
+        with self._fitting(X, y=y, sample_weight=sample_weight) as (X, n_rows, run):
             classes, codes = check_labels(self, y, n_rows)
             weights = check_weights(sample_weight, n_rows)
             previous = self._previous_coefficients()
             self.classes_, n_classes = classes, len(classes)
             self._scheme = self.multi_class if n_classes > 2 else "ovo"
             self.class_weight_ = class_weights(self.class_weight, classes, codes, weights)
-            totals = np.bincount(codes, weights, n_classes) * self.class_weight_
-            self._has_weight = totals > 0
-            if np.count_nonzero(totals) < 2:
+            totals = np.bincount(codes, weights, n_classes)
+            self._has_weight = totals * self.class_weight_ > 0
+            if np.count_nonzero(totals) < 2 or not self._has_weight.any():
                 raise ValueError("Only one class has rows of positive weight; two are needed.")
             weights, factors = self._weigh(codes, weights)
             training = self._training_set(X, codes, weights)
@@ -112,7 +120,29 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             outcome = self._fit_problems(fit, codes, factors, previous)
             self._store_margins(outcome, weights * factors[codes], training.fingerprint)
             advise(fit, outcome, self._usual_share)
+            self._warn_if_one_class(fit, np.bincount(codes, weights * factors[codes] > 0))
         return self
+
+    def _warn_if_one_class(self, fit: Fitting, class_sizes: np.ndarray) -> None:
+        """Then all rows of the other classes are support vectors, and those alone need trying."""
+        if np.count_nonzero(self.n_support_ < class_sizes) > 1 or self.fit_status_:
+            return
+        # Each class has its part in the sample, however small it is.
+        ends = np.cumsum([0, *self.n_support_])
+        places = np.concatenate([np.arange(a, b, (b - a) // 500 + 1) for a, b in pairwise(ends)])
+
+        def choose(part: slice) -> np.ndarray:
+            rows = places[part]
+            X = (
+                fit.gram[self.support_[rows]]
+                if fit.formula is None
+                else self.support_vectors_[rows]
+            )
+            return self._map_checked_scores(X, self._choose)
+
+        if len(places) and (sole := sole_class(choose, len(places))) is not None:
+            remedy = "Raise C or the weights, scale the features, or try class_weight='balanced'."
+            warn_of_one_class(self.classes_[sole], remedy)
 
     def _fit_problems(
         self, fit: Fitting, codes: np.ndarray, factors: np.ndarray, previous: Coefficients | None
@@ -129,24 +159,23 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             platt = Calibration(fit, self._pose, weights, check_random_state(self.random_state))
 
         def read(batch: Solved, outcome: Outcome) -> None:
-            batch = self._review(fit, batch, len(outcome.rows))
+            with suppress(OutOfTime):
+                batch = (
+                    batch if fit.run.was_cut_short else self._review(fit, batch, len(outcome.rows))
+                )
             for problem, solution in batch:
                 outcome.add(problem, solution, classifier_function(solution))
             if platt:
                 platt.add(batch)
 
         report = partial(fit.coefficients, weighted, self._bound(), self._layout()[1])
-        outcome, found = self._solve(
-            fit, fit.warmed(problems, previous, self._layout()[1]), read, report
-        )
+        outcome, found = self._solve(fit, problems, previous, read, report)
         support = np.unique(found.rows)
         support = support[np.argsort(codes[support], kind="stable")]
         self.n_support_ = np.bincount(codes[support], minlength=n_classes).astype(np.int32)
         self._store(fit, outcome, support, self._dual_coef(found, support, codes))
         self.n_iter_ = np.array(outcome.iterations)
-        self.probA_, self.probB_ = np.array(platt.sigmoids if platt else []).reshape(-1, 2).T.copy()
-        if platt:
-            platt.warn()
+        self.probA_, self.probB_ = platt.finish(len(self.n_iter_)) if platt else np.zeros((2, 0))
         return outcome
 
     def _store_margins(self, outcome: Outcome, weights: np.ndarray, fingerprint: str) -> None:
@@ -205,6 +234,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def margin_(self) -> float:
         """1 / ‖w‖ in feature space. Two classes only."""
         self._need_two_classes("margin_")
+        if self.certificate_.parts == (UNVERIFIED,):
+            return float("nan")
         return float(1 / self._norms[0]) if self._norms[0] else float("inf")
 
     @blockwise
@@ -227,14 +258,17 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     @blockwise
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row. After a fit with `probability=True`, the most probable one."""
+        """The class of each row. After a fit with `probability=True`, the most probable one.
+
+        A model from another library predicts as it did there: by its scores alone.
+        """
         check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self.classes_[self._map_scores(X, self._choose)]
 
     def _choose(self, scores: np.ndarray) -> np.ndarray:
-        if len(self.probA_):
+        if predicts_most_probable(self):
             return self._probabilities(scores).argmax(axis=1)
         if len(self.classes_) == 2:
             return (scores[:, 0] >= 0).astype(np.intp)
@@ -263,7 +297,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         wins = calibration.sigmoid(self._orientation() * scores, self.probA_, self.probB_)
         present = self._has_weight
-        if len(present) == 2:
+        if len(present) == 2 and present.all():
             return np.column_stack([wins, 1 - wins])
         if self._scheme == "ovr":
             return wins * present / (wins * present).sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.certificate import Certificate
+from widemargin.certificate import UNVERIFIED, Certificate
 from widemargin.engines.cpu.engine import CpuEngine
 from widemargin.engines.cpu.source import KernelSource
 from widemargin.kernels.gram import call_kernel
@@ -32,6 +32,16 @@ class Coefficients(NamedTuple):
 
     def to_sparse(self) -> Matrix:
         return sp.csr_array((self.values, (self.rows, self.columns)), shape=self.shape)
+
+    def completed(self, earlier: "Coefficients | None", n_columns: int) -> "Coefficients":
+        """With the columns of `earlier` after the first `n_columns`."""
+        if earlier is None or earlier.shape != self.shape:
+            return self
+        is_kept = earlier.columns >= n_columns
+        parts = (
+            np.append(own, old[is_kept]) for own, old in zip(self[:3], earlier[:3], strict=True)
+        )
+        return Coefficients(*parts, self.shape)  # type: ignore[call-arg, arg-type]
 
 
 @dataclass
@@ -62,6 +72,14 @@ class Outcome:
         self.iterations.append(solution.iterations)
         self.certificates.append(solution.certificate)
 
+    def add_unreached(self, n_problems: int) -> None:
+        """Fill up to so many with problems that time did not reach. Their scores are 0."""
+        count = n_problems - len(self.functions)
+        self.functions += [Function(1.0, 0.0)] * count
+        self.squared_norms += [0.0] * count
+        self.iterations += [0] * count
+        self.certificates += [UNVERIFIED] * count
+
 
 class Fitting:
     """`segments` are the bounds of the classes among the distinct rows. `sharing` is how many
@@ -80,11 +98,11 @@ class Fitting:
     ) -> None:
         self.X, self.training, self.n_rows, self.run = X, training, n_rows, run
         self.kernel = estimator.kernel
-        self.formula, self.centre = None, None
+        self.formula, self.centre, self.gram = None, None, None
         if is_function(self.kernel) or is_precomputed(self.kernel):
             gram = call_kernel(self.kernel, X, X, (n_rows, n_rows)) if callable(self.kernel) else X
-            gram, convex = checked_gram(gram, training.rows)
-            self.source = KernelSource.of_gram(gram, training.rows, run.threads)
+            self.gram, convex = checked_gram(gram, training.rows)
+            self.source = KernelSource.of_gram(self.gram, training.rows, run.threads)
         else:
             self.kernel = fitted_kernel(estimator, X, training)
             self.formula = self.kernel._formula()

@@ -53,7 +53,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         """Fit to the rows of X; y is ignored. A weight of k counts as k copies of a row."""
         if is_dask(X):
             return fit_on_cluster(self, X, None, sample_weight)
-        with self._fitting(X) as (X, n_rows, run):
+        with self._fitting(X, sample_weight=sample_weight) as (X, n_rows, run):
             weights = check_weights(sample_weight, n_rows)
             training = self._training_set(X, np.zeros(n_rows, int), weights)
             fit = start_fitting(self, X, training, n_rows, run)

@@ -6,19 +6,23 @@ solution and residuals, shares its kernel values, and leaves the held-out scores
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, islice
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.errors import warn
-from widemargin.problems.calibration import fit_sigmoid
+from widemargin.problems.calibration import USUAL_SLOPE, fit_sigmoid
 from widemargin.problems.dual import Problem, Solution
 from widemargin.problems.formulations import classifier_function
 from widemargin.problems.warm import started_at
+from widemargin.solvers.driver import OutOfTime
 from widemargin.svm.fitting import Fitting
 
 N_FOLDS = 5
-ENOUGH_HELD_OUT = 300  # rows of the smaller side
+# Distinct rows of the smaller side.
+FEW_ROWS, MANY_ROWS, ENOUGH_HELD_OUT = 10, 30, 300
 
 # From a problem's rows, signs and weights to the problem.
 Pose = Callable[[np.ndarray, np.ndarray, np.ndarray], Problem]
@@ -28,15 +32,20 @@ class Calibration:
     def __init__(
         self, fit: Fitting, pose: Pose, weights: np.ndarray, random: np.random.RandomState
     ) -> None:
-        """`weights` include the class weights, which shape the model but not the probabilities."""
+        """`weights` include the class weights, which so act on the sigmoids as on the model."""
         self._fit, self._pose, self._weights = fit, pose, weights
         shuffled = np.lexsort((random.random_sample(len(weights)), fit.training.labels))
         self._fold_of = np.empty(len(weights), int)
         self._fold_of[shuffled] = np.arange(len(weights)) % N_FOLDS
         self.sigmoids: list[tuple[float, float]] = []
-        self._too_few = False
+        self._too_few = self._is_late = False
 
     def add(self, batch: list[tuple[Problem, Solution]]) -> None:
+        if not (self._is_late or self._fit.run.was_cut_short):
+            with suppress(OutOfTime):
+                self._add(batch)
+
+    def _add(self, batch: list[tuple[Problem, Solution]]) -> None:
         sides = [np.sign(problem.upper + problem.lower) for problem, _ in batch]
         counts = [self._folds_needed(signs) for signs in sides]
         # Problems take turns at the folds, so that between them they hold out every row.
@@ -50,21 +59,25 @@ class Calibration:
         )
         solved = chain.from_iterable(self._fit.solve(folds))
         for (problem, solution), signs, count, fold_of in jobs:
-            weights = self._fit.training.weights[problem.rows] * np.abs(signs)
+            weights = self._weights[problem.rows] * np.abs(signs)
+            trust = _trust(signs)
             scores = _scores(problem, solution)
             for i, fold in enumerate(islice(solved, count)):
+                if fold[1].certificate.status == "max_time":  # it still knows its held-out rows
+                    self._is_late = True
+                    return
                 np.copyto(scores, _scores(*fold), where=fold_of == i)
             if count:
                 used = fold_of < count
                 scores, signs, weights = scores[used], signs[used], weights[used] * N_FOLDS / count
-            slope, offset = fit_sigmoid(scores, signs, weights)
-            if slope >= 0:  # chance, on weak data; the probability must not fall as scores rise
-                slope, offset = -1e-3, fit_sigmoid(0 * scores, signs, weights)[1]
-            self.sigmoids.append((slope, offset))
+            if count or (signs * scores < 0).any():
+                self.sigmoids.append(_cautious_sigmoid(scores, signs, weights, trust))
+            else:  # training rows that are all on their side say nothing of the slope
+                self.sigmoids.append((USUAL_SLOPE, 0.0))
 
     def _folds_needed(self, signs: np.ndarray) -> int:
         """A sigmoid has two parameters, so on plenty of rows some of the folds are enough."""
-        smaller = min(np.count_nonzero(signs > 0), np.count_nonzero(signs < 0))
+        smaller = _smaller_side(signs)
         if smaller < N_FOLDS:
             self._too_few |= bool(smaller)
             return 0
@@ -77,12 +90,37 @@ class Calibration:
         problem = self._pose(whole.rows, signs, self._weights[whole.rows] * is_kept)
         return started_at(problem, solution.point.beta * is_kept, solution.point)
 
-    def warn(self) -> None:
+    def finish(self, n_problems: int) -> np.ndarray:
+        """Each problem's A in one row, and its B in another."""
+        table = np.array([[USUAL_SLOPE], [0.0]]).repeat(n_problems, axis=1)
+        table[:, : len(self.sigmoids)] = np.reshape(self.sigmoids, (-1, 2)).T
+        if len(self.sigmoids) < n_problems:
+            warn(
+                "max_time left no time to calibrate, so the probabilities are rough.",
+                ConvergenceWarning,
+            )
         if self._too_few:
             warn(
                 f"A class has fewer than {N_FOLDS} distinct rows, too few to hold any out, so its "
-                "probabilities come from training scores and are rough. Add rows."
+                "probabilities are rough. Add rows."
             )
+        return table
+
+
+def _smaller_side(signs: np.ndarray) -> int:
+    return int(min(np.count_nonzero(signs > 0), np.count_nonzero(signs < 0)))
+
+
+def _trust(signs: np.ndarray) -> float:
+    """The share of its move away from the SVM's own boundary that a sigmoid may make."""
+    return min(max((_smaller_side(signs) - FEW_ROWS) / (MANY_ROWS - FEW_ROWS), 0.0), 1.0)
+
+
+def _cautious_sigmoid(
+    scores: np.ndarray, signs: np.ndarray, weights: np.ndarray, trust: float
+) -> tuple[float, float]:
+    slope, offset = fit_sigmoid(scores, signs, weights) if trust else (0.0, 0.0)
+    return (slope, offset) if trust == 1 else fit_sigmoid(scores, signs, weights, trust * offset)
 
 
 def _scores(problem: Problem, solution: Solution) -> np.ndarray:

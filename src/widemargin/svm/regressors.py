@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from widemargin.engines.dask.lazy import blockwise, scores_blockwise
-from widemargin.errors import warn
 from widemargin.problems import formulations
 from widemargin.problems.dual import Problem
-from widemargin.svm.advice import advise
+from widemargin.svm.advice import advise_regressor
 from widemargin.svm.base import KernelMachine
 from widemargin.svm.cluster import fit_on_cluster, start_fitting
 from widemargin.validation import check_number, check_targets, check_weights, is_dask
@@ -17,7 +16,6 @@ from widemargin.validation import check_number, check_targets, check_weights, is
 
 class KernelRegressor(RegressorMixin, KernelMachine):
     C: float
-    _usual_share = 1.0
 
     def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problem:
         raise NotImplementedError
@@ -30,18 +28,13 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         """Fit to the rows of X and their targets y. A weight of k counts as k copies of a row."""
         if is_dask(X):
             return fit_on_cluster(self, X, y, sample_weight)
-        with self._fitting(X) as (X, n_rows, run):
+        with self._fitting(X, y=y, sample_weight=sample_weight) as (X, n_rows, run):
             y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
             training = self._training_set(X, y, weights)
             fit = start_fitting(self, X, training, n_rows, run)
             problem = self._pose(training.labels, training.weights)
             outcome = self._fit_one(fit, problem, self.C, formulations.regressor_function)
-            if isinstance(self, SVR) and 0 < np.ptp(training.labels) <= 2 * self.epsilon:
-                warn(
-                    f"epsilon={self.epsilon:g} covers the whole range of y, so there is no support "
-                    "vector and the model is a constant. Lower epsilon, or scale y."
-                )
-            advise(fit, outcome, self._usual_share)
+            advise_regressor(fit, outcome, self.C, getattr(self, "epsilon", None))
         return self
 
     score = scores_blockwise(RegressorMixin.score)
@@ -60,7 +53,6 @@ class SVR(KernelRegressor):
     """
 
     epsilon: float
-    _usual_share = 0.98
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class Predictor:
         machine, n_rows = self._machine, len(rows.labels)
         none = np.empty((n_rows, 0))
         if len(machine.labels) == 1:
-            return np.full(n_rows, machine.labels[0]), none
+            return np.full(n_rows, machine.labels[0]), np.ones((n_rows, int(self._probability)))
         X = self._prepare(rows)
         if not self._probability or machine.name.endswith("SVR"):
             predictions = self._estimator.predict(X)
@@ -86,7 +86,7 @@ def run(options: dict[str, Any]) -> None:
     check_outputs([options["output"]], [options["data"], options["model"]])
     machine, probability = read_machine(options["model"]), bool(options["probability"])
     is_regression = machine.name.endswith("SVR")
-    has_probability = len(
+    has_probability = machine.lone_probability or len(
         machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a
     )
     if probability and not has_probability:

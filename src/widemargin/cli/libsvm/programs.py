@@ -1,7 +1,6 @@
 """The programs' flags. LIBSVM's syntax, such as `-w-1 3`, is no option parser's."""
 
 import re
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -14,11 +13,6 @@ from widemargin.cli.console import plain_messages, say
 
 def _whole(text: str) -> int:
     return int(float(text))
-
-
-def _bound(text: str) -> float:
-    """In single precision, as Debian's svm-scale reads it, so that the outputs are identical."""
-    return struct.unpack("f", struct.pack("f", float(text)))[0]
 
 
 @dataclass
@@ -54,8 +48,11 @@ class _Program(click.Command):
             except (ValueError, OverflowError):
                 self._usage(ctx, f"{word} needs a number.")
         names = re.findall(r"\w+", self._files)
-        if not len(names) - self._files.count("[") <= len(args) <= len(names):
+        extra = " ".join(args[len(names) :])
+        if len(args) < len(names) - self._files.count("[") or (extra and self._job == "scale"):
             self._usage(ctx)
+        if extra:
+            say(f"Warning: as in LIBSVM, what follows the files is ignored: {extra}", err=True)
         ctx.params = options | dict.fromkeys(names) | dict(zip(names, args, strict=False))
         return []
 
@@ -128,9 +125,9 @@ svm_scale = _Program(
     "Scale data in place of LIBSVM's svm-scale.",
     "data",
     {
-        "l": _Flag("lower", -1, " LOWER : what each feature's minimum becomes", (_bound,)),
-        "u": _Flag("upper", 1, " UPPER : what each feature's maximum becomes", (_bound,)),
-        "y": _Flag("target_bounds", None, " LOWER UPPER : scale the target too", (_bound, _bound)),
+        "l": _Flag("lower", -1, " LOWER : what each feature's minimum becomes"),
+        "u": _Flag("upper", 1, " UPPER : what each feature's maximum becomes"),
+        "y": _Flag("target_bounds", None, " LOWER UPPER : scale the target too", (float, float)),
         "s": _Flag("save", None, " FILE : save the ranges", (str,)),
         "r": _Flag("restore", None, " FILE : use saved ranges", (str,)),
     },

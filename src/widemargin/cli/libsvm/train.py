@@ -85,7 +85,8 @@ class _Trainer:
             warn("The training data has only one class.")
             none, label = np.empty(0), y[:1].astype(np.int64)
             vectors, counts = sp.csr_matrix((0, 1)), np.zeros(1, int)
-            return Machine(self.name, self._kernel, vectors, none, none, none, label, counts), None
+            machine = Machine(self.name, self._kernel, vectors, none, none, none, label, counts)
+            return replace(machine, lone_probability=bool(self._options["probability"])), None
         X = (
             part.features(base)
             if self._serials is None

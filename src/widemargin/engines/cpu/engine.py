@@ -57,7 +57,7 @@ class CpuEngine:
     def load(self, problems: Sequence[Problem]) -> None:
         self._source.prepare_for(problems)
         batch = self._batch = Batch.of(problems)
-        self._residuals = Residuals(self._source, batch, problems)
+        self._problems, self._residuals = problems, Residuals(self._source, batch, problems)
         self._lengths = _lengths(batch.starts)
         self._parts = list(starmap(slice, pairwise(batch.starts.tolist())))
         usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(self._lengths)).astype(int) // 32 * 32)
@@ -70,6 +70,7 @@ class CpuEngine:
         self._work = np.zeros(len(problems))
         self._grams = self._source.working.allocate(0)
         self._activate(np.arange(len(batch.row)))
+        self._residuals.catch_up()
 
     def _activate(self, variables: np.ndarray) -> None:
         self._active, self._bounds = variables, variables.searchsorted(self._batch.starts)
@@ -156,6 +157,12 @@ class CpuEngine:
 
     def sizes(self) -> np.ndarray:
         return np.add.reduceat(np.abs(self._batch.beta), self._batch.starts[:-1])
+
+    def residuals_of(self, index: int, variables: np.ndarray) -> np.ndarray:
+        problem, beta = self._problems[index], self._batch.beta[self._parts[index]]
+        support = beta.nonzero()[0]
+        sums = self._source.sums(problem.rows[variables], problem.rows[support], beta[support])
+        return problem.target[variables] - sums
 
     def point(self, index: int) -> Point:
         part = self._parts[index]

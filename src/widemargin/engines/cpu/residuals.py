@@ -31,6 +31,10 @@ class Residuals:
             for whole, part in zip(self.known, problem.known or (), strict=False):
                 whole[start : start + len(part)] = part
         batch.residual[:] = self.known.residual
+
+    def catch_up(self) -> None:
+        """Bring the running residuals from the known point to the start."""
+        batch = self._batch
         if (batch.beta != self.known.beta).any():
             everything = np.arange(len(batch.row))
             batch.residual[:] -= self._effect(everything, batch.beta - self.known.beta, False)[0]

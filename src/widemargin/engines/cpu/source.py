@@ -156,6 +156,14 @@ class KernelSource:
         matrix.store(np.array([[0, count, 0, count]]), rows, rows, np.arange(count) * stride, out)
         return out.reshape(count, stride)[:, :count]
 
+    def sums(self, rows: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """K[rows, sources] @ weights in float64, past the cache."""
+        both = np.zeros((2, len(rows)))
+        if len(rows) and len(sources):
+            jobs = np.array([[0, len(rows), 0, len(sources)]])
+            self.exact.add_product(Product(jobs, rows, sources, weights), both)
+        return both[0]
+
     def work_in(self, matrix: KernelMatrix) -> None:
         self.working, self._cache = matrix, None
         if self._caching_pays() and self._cells is None:

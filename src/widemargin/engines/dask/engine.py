@@ -21,7 +21,7 @@ from widemargin.engines.dask.working_sets import improve
 from widemargin.native.threads import Threads
 from widemargin.problems.dual import Point, Problem
 from widemargin.problems.formula import Formula
-from widemargin.validation import Matrix
+from widemargin.validation import Matrix, as_array
 
 BATCH_VARIABLES = 4_000_000
 BATCH_PROBLEMS = 256
@@ -30,7 +30,8 @@ LARGEST_SET = 16_384
 LEAST_SHARE = 16  # of a working set, for one shard
 ROUND_VARIABLES = 65_536  # in all the working sets together
 REDUCTION = 0.004  # of the violation, within a working set: steps cost less than round trips
-REBUILD_ROWS = 8192  # sent at a time; Dask cannot cancel a task that has begun
+# Rows sent at a time, and a shard's multiplications for them. Dask cannot cancel a running task.
+REBUILD_ROWS, REBUILD_WORK = 8192, 6e9
 
 
 class DaskEngine:
@@ -131,9 +132,13 @@ class DaskEngine:
 
         moved = np.flatnonzero(is_chosen & (batch.beta != known.beta))
         distinct, rows = np.unique(batch.row[moved], return_inverse=True)
-        for first in range(0, len(distinct), REBUILD_ROWS):
-            X = self._X.take(self._order[distinct[first : first + REBUILD_ROWS]])
-            is_sent = (first <= rows) & (rows < first + REBUILD_ROWS)
+        shard_entries = np.diff(self._X.bounds).max() * min(self._X.shape[1] + 20, 1000)
+        step = int(np.clip(REBUILD_WORK / shard_entries, 256, REBUILD_ROWS))
+        for first in range(0, len(distinct), step):
+            if first:
+                self._threads.watch()
+            X = self._X.take(self._order[distinct[first : first + step]])
+            is_sent = (first <= rows) & (rows < first + step)
             sent = moved[is_sent]
             amounts, bounds = (batch.beta - known.beta)[sent], sent.searchsorted(batch.starts)
             self._session.call(
@@ -277,6 +282,16 @@ class DaskEngine:
 
     def sizes(self) -> np.ndarray:
         return np.add.reduceat(np.abs(self._batch.beta), self._batch.starts[:-1])
+
+    def residuals_of(self, index: int, variables: np.ndarray) -> np.ndarray:
+        problem, beta = self._problems[index], self.point(index).beta
+        support, count = beta.nonzero()[0], len(variables)
+        X = self._X[self._order[problem.rows[np.append(variables, support)]]]
+        sources, weights = np.arange(count, X.shape[0]), beta[support]
+        if self._centre is not None:  # the shards' own, as b is measured from there
+            X = as_array(X) - self._centre
+        sums = self._source_of(X, False).sums(np.arange(count), sources, weights)
+        return problem.target[variables] - sums
 
     def point(self, index: int) -> Point:
         part = slice(*self._batch.starts[index : index + 2])

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.engines.dask.collection import checked_block, match_columns, row_blocks, width_of
-from widemargin.validation import is_dask
+from widemargin.validation import is_dask, warn_if_misaligned
 
 
 def blockwise(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,6 +31,7 @@ def scores_blockwise(score: Callable[..., float]) -> Any:
     @functools.wraps(score)
     def routed(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         if not is_dask(X):
+            warn_if_misaligned(X, y=y, sample_weight=sample_weight)
             return score(self, X, y, sample_weight)
         from sklearn.metrics import accuracy_score, r2_score
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from widemargin.engines.dask.collection import Part, parts, stack, width_of
-from widemargin.engines.dask.session import Session, worker_threads
-from widemargin.native.threads import Threads
+from widemargin.engines.dask.session import Session
+from widemargin.native.threads import Threads, thread_count
 from widemargin.problems.training_set import TrainingSet, entry_variance, fingerprint, hash_rows
 from widemargin.validation import Matrix
 
@@ -25,7 +25,7 @@ class Shard:
 
     def __init__(self, spans: Sequence[slice], *blocks: Part) -> None:
         self.X = stack([block.X[span] for block, span in zip(blocks, spans, strict=True)])
-        self.threads = Threads(worker_threads())
+        self.threads = Threads(thread_count(None))
         self.kernel: Any = None
         self.state: Any = None
 
@@ -77,7 +77,7 @@ class ClusterRows:
         session, tasks = self.session, self._tasks()
         session.workers()
         blocks = session.compute(tasks)
-        outlines = session.client.gather(session.client.map(_outline, blocks))
+        outlines = session.gather(session.client.map(_outline, blocks))
         starts = np.cumsum([0, *(outline.height for outline in outlines)])
         self.shape = int(starts[-1]), width_of(self.collection)
         if not starts[-1]:

@@ -5,18 +5,21 @@ call. So a shard never leaves its process and counts its calls, and one that is 
 is reported as `Lost`. The solver then places new shards, and gives them its own small state.
 """
 
+import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
 Result = TypeVar("Result")
 
-PATIENCE = 10  # seconds to wait for a scheduler to answer, or for a first worker
+PATIENCE = 10  # seconds to wait for a scheduler, for a first worker, or for a paused one
 POLL = 0.5  # seconds between looks at whether the workers that owe an answer are still there
 MOST_LOSSES = 20
+MOST_WAITS = 60
 
 _SET_ASIDE: dict[tuple[str, str], Any] = {}
 
@@ -78,6 +81,33 @@ def active_client() -> Any:
         ) from None
 
 
+class _Pauses:
+    """Dask pauses a worker that is short of memory, and its tasks then wait for it for ever."""
+
+    def __init__(self) -> None:
+        self._since: dict[str, float] = {}
+
+    async def check(self, client: Any) -> None:
+        workers = (await client.scheduler.identity())["workers"]
+        paused = [address for address, facts in workers.items() if facts["status"] == "paused"]
+        self._since = {address: self._since.get(address, time.monotonic()) for address in paused}
+        stuck = [
+            address for address in paused if time.monotonic() - self._since[address] > PATIENCE / 2
+        ]
+        if not stuck:
+            return
+        # Work can go on without it, unless it owes some or nobody else has any.
+        tasks = await client.scheduler.processing()
+        owing = [address for address in stuck if tasks.get(address)]
+        if owing or not any(tasks.values()):
+            address = (owing or stuck)[0]
+            raise MemoryError(
+                f"The Dask worker {address} stays paused, as it is near its memory limit of "
+                f"{(workers[address]['memory_limit'] or 0) / 1e9:.3g} GB. Give the workers more "
+                "memory, add workers, or free what else they hold."
+            )
+
+
 class Session:
     """A context manager. Leaving it, by Ctrl-C too, cancels its tasks and frees its shards."""
 
@@ -105,8 +135,7 @@ class Session:
 
     def workers(self) -> list[str]:
         if self.client.status == "running" and not self.client.nthreads():
-            with suppress(TimeoutError):
-                self.client.wait_for_workers(1, PATIENCE)
+            self._wait_for_a_worker()
         self._check_connected()
         if workers := sorted(self.client.nthreads()):
             return workers
@@ -114,6 +143,15 @@ class Session:
             f"The Dask scheduler at {self.client.scheduler.address} has no workers. Start some, "
             "and wait for them with client.wait_for_workers(n)."
         )
+
+    def _wait_for_a_worker(self) -> None:
+        """An adaptive cluster starts one only when there is work, and may then take long."""
+        self.own([self.client.submit(_nothing, None, pure=False)])
+        for _ in range(MOST_WAITS):
+            with suppress(TimeoutError):
+                return self.client.wait_for_workers(1, PATIENCE)
+            if not getattr(self.client.cluster, "plan", None):  # none has been asked for
+                return
 
     def _check_connected(self) -> None:
         if self.client.status != "running":
@@ -133,13 +171,23 @@ class Session:
         self._inputs += futures
 
     def as_completed(self, futures: list[Any]) -> Iterator[Any]:
-        from distributed import as_completed
+        from distributed import wait
 
-        for future in as_completed(futures):
-            if future.status != "finished":
+        pauses, waiting = _Pauses(), set(futures)
+        while waiting:
+            try:
+                wait(waiting, POLL, "FIRST_COMPLETED")
+            except TimeoutError:
                 self._check_connected()
-                future.result()
-            yield future
+                self.client.sync(pauses.check, self.client)
+            except CancelledError:  # its own future says why
+                pass
+            for future in [future for future in waiting if future.done()]:
+                if future.status != "finished":
+                    self._check_connected()
+                    future.result()
+                waiting.remove(future)
+                yield future
 
     def place(self, recipes: dict[str, tuple[Any, ...]]) -> None:
         """On each worker, make a shard by calling a function on some futures."""
@@ -164,7 +212,7 @@ class Session:
             )
             for (worker, s), own in zip(self._shards.items(), arguments, strict=True)
         ]
-        results = self._gather(futures)
+        results = self.gather(futures)
         if any(isinstance(result, Lost) for result in results):
             raise Lost
         return results
@@ -175,8 +223,8 @@ class Session:
         with quietly():
             return self.client.submit(function, *inputs, key=key, workers=[worker])
 
-    def _gather(self, futures: list[Any]) -> list[Any]:
-        """A task that is tied to a dead worker would wait for ever, so keep an eye on them."""
+    def gather(self, futures: list[Any]) -> list[Any]:
+        """A task that is tied to a dead or paused worker would wait for ever, so watch them."""
         import asyncio
 
         from distributed import KilledWorker
@@ -184,9 +232,11 @@ class Session:
         async def watch() -> list[Any]:
             results = asyncio.ensure_future(self.client.gather(futures, asynchronous=True))
             results.add_done_callback(lambda done: done.cancelled() or done.exception())
+            pauses = _Pauses()
             while not (await asyncio.wait([results], timeout=POLL))[0]:
                 if not self._shards.keys() <= (await self.client.nthreads()).keys():
                     raise Lost
+                await pauses.check(self.client)
             return results.result()
 
         try:
@@ -225,10 +275,3 @@ def quietly() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
-
-
-def worker_threads() -> int:
-    """Inside a task: the threads that its worker was given."""
-    from distributed import get_worker
-
-    return get_worker().state.nthreads

@@ -7,6 +7,7 @@ would have each one written out again each time. Here a block is written once, a
 import tempfile
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -23,22 +24,23 @@ class Store:
         self._arrays: Sequence[np.ndarray] | None = arrays
         if not limit or worker.monitor.get_process_memory() + size <= ROOM * limit:
             return
-        # The file has no name, so it goes with this object, or with the process.
-        self._file = tempfile.TemporaryFile(dir=worker.local_directory)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._arrays, self._places = None, []
-        for array in arrays:
-            self._file.seek(-self._file.tell() % 64, 1)
-            self._places.append((array.dtype, self._file.tell(), array.shape))
-            self._file.write(array.data)
-        self._file.flush()
+        # The file is open only while it is in use, as there may be thousands. It goes with this
+        # object; after a crash, Dask clears the worker's folder.
+        handle, name = tempfile.mkstemp(prefix="widemargin-", dir=worker.local_directory)
+        self._path, self._arrays, self._places = Path(name), None, []
+        weakref.finalize(self, self._path.unlink, missing_ok=True)
+        with open(handle, "wb") as file:
+            for array in arrays:
+                file.seek(-file.tell() % 64, 1)
+                self._places.append((array.dtype, file.tell(), array.shape))
+                file.write(array.data)
 
     def arrays(self) -> Sequence[np.ndarray]:
         """Drop them after use: mapped pages count as the worker's memory."""
         if self._arrays is not None:
             return self._arrays
         return [
-            np.asarray(np.memmap(self._file, dtype, "c", offset, shape))
+            np.asarray(np.memmap(self._path, dtype, "c", offset, shape))
             if shape[0]
             else np.empty(shape, dtype)
             for dtype, offset, shape in self._places

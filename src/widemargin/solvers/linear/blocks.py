@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from widemargin.native.threads import Threads
+from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.linear.tasks import map_tasks
 
@@ -23,7 +23,14 @@ MOST_BLOCKS = 32
 class Block:
     """Some rows of a problem, and the solver's state for each."""
 
-    def __init__(self, problem: Problem, span: slice, multipliers: np.ndarray) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        span: slice,
+        multipliers: np.ndarray,
+        check_time: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.check_time = check_time
         self.rows = problem.rows.between(span.start, span.stop)
         self.targets, self.costs = problem.targets[span], problem.costs[span]
         self.loss = problem.loss
@@ -54,18 +61,19 @@ class LocalBlocks:
     """Blocks in this process. Their bounds depend on the data alone, so sums repeat exactly."""
 
     def __init__(
-        self, problem: Problem, multipliers: np.ndarray, threads: Threads, gram_passes: float
+        self, problem: Problem, multipliers: np.ndarray, run: Run, gram_passes: float
     ) -> None:
         """`gram_passes` is the cost of the Gram matrix in passes, or 0 if none is to be formed."""
         rows = problem.rows
-        self._threads, self._entries = threads, rows.entries
+        self._threads, self._entries = run.threads, rows.entries
         by_work = self._entries * max(gram_passes / 8, 1) / ENTRIES_IN_BLOCK
         by_memory = self._entries / (rows.width + 1) ** (2 if gram_passes else 1) / 2
         wanted = int(min(by_work, by_memory, MOST_BLOCKS))
         count = 1 << max(wanted.bit_length() - 1, 0)  # a power of two shares out evenly
         ends = [rows.height * k // count for k in range(count + 1)]
         self.blocks = [
-            Block(problem, slice(*span), multipliers) for span in itertools.pairwise(ends)
+            Block(problem, slice(*span), multipliers, run.check_time)
+            for span in itertools.pairwise(ends)
         ]
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:

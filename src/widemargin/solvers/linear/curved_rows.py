@@ -8,6 +8,7 @@ from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.conjugate import ConjugateSteps
+from widemargin.solvers.linear.gram import row_products
 from widemargin.solvers.linear.problem import Problem
 from widemargin.solvers.linear.rows import Rows
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
@@ -41,7 +42,7 @@ class RowSteps:
     """
 
     def __init__(self, blocks: LocalBlocks, problem: Problem, run: Run) -> None:
-        self._blocks, self._problem = blocks, problem
+        self._blocks, self._problem, self._run = blocks, problem, run
         self._otherwise = ConjugateSteps(blocks, problem.penalty, problem.rows.width + 1, run)
 
     def __call__(self, weights: np.ndarray, pull: np.ndarray, damping: np.ndarray) -> np.ndarray:
@@ -51,7 +52,7 @@ class RowSteps:
         transposed = _transpose(self._problem.rows, curvatures)
         penalised = len(pull) - free
         part, descent = transposed[:penalised], (pull - l2 * weights)[:penalised]
-        products = as_array(part.T @ part)
+        products = row_products(part.T, self._run.check_time)
         factor = cholesky(products, np.full(len(products), l2))
         image = dpotrs(factor, part.T @ descent)[0]
         step = np.empty(len(pull))

@@ -5,10 +5,12 @@
 is the dual of the hinge or epsilon-insensitive loss with a free intercept, where βᵢ = cᵢ·aᵢ.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from widemargin.certificate import Certificate
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
@@ -69,7 +71,7 @@ def dual_start(
         within = bool(violation <= 0.9 * tol)
         return Certificate(within, "optimal" if within else "max_iter", violation, None, None, None)
 
-    with single_threaded_blas(), np.errstate(all="ignore"):
+    with single_threaded_blas(), np.errstate(all="ignore"), suppress(OutOfTime):
         solve_exactly(problem, iterate, 1e-4 * tol, MOST_STEPS, run, judge=judge)
     return coefficients()
 

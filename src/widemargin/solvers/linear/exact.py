@@ -48,7 +48,7 @@ def solve_exactly(
     rows, _, _, loss, penalty = problem
     weights, size, cost = iterate.weights, rows.width + 1, gram_passes(rows)
     by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
-    blocks = LocalBlocks(problem, iterate.multipliers, run.threads, cost if by_gram else 0)
+    blocks = LocalBlocks(problem, iterate.multipliers, run, cost if by_gram else 0)
     with surveyed(blocks, loss, penalty, weights) as scales:
         problem = problem._replace(targets=problem.targets - scales.centre)
         warm = bool(iterate.multipliers.any())

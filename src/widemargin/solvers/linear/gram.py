@@ -1,6 +1,9 @@
 """Newton steps from the Gram matrix Xᵀ diag(curvatures) X, for problems with few features."""
 
+from collections.abc import Callable
+
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrs
 
 from widemargin.native.jit import compiled
@@ -10,7 +13,9 @@ from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.rows import Rows, row_add
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
+from widemargin.validation import Matrix, as_array
 
+SLAB_WORK = 3e9  # multiplications between two looks at the clock
 TILE_ENTRIES = 1 << 16  # dense rows go to BLAS in tiles that stay in the cache
 
 
@@ -20,7 +25,8 @@ class GramSteps:
         self._l2 = penalty.spread(penalty.l2, size)
 
     def __call__(self, weights: np.ndarray, pull: np.ndarray, damping: np.ndarray) -> np.ndarray:
-        factor = cholesky(total(self._blocks, block_gram), self._l2 + damping)
+        gram = total(self._blocks, block_gram)
+        factor = cholesky(gram, self._l2 + damping)
         descent = pull - self._l2 * weights
         if not self._penalty.l1:
             return dpotrs(factor, descent)[0]
@@ -35,11 +41,13 @@ def block_gram(block: Block) -> np.ndarray:
     afresh = _choose_rows(block.curvatures, block.gram_curvatures, factors)
     if block.gram is None or afresh:
         block.gram = np.zeros((block.rows.width + 1,) * 2)
-    add_gram(block.rows, factors, block.gram)
+    add_gram(block.rows, factors, block.gram, block.check_time)
     return block.gram
 
 
-def add_gram(rows: Rows, factors: np.ndarray, gram: np.ndarray) -> None:
+def add_gram(
+    rows: Rows, factors: np.ndarray, gram: np.ndarray, check_time: Callable[[], None]
+) -> None:
     """Add Xᵀ diag(factors) X to the lower triangle of `gram`."""
     if not rows.dense or rows.entries * len(gram) < 200_000:
         _add_products(rows, factors, gram)
@@ -51,6 +59,22 @@ def add_gram(rows: Rows, factors: np.ndarray, gram: np.ndarray) -> None:
             first, count = _fill_tile(rows, factors, sign, first, tile)
             if count:
                 accumulate(gram, tile[:count].T @ tile[:count], out=gram)
+            if first < len(factors):
+                check_time()
+
+
+def row_products(X: Matrix, check_time: Callable[[], None]) -> np.ndarray:
+    """XXᵀ, of which only the lower triangle is sure to be right."""
+    height = X.shape[0]
+    step = max(64, int(SLAB_WORK / (X.size + 1)))
+    if step >= height:
+        return as_array(X @ X.T)
+    X, products = X.tocsr() if sp.issparse(X) else X, np.zeros((height, height))
+    for first in range(0, height, step):
+        check_time()
+        stop = first + step
+        products[first:stop, :stop] = as_array(X[first:stop] @ X[:stop].T)
+    return products
 
 
 @compiled

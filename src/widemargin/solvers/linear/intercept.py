@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import penalty_value
 from widemargin.solvers.linear.problem import Iterate, Problem
@@ -29,5 +29,8 @@ def freeing_halves_objective(
             return False
         centred = pack(remove_offsets(rows.matrix())[0], 1.0)
         freed = problem._replace(rows=centred, penalty=penalty._replace(free_intercept=True))
-        reached = solve_exactly(freed, Iterate.zero(freed), 0.05, 50, run).certificate.primal
+        try:
+            reached = solve_exactly(freed, Iterate.zero(freed), 0.05, 50, run).certificate.primal
+        except OutOfTime:
+            return False
     return reached is not None and reached < 0.5 * primal

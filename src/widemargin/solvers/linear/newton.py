@@ -126,7 +126,7 @@ class Newton:
         return total(self.blocks, passes.move_anchors, self.smoothing)
 
     def _soften(self, weights: np.ndarray, primal: float) -> bool:
-        """Where nearly all rows fit, smooth on the scale of the multipliers, and not of their bound.
+        """Where nearly all rows fit, smooth on the scale of the multipliers, not of their bound.
 
         Under a very large C they are tiny, and each row that a step meets is a wall that ends it.
         """

@@ -1,7 +1,8 @@
 """Ridge regression in closed form:  minimise Σ cᵢ·(tᵢ - xᵢ·w - b)² + alpha·‖w‖².
 
 It factors the smaller of XᵀX and XXᵀ. Those square the condition number, so a system near to
-singular is solved by the SVD of X instead, which at alpha = 0 gives the shortest solution.
+singular is solved by the SVD of X instead, which at alpha = 0 gives the shortest solution. Nothing
+can interrupt an SVD, so a large one gives way to QR, which is as accurate while the rank is full.
 """
 
 from collections.abc import Callable
@@ -9,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs, dtpqrt
 
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES, gram_passes
-from widemargin.solvers.linear.gram import add_gram
+from widemargin.solvers.linear.gram import SLAB_WORK, add_gram, row_products
 from widemargin.solvers.linear.problem import OVERFLOW
 from widemargin.solvers.linear.rows import Rows
 from widemargin.solvers.linear.tasks import map_tasks
@@ -21,10 +22,15 @@ from widemargin.validation import as_array
 
 LEAST_RECIPROCAL_CONDITION = 1e-9
 MOST_SVD_ENTRIES = 100_000_000
+QUICK_SVD = 2e8  # rows x columns x the fewer of them
+FLOPS = 2e10  # of a modest core
 
 
-def has_closed_form(rows: Rows) -> bool:
-    """Whether a factorisation is likely to be no slower than iterating."""
+def has_closed_form(rows: Rows, run: Run) -> bool:
+    """Whether a factorisation is likely to be no slower than iterating, and to end in time."""
+    side = min(rows.height, rows.width)
+    if (rows.dense * rows.entries * side + side**3 / 3) / FLOPS > max(run.seconds_left, 0.1):
+        return False
     short = rows.height <= (MOST_GRAM_FEATURES if rows.dense else 1500)
     return short or gram_passes(rows) <= 400
 
@@ -43,12 +49,35 @@ class ClosedForm:
         targets = self._roots[:, None] * (targets - mean_targets)
         inverse = None if by_svd else self._invert(alpha)
         if inverse is None and self._rows.height * self._rows.width <= MOST_SVD_ENTRIES:
-            left, singular, right = self._svd
-            weights = right.T @ ((singular / (singular**2 + alpha))[:, None] * (left.T @ targets))
+            is_large = self._rows.entries * min(self._X.shape) > QUICK_SVD
+            if not is_large or (weights := self._by_qr(targets, alpha)) is None:
+                left, singular, right = self._svd
+                shrunk = singular / (singular**2 + alpha)
+                weights = right.T @ (shrunk[:, None] * (left.T @ targets))
         else:
             inverse = inverse or self._pseudo_invert(alpha)
             weights = self._pull(inverse(targets)) if self._wide else inverse(self._pull(targets))
         return np.vstack([weights, mean_targets - self._mean @ weights])
+
+    def _by_qr(self, targets: np.ndarray, alpha: float) -> np.ndarray | None:
+        """From the triangle R with RᵀR = the products plus alpha; None if that is near singular."""
+        tall = self._centred().T if self._wide else np.hstack([self._centred(), targets])
+        size, side = min(self._X.shape), tall.shape[1]
+        triangle = np.asfortranarray(alpha**0.5 * np.eye(side))
+        step = max(64, int(SLAB_WORK / side**2))
+        for first in range(0, len(tall), step):
+            self._run.check_time()
+            triangle = dtpqrt(0, min(side, 32), triangle, tall[first : first + step], True)[0]
+        factor = triangle[:size, :size]
+        norm = np.linalg.norm(factor, 1) * np.linalg.norm(factor, np.inf)
+        if not dpocon(factor, norm)[0] > LEAST_RECIPROCAL_CONDITION**2:
+            return None
+        if self._wide:
+            return tall @ dpotrs(factor, targets)[0]
+        return scipy.linalg.solve_triangular(factor, triangle[:size, size:])
+
+    def _centred(self) -> np.ndarray:
+        return self._roots[:, None] * (as_array(self._X) - self._mean)
 
     def _pull(self, values: np.ndarray) -> np.ndarray:
         """Aᵀ·values, where A is X centred and scaled by the roots of the costs."""
@@ -61,7 +90,7 @@ class ClosedForm:
         X, mean = self._X, self._mean
         if self._wide:
             along = X @ mean
-            products = as_array(X @ X.T) - along - along[:, None] + mean @ mean
+            products = row_products(X, self._run.check_time) - along - along[:, None] + mean @ mean
             products *= np.outer(self._roots, self._roots)
         else:
             products = self._gram()[:-1, :-1] - self._costs.sum() * np.outer(mean, mean)
@@ -76,7 +105,7 @@ class ClosedForm:
         def part(number: int, _: np.ndarray) -> np.ndarray:
             first, stop = (rows.height * end // count for end in (number, number + 1))
             gram = np.zeros((size, size))
-            add_gram(rows.between(first, stop), self._costs[first:stop], gram)
+            add_gram(rows.between(first, stop), self._costs[first:stop], gram, self._run.check_time)
             return gram
 
         return np.sum(map_tasks(self._run.threads, part, count, 2 * rows.entries), axis=0)
@@ -101,7 +130,8 @@ class ClosedForm:
     @cached_property
     def _svd(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of A, without the directions that are only rounding."""
-        centred = self._roots[:, None] * (as_array(self._X) - self._mean)
+        self._run.check_time()
+        centred = self._centred()
         left, singular, right = scipy.linalg.svd(centred, full_matrices=False)
         size = np.hypot(singular[0], np.linalg.norm(self._mean) * self._costs.sum() ** 0.5)
         kept = singular > 1e-15 * max(centred.shape) ** 0.5 * size

@@ -103,6 +103,15 @@ def remove_offsets(X: Matrix) -> tuple[Matrix, np.ndarray]:
     return X, offsets
 
 
+def row_variance(rows: Rows) -> float:
+    """The sum of the columns' variances."""
+    shares = np.full(rows.height, 1 / rows.height)
+    means, squares = np.zeros((2, rows.width + 1))
+    _combine(rows, shares, means)
+    column_squares(rows, shares, squares)
+    return float((squares - means**2).sum())
+
+
 @compiled
 def _count_nonzero(values: np.ndarray) -> int:
     count = 0

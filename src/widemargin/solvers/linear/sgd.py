@@ -31,6 +31,7 @@ from widemargin.solvers.linear.rows import (
     row_squares,
 )
 from widemargin.solvers.linear.shuffle import fetch_ahead, shuffle
+from widemargin.solvers.linear.stall import after_one_good_step
 
 RATES = ("auto", "constant", "1/k")
 ENTRIES_IN_CALL = 3e7
@@ -82,6 +83,9 @@ def descend(
     )
     scores = np.zeros(rows.height)
     at_zero = total_loss(loss, targets, costs, scores) or costs.sum()
+    if penalty.free_intercept and loss.of_residual:
+        scores[:] = costs @ targets / costs.sum()
+    at_constant = total_loss(loss, targets, costs, scores) or at_zero
 
     def objective() -> float:
         multiply(rows, descent.weights, scores)
@@ -103,11 +107,13 @@ def descend(
                 break
         if tol is not None or not math.isfinite(descent.latest.sum()):
             primal = objective()
-            progress = (best - primal) / max(primal, 0.01 * at_zero)
+            progress = (best - primal) / max(primal, 0.01 * at_constant)
             idle, best = 0 if progress > (tol or 0) else idle + 1, min(best, primal)
             run.report("progress", progress, tol or 0)
     primal = objective()
-    status = "sgd" if idle == patience else status
+    if idle == patience:
+        gain = primal - after_one_good_step(problem, descent.weights)
+        status = "stalled" if gain > max(0.25 * primal, 0.05 * at_constant) else "sgd"
     if plan.rate != "auto" and epoch > 1 and primal > 2 * at_zero:
         status = "diverged"
     if tol and penalty.absent and not loss.attains_zero and (targets * scores > 0).all():
@@ -140,8 +146,10 @@ def _schedule(problem: Problem, lengths: np.ndarray, descent: Descent, plan: Pla
     if plan.rate != "auto":
         growth = 1 / plan.eta0 if plan.rate == "1/k" else 0.0
         return _Schedule(1 / plan.eta0, 0.0, growth, 1.0, float(rows.height), math.inf, *common)
-    if penalty.free_intercept and abs(mean) > 1:
-        square = max(square - mean**2, 0.0)
+    if penalty.free_intercept and loss.of_residual:
+        square -= mean**2
+        if square < 1e-8 * mean**2:  # the sums have lost the variance's digits
+            square = shares @ (targets - mean) ** 2 / shares.sum()
         if not descent.latest.any():
             descent.latest[-1] = mean
     # The first step moves a typical row's score by about the spread of the targets.

@@ -11,10 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from widemargin.certificate import UNVERIFIED
 from widemargin.native.threads import Threads
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
+from widemargin.solvers.linear.problem import Outcome
 
 Result = TypeVar("Result")
+
+_ABANDONED = Outcome(UNVERIFIED, 0)
 
 
 def map_tasks(
@@ -38,15 +42,28 @@ def map_tasks(
 
 
 def solve_each(
-    run: Run, solve: Callable[[int, Run], Result], count: int, entries: int
-) -> list[Result]:
-    """`solve(number, run)` for problems of about `entries` entries, side by side if it pays."""
+    run: Run, solve: Callable[[int, Run], Outcome], count: int, entries: int
+) -> list[Outcome]:
+    """`solve(number, run)` for problems of about `entries` entries, side by side if it pays.
+
+    Long after `max_time`, each is left unverified where it stands.
+    """
+
+    def attempt(number: int, run: Run) -> Outcome:
+        try:
+            if number:
+                run.check_time()
+            with run.watching_time():
+                return solve(number, run)
+        except OutOfTime:
+            return _ABANDONED
+
     with single_threaded_blas(), np.errstate(all="ignore"):
         # Small problems are mostly Python, which threads only slow.
         if count == 1 or entries < 200_000 or count < run.threads.count:
-            return [solve(number, run) for number in range(count)]
+            return [attempt(number, run) for number in range(count)]
         return map_tasks(
-            run.threads, lambda number, tickets: solve(number, _Lane(run, tickets)), count, np.inf
+            run.threads, lambda number, tickets: attempt(number, _Lane(run, tickets)), count, np.inf
         )
 
 
@@ -60,6 +77,9 @@ class _Lane(Run):
     @property
     def seconds_left(self) -> float:
         return self._run.seconds_left if self._tickets[1] else 0.0
+
+    def check_time(self) -> None:
+        self._run.check_time()
 
     def report(self, measure: str, remaining: float, tol: float) -> None:
         self._run.report(measure, remaining, tol)

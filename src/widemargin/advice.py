@@ -1,0 +1,47 @@
+"""Warnings, for kernel and linear models alike, about a fit that is optimal and of no use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from widemargin.errors import warn
+
+FIRST_ROWS = 64
+
+
+def sole_class(choose: Callable[[slice], np.ndarray], n_rows: int) -> int | None:
+    """The class that `choose(rows)` gives every row, or None. A few rows mostly settle it."""
+    for rows in (slice(0, n_rows, n_rows // FIRST_ROWS + 1), slice(n_rows)):
+        if np.ptp(chosen := choose(rows)):
+            return None
+    return int(chosen[0])
+
+
+def warn_of_one_class(label: Any, remedy: str) -> None:
+    warn(f"The model predicts one class, {label}, for all its training rows. {remedy}")
+
+
+def typical_deviation(targets: np.ndarray) -> float:
+    """The median distance from the median, which no outlier inflates."""
+    sample = np.sort(targets[:: len(targets) // 1000 + 1])
+    middle = len(sample) // 2
+    return float(np.sort(np.abs(sample - sample[middle]))[middle])
+
+
+def warn_if_flat(
+    deviation: float, squared_norm: float, row_variance: float, total_bound: float, cause: str
+) -> bool:
+    """Warn where the bounds on the multipliers keep a regressor far below its targets' scale.
+
+    The variance of the predictions is at most ‖w‖² times that of the rows in feature space. A weak
+    signal can make that small too, but then the multipliers, whose bounds sum to `total_bound`,
+    would have had room for more.
+    """
+    is_flat = squared_norm * row_variance < (0.1 * deviation) ** 2
+    if is_held_back := is_flat and 0 < total_bound * row_variance < 10 * deviation:
+        warn(
+            f"The model is nearly flat: {cause} for a target that varies by about {deviation:.3g}. "
+            "Change it, or scale y and the features."
+        )
+    return bool(is_held_back)
