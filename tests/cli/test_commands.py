@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from reference import blobs
 from sklearn.datasets import load_iris
 
 import widemargin as wm
@@ -284,3 +285,17 @@ def test_a_mistake_is_named_and_changes_no_file(run, write, plants, line, code, 
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(line, code).stderr
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize(
+    "flags", ["--gamma 0.01,10 -C 1,100", "--model NuSVC --nu 0.5 --gamma 0.1,30"]
+)
+def test_tuning_under_class_weights_finds_the_rare_class(flags, result_of):
+    X, y = blobs(1600, 3)
+    X[:, 0] += 1.5 * y
+    kept = (y == 0) | (np.arange(1600) % 16 == 1)
+    for name, part in (("train", slice(450)), ("test", slice(450, None))):
+        io.write_libsvm(X[kept][part], y[kept][part], name)
+    result = result_of(f"train train --tune --class-weight balanced {flags} --test test")
+    assert result["tuning"]["measure"] == "balanced accuracy"
+    assert result["test"]["balanced_accuracy"] > 0.65

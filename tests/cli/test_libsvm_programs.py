@@ -125,7 +125,7 @@ def test_one_class_of_data_still_trains(run):
 
 
 @needs_libsvm
-@pytest.mark.parametrize("flags", ["", "-l 0", "-l -3 -u 0.7 -y 0 1"])
+@pytest.mark.parametrize("flags", ["", "-l 0", "-l -3 -u 0.75 -y 0 1"])
 def test_scaling_is_libsvms_byte_for_byte(run, flags):
     Path("odd").write_text("1 1:5 2:1 4:1e-9 9:0\n-2.5 1:5 3:-7 4:1234565\n0.1 1:5 2:0.5078125\n")
     Path("odd.t").write_text("7 0:3 2:9 7:1\n1 0:1 4:-2\n2\n")
@@ -208,3 +208,39 @@ def test_a_mistake_exits_with_1_and_changes_no_file(run, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(line, code=1).output
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_probabilities_of_a_single_label(run):
+    Path("lone").write_text("1 1:0.5\n1 1:2\n")
+    run("svm-train -b 1 lone model")
+    run("svm-predict -b 1 lone model out")
+    assert Path("out").read_text() == "labels 1\n1 1\n1 1\n"
+    run("svm-train lone model")
+    run("svm-predict -b 1 lone model out", code=1)
+
+
+def test_a_space_may_follow_the_colon(run):
+    Path("spaced").write_text("1 1: 0.5 2:\t3\n-1 1:  -1\n")
+    assert io.read_libsvm("spaced")[0].toarray().tolist() == [[0.5, 3], [-1, 0]]
+    for text in ("1 1: 2:3\n", "1 1: \n", "1 1: 1e999\n"):
+        Path("spaced").write_text(text)
+        assert "'1:'" in run("svm-train spaced model", code=1).stderr
+
+
+def test_what_follows_the_files_is_ignored(run):
+    assert "ignored: -q" in run("svm-train two model -q").stderr
+    assert "Accuracy" in run("svm-predict two model out -q").stdout
+
+
+@pytest.mark.parametrize("flags", ["", "-b 1"])
+def test_a_class_of_weight_zero_is_never_predicted(run, flags):
+    Path("data").write_text("1 1:1\n1 1:2\n-1 1:3\n-1 1:4\n")
+    run(f"svm-train {flags} -w1 0 data model")
+    run(f"svm-predict {flags} data model out")
+    assert np.loadtxt("out", skiprows=int(bool(flags)), ndmin=2)[:, 0].tolist() == [-1] * 4
+
+
+def test_scaling_reads_its_bounds_in_double_precision(run):
+    Path("data").write_text("1 1:1\n3 1:2\n")
+    found = run("svm-scale -y 0.1 0.9 data").stdout
+    assert found == "0.10000000000000001 1:-1 \n0.90000000000000002 1:1 \n"

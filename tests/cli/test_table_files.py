@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from widemargin import load
-from widemargin.io import table_rows, tables
+from widemargin.io import table_text, tables
 
 
 @pytest.fixture
@@ -102,6 +102,8 @@ def test_an_apostrophe_is_no_quote(result_of, write, plants):
 
 def test_other_formats(coefficients, clean, plants, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 35)
+    monkeypatch.setattr(table_text, "SAMPLE_CHARACTERS", 100)
+    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 100)
     Path("packed.csv.gz").write_bytes(gzip.compress(Path("clean.csv").read_bytes()))
     duckdb.read_csv("clean.csv", na_values="?").write_parquet("table.parquet")
     Path("table.parquet").rename("table[1].parquet")
@@ -152,13 +154,20 @@ def test_an_ambiguous_number_needs_its_flag(run, coefficients, write, plants):
         ("a.csv", b"x,Species\n1," + b"a" * 2000, "line 2 is longer than the limit"),
         ("a.xlsx", b"x,Species\n1,a\n", "cannot be read as xlsx"),
         ("a.parquet", b"x,Species\n1,a\n", "cannot be read as Parquet"),
+        (
+            "a.csv",
+            b"x,Species\n" + b"1,a\n" * 70_000 + b'2,"b \\"c\\""\n',
+            "backslash before a quote",
+        ),
+        ("a.csv", b'"x","Species"\n' + b'"1","a"\n' * 30 + b'"2","5" disk"\n', "line 32: a quote"),
+        ("a.arff", b"% Weka\n@RELATION a\n@attribute x real\n@data\n1,a\n", "ARFF"),
         ("a.xls", b"x", "save it as .xlsx"),
         ("a.csv.xz", b"x,Species\n1,a\n", "not a valid archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_table_is_named(name, content, cause, run, monkeypatch):
-    monkeypatch.setattr(table_rows, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr(table_text, "MAX_LINE_BYTES", 1000)
     Path(name).write_bytes(content)
     assert cause in run(f"train {name} --target Species --model Perceptron -o m", code=1).stderr
     assert [path.name for path in Path().iterdir()] == [name]

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import widemargin
 from widemargin import TableModel
 from widemargin.discriminant import LeastSquaresClassifier
-from widemargin.table.cells import parse_number
+from widemargin.table.spelling import parse_number
 from widemargin.table.target import task_of
 
 N = 60

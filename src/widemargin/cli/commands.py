@@ -55,22 +55,24 @@ class _Train(click.Command):
 
 
 def _separator(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    text = "\t" if text in ("tab", "\\t") else text
+    text = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(text or "", text)
     if text is not None and (len(text) != 1 or text in '"\r\n'):
-        raise click.BadParameter("give one character, or the word tab.")
+        raise click.BadParameter("give one character, or the word tab or space.")
     return text
 
 
 def _table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option(
-            "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first."
+            "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first visible."
         ),
         click.option("--header/--no-header", default=None, help="Whether a table has a header."),
         click.option(
             "--decimal", type=click.Choice([".", ","]), help="Settles numbers like 1,234."
         ),
-        click.option("--separator", callback=_separator, help="Between cells, if it is unclear."),
+        click.option(
+            "--separator", callback=_separator, help="Between cells: a character, tab or space."
+        ),
         click.option("--encoding", help="A table's encoding, if it is not UTF-8."),
     ):
         command = option(command)

@@ -1,5 +1,6 @@
 """Data for the commands: the same from a table and from LIBSVM text."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,15 +11,15 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin.errors import warn
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
-from widemargin.io.table_rows import Dialect
-from widemargin.io.tables import Table, read_table, stream_table
+from widemargin.io.table_layout import Dialect
+from widemargin.io.tables import SUFFIXES, Table, read_table, stream_table
 from widemargin.table import TableModel
-from widemargin.table.cells import Cells, decimal_mark, find_name, listing
+from widemargin.table.cells import Cells, decimal_mark
+from widemargin.table.numeric import likely_percent
+from widemargin.table.spelling import find_name, listing
 from widemargin.table.target import CLASSIFICATION, REGRESSION, read_target
 
 OUTLIERS = "outlier detection"
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Data:
 
 
 def _take(X: Any, rows: np.ndarray) -> Any:
-    return {name: cells[rows] for name, cells in X.items()} if isinstance(X, dict) else X[rows]
+    return {name: cells.take(rows) for name, cells in X.items()} if isinstance(X, dict) else X[rows]
 
 
 def task_for(model: Any) -> str:
@@ -64,7 +65,7 @@ def read_training_data(options: dict[str, Any], task: str | None) -> Data:
     path, target = options["data"], options["target"]
     table_flags = ("separator", "encoding", "header", "sheet", "decimal")
     is_table = options["kinds"] or any(options[flag] is not None for flag in table_flags)
-    if target is not None or is_table or plain_suffix(path) in _TABLE_SUFFIXES:
+    if target is not None or is_table or plain_suffix(path) in SUFFIXES:
         return _training_table(options, task)
     try:
         rows = read_rows(path)
@@ -90,7 +91,8 @@ def _training_table(options: dict[str, Any], task: str | None) -> Data:
         raise ValueError(f"{path} has no column but the target.")
     if missing := np.count_nonzero(~data.labelled):
         warn(f"{missing:,} rows have no {name!r}, and are left out.")
-    return Data(_take(data.X, data.labelled), data.y, origin={"target_name_": name})
+        data.X = _take(data.X, np.flatnonzero(data.labelled))
+    return Data(data.X, data.y, origin={"target_name_": name})
 
 
 def _target_name(table: Table, target: str | None, path: str) -> str:
@@ -106,11 +108,15 @@ def _target_name(table: Table, target: str | None, path: str) -> str:
     )
 
 
-def _split_target(table: Table, name: str, task: str | None, mark: str | None) -> Data:
+def _split_target(
+    table: Table, name: str, task: str | None, mark: str | None, size: float | None = None
+) -> Data:
+    """`size` is that of a regressor's targets in training."""
     cells = Cells(table[name])
-    if mark is None and cells.is_numeric:
+    if mark is None and cells.is_numeric and not (cells.own_mark or cells.is_plain):
         mark = decimal_mark(Cells(column[:5_000]) for column in table.values())
-    y, labelled = read_target(name, cells, mark, task)
+    one_percent = likely_percent(name, cells, mark, size) if size else None
+    y, labelled = read_target(name, cells, mark, task, one_percent)
     return Data({other: table[other] for other in table if other != name}, y, labelled)
 
 
@@ -118,7 +124,7 @@ def stream_data(model: Any, path: str, options: dict[str, Any]) -> Iterator[Data
     """Blocks of a file, read as the model's training data was."""
     if isinstance(model, TableModel):
         yield from _stream_table(model, path, options)
-    elif plain_suffix(path) in _TABLE_SUFFIXES:
+    elif plain_suffix(path) in SUFFIXES:
         raise ValueError(f"{path} is a table, but the model was not trained on one.")
     else:
         yield from _stream_libsvm(model, path)
@@ -126,14 +132,17 @@ def stream_data(model: Any, path: str, options: dict[str, Any]) -> Iterator[Data
 
 def _stream_table(model: TableModel, path: str, options: dict[str, Any]) -> Iterator[Data]:
     names = [column.name for column in model.columns_]
-    for table in stream_table(path, dialect_of(options), names):
+    first, *others = (column for column in model.columns_ if column.width)
+    message = first.name if first.kind == "text" and not others else None
+    size = math.hypot(model.target_mean_, model.target_scale_) if is_regressor(model) else None
+    for table in stream_table(path, dialect_of(options), names, message):
         name = find_name(str(getattr(model, "target_name_", "")), set(table) - set(names))
         if options["target"] is not None:
             name = _target_name(table, options["target"], path)
         if name is None:
             yield Data(table, None)
         else:
-            yield _split_target(table, name, task_for(model), options["decimal"])
+            yield _split_target(table, name, task_for(model), options["decimal"], size)
 
 
 def _stream_libsvm(model: Any, path: str) -> Iterator[Data]:

@@ -18,7 +18,7 @@ from widemargin.cli.summary import final_estimator, show, whole_if_possible
 from widemargin.io.files import open_output
 from widemargin.multiclass import class_pairs
 from widemargin.table import TableModel
-from widemargin.table.cells import parse_number
+from widemargin.table.spelling import parse_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -13,7 +13,7 @@ from widemargin.certificate import SHORTFALLS
 from widemargin.cli.console import say
 from widemargin.cli.data import task_for
 from widemargin.table import TableModel
-from widemargin.table.cells import listing
+from widemargin.table.spelling import listing
 
 SCORE_TITLES = {
     "training": "Training rows",

@@ -19,7 +19,7 @@ from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, final_estimator, show
 from widemargin.cli.tuning import Search, tuning_of
 from widemargin.table import TableModel
-from widemargin.table.cells import cell_text
+from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
 
 _SEARCHED = ("C", "gamma", "nu", "alpha", "epsilon", "degree", "kernel")
@@ -83,7 +83,10 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
         )
     if isinstance(weights := arguments.get("class_weight"), dict) and data.y is not None:
         labels = {cell_text(label): label for label in np.unique(data.y).tolist()}
-        arguments["class_weight"] = {labels.get(cell_text(k), k): v for k, v in weights.items()}
+        arguments["class_weight"] = {
+            labels.get(cell_text(key), labels.get(unquoted(cell_text(key)), key)): weight
+            for key, weight in weights.items()
+        }
     return data, kind(**arguments)
 
 

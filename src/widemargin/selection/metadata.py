@@ -1,6 +1,7 @@
 """Handing weights and groups to every part of a composite estimator that has use for them."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,10 @@ def _draws_folds(part: Any) -> bool:
 
 def _by_request(model: Any, y: Any, metadata: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Under scikit-learn's metadata routing. A part that has made no choice gets what it takes."""
-    for part in _parts(model):
-        requests = getattr(getattr(get_routing_for_object(part), "fit", None), "requests", {})
+    for part, method in product(_parts(model), ("fit", "score")):
+        requests = getattr(getattr(get_routing_for_object(part), method, None), "requests", {})
         if undecided := [name for name in metadata if requests.get(name, False) is None]:
-            part.set_fit_request(**dict.fromkeys(undecided, True))
+            getattr(part, f"set_{method}_request")(**dict.fromkeys(undecided, True))
     wanted = get_routing_for_object(model).consumes("fit", list(metadata))
     return {name: metadata[name] for name in wanted}
 

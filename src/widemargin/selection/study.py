@@ -124,7 +124,9 @@ class Study:
         """The weight of each distinct row, in a fit to these of the user's rows."""
         return np.bincount(self.places[rows], self.weights[rows], len(self.training.rows))
 
-    def problems(self, rows: np.ndarray, C: float, epsilon: float | None = None) -> Iterator[Problem]:
+    def problems(
+        self, rows: np.ndarray, C: float, epsilon: float | None = None
+    ) -> Iterator[Problem]:
         """Those of a fit to these of the user's rows."""
         labels, weights = self.training.labels, self.merged_weights(rows)
         if self.classes is None:

@@ -1,61 +1,118 @@
-"""The cells of a column, as text and as numbers."""
+"""The cells of a column, as numbers and as text.
 
-import math
+A number that came typed is never parsed. Arrow types a column of plainly written numbers. Our own
+rules, for decimal commas, thousands, signs and units, see only the text that is left.
+"""
+
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
+import pyarrow as pa
+import pyarrow.compute as pc
 
-# What stands for a gap among numbers. Among categories these are values: NA may be a region.
-GAP_MARKS = frozenset(["", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
+from widemargin.table.slabs import map_slabs
+from widemargin.table.spelling import GAP_MARKS, cell_text, parse_number, without_unit
 
+_Plain = tuple[
+    np.ndarray, str | None
+]  # numbers that need none of our rules, and their decimal mark
+
+_STRING = pa.string()
 _NUMERIC_SHARE = 0.9
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}})"
-        rf"(\{mark}\d*)?([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for mark, group in (".,", ",.")
-}
-_PLAIN = {
-    mark: str.maketrans({mark: ".", group: None, " ": None, "'": None, "’": None})
-    for mark, group in (".,", ",.")
-}
-_SIGNS = re.compile(r"\s?[$€£¥₹%]\s?")
-_UNIT_WORD = re.compile(r"[-+\d.,]+( [^\d\s]+)")
-_LONGEST_NUMBER = 400
+_MAY_BE_PLAIN = re.compile(r"[-+.\deE]+").fullmatch
+_PLAIN = r"^[+-]?(\d{1,99}[.,]?\d{0,99}|[.,]\d{1,99})([eE][+-]?\d\d?)?$"
+_TWOFOLD = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234: a fraction, or thousands
+_IS_TWOFOLD = re.compile(_TWOFOLD).match
+_GAPS = pa.array(
+    {"NaN", *(case(mark) for mark in GAP_MARKS for case in (str, str.upper, str.title))}
+)
+
+
+class Percentage(float):
+    """A spreadsheet's number in a percent format: it holds 0.8, and shows 80%."""
 
 
 class Cells:
-    """A column as its distinct values, and each row's place among them."""
+    """One column: an Arrow array, or a NumPy array of numbers or of any objects."""
 
     def __init__(self, values: Any) -> None:
-        array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
-        if array.ndim != 1:
-            raise ValueError("Each column must have one name of its own, and one value a row.")
-        self._typed: np.ndarray | None = None
-        if array.dtype.kind in "iuf":
-            self._typed, self.codes = np.unique(array, return_inverse=True)
+        self._typed: np.ndarray | None = None  # NaN where a cell is no typed number
+        self._text: Any = None  # null where a cell is no text
+        self._is_percentage: Any = False
+        if isinstance(values, np.ndarray):
+            self._take_array(values)
+        elif isinstance(values, pa.ChunkedArray) and values.type == _STRING:
+            self._text = values
+        else:
+            self._take_arrow(values)
+        self._length = len(values)
+
+    def _take_arrow(self, values: Any) -> None:
+        kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            self._typed = values.cast(kind).to_numpy(zero_copy_only=False)
+        elif pa.types.is_timestamp(kind):
+            self._take_array(values.cast(kind).to_numpy(zero_copy_only=False))
+        elif kind in (_STRING, pa.large_string(), pa.bool_()):
+            self._text = pa.table([values], [""])[0].cast(_STRING)
+        else:
+            self._take_array(np.fromiter(values.to_pylist(), object, len(values)))
+
+    def _take_array(self, values: np.ndarray) -> None:
+        if values.dtype.kind in "iuf":
+            self._typed = values
             return
-        cells = (array.astype("M8[us]") if array.dtype.kind == "M" else array).tolist()
-        text_of = {cell: cell_text(cell) for cell in dict.fromkeys(cells)}
-        self.texts = sorted(set(text_of.values()))
-        places = {text: place for place, text in enumerate(self.texts)}
-        place_of = {cell: places[text] for cell, text in text_of.items()}
-        self.codes = np.fromiter(map(place_of.__getitem__, cells), np.int32, len(cells))
+        cells = (values.astype("M8[us]") if values.dtype.kind == "M" else values).tolist()
+        kinds = set(map(type, cells))
+        typed = {kind for kind in kinds if issubclass(kind, Real | Decimal) and kind is not bool}
+        if not kinds <= {str, type(None)}:
+            # A float would lose the last digits of a long ID.
+            is_typed = [type(c) in typed and not (type(c) is int and abs(c) > 2**53) for c in cells]
+            pairs = list(zip(cells, is_typed, strict=True))
+            self._typed = np.array([cell if is_so else np.nan for cell, is_so in pairs], float)
+            self._is_percentage = np.array([type(cell) is Percentage for cell in cells])
+            cells = [None if is_so else cell_text(cell) for cell, is_so in pairs]
+        self._text = pa.chunked_array([cells], _STRING)
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return self._length
 
     @cached_property
+    def _dictionary(self) -> tuple[Any, np.ndarray]:
+        """The distinct texts, and each row's place among them. A row without one has ""."""
+        text = pa.repeat("", len(self)) if self._text is None else self._text.fill_null("")
+        distinct = pc.unique(text)
+        return distinct, pc.index_in(text, distinct).to_numpy()
+
+    @cached_property
+    def _levels(self) -> tuple[list[str], np.ndarray]:
+        distinct, places = self._dictionary
+        values = distinct.to_pylist()
+        if self._typed is not None:
+            numbers, codes = np.unique(self._typed, return_inverse=True)
+            places = np.where(np.isnan(self._typed), places, len(values) + codes)
+            values += numbers.tolist()
+        used, places = np.unique(places, return_inverse=True)
+        spelt = np.array([cell_text(values[place]) for place in used.tolist()], object)
+        texts, codes = np.unique(spelt, return_inverse=True)
+        return texts.tolist(), codes[places]
+
+    @property
     def texts(self) -> list[str]:
-        assert self._typed is not None
-        return [cell_text(value) for value in self._typed.tolist()]
+        """The distinct values, each in one spelling."""
+        return self._levels[0]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's place among `texts`."""
+        return self._levels[1]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -63,138 +120,180 @@ class Cells:
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """Which distinct values would mean a missing number."""
-        if self._typed is not None:
-            return np.isnan(self._typed)
+        """Which of `texts` would mean a missing number."""
         return np.array([text.lower() in GAP_MARKS for text in self.texts], bool)
 
-    @cached_property
-    def _readings(self) -> dict[str, np.ndarray]:
-        """The distinct values as numbers, or NaN, under each decimal mark."""
+    def texts_of(self, is_chosen: np.ndarray) -> Counter[str]:
+        """How often each text stands in these rows, which hold no finite number."""
+        rows = np.flatnonzero(is_chosen)
+        cells = [None] * len(rows)
+        if self._text is not None and not (self._plain and self._text.null_count == len(rows)):
+            cells = self._text.take(rows).to_pylist()
         if self._typed is not None:
-            return dict.fromkeys(".,", np.where(np.isfinite(self._typed), self._typed, np.nan))
-        texts = _without_unit(self.texts)
-        return {mark: np.array([parse_number(text, mark) for text in texts]) for mark in ".,"}
+            cells = np.where(np.isinf(self._typed[rows]), self._typed[rows], cells).tolist()
+        return Counter(map(cell_text, cells))
+
+    @cached_property
+    def _plain(self) -> _Plain | None:
+        if self._text is None or self._text.null_count == len(self):
+            values = np.full(len(self), np.nan) if self._typed is None else self._typed
+            return None if np.isinf(values).any() else (values.astype(float, copy=False), None)
+        return _plain_numbers([self._text])[0] if self._typed is None else None
+
+    @classmethod
+    def of_table(cls, columns: Mapping[str, Any]) -> dict[str, Self]:
+        """The same as a `Cells` of each column, and far sooner typed."""
+        table = {name: cls(values) for name, values in columns.items()}
+        written = [cells for cells in table.values() if cells._typed is None]
+        typed = map_slabs(_plain_numbers, [cells._text for cells in written])
+        for cells, plain in zip(written, typed, strict=True):
+            cells._plain = plain
+        return table
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the numbers are the same whatever the rest of the table shows."""
+        return self._plain is not None
+
+    @cached_property
+    def _readings(self) -> np.ndarray:
+        """Each row's number, or NaN: under a decimal point, and under a decimal comma."""
+        distinct, places = self._dictionary
+        readings = _read_numbers(distinct)[:, places]
+        if self._typed is None:
+            return readings
+        return np.where(np.isfinite(self._typed), self._typed, readings)
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether all but the gaps are numbers, or nearly all and too varied to be categories."""
-        readable = np.isfinite(self._readings["."]) | np.isfinite(self._readings[","])
-        if (readable | self.gaps).all():
-            return bool(readable.any())
-        share = self.counts[readable].sum() / self.counts[~self.gaps].sum()
-        return bool(share >= _NUMERIC_SHARE and readable.sum() > 10)
+        if self._plain:
+            return not (np.isnan(self._plain[0][0]) and np.isnan(self._plain[0]).all())
+        values = np.fmax(*self._readings)
+        is_read = ~np.isnan(values)
+        if not is_read.any():
+            return False
+        words = sum(n for t, n in self.texts_of(~is_read).items() if t.lower() not in GAP_MARKS)
+        share = is_read.sum() / (is_read.sum() + words)
+        return bool(not words or (share >= _NUMERIC_SHARE and len(np.unique(values[is_read])) > 10))
 
     @cached_property
     def own_mark(self) -> str | None:
         """The decimal mark under which more of the cells are numbers, if there is one."""
-        point, comma = (self.counts[np.isfinite(self._readings[mark])].sum() for mark in ".,")
+        if self._plain:
+            return self._plain[1]
+        point, comma = np.isfinite(self._readings).sum(axis=1)
         return None if point == comma else "." if point > comma else ","
 
-    def numbers(self, name: str, table_mark: str | None) -> np.ndarray:
-        """The distinct values as numbers, or NaN. The table's mark settles a column of 1,234s."""
-        point, comma = self._readings["."], self._readings[","]
-        mark = self.own_mark or table_mark
-        if mark is None:
-            self._refuse_if_ambiguous(name)
-        first, second = (comma, point) if mark == "," else (point, comma)
-        return np.where(np.isnan(first), second, first)
+    @cached_property
+    def percents(self) -> np.ndarray | None:
+        """What 1% is in each row: 1 in the text 80%, 0.01 in a percent format, else NaN."""
+        if self._plain and not np.any(self._is_percentage):
+            return None
+        distinct, places = self._dictionary
+        has_sign = pc.match_substring(distinct, "%").to_numpy(zero_copy_only=False)[places]
+        percents = np.select([has_sign, self._is_percentage], [1.0, 0.01], np.nan)
+        return None if np.isnan(percents).all() else percents
+
+    def numbers(self, name: str, mark: str | None, one_percent: float | None = None) -> np.ndarray:
+        """Each row's number, or NaN. The table's decimal `mark` settles a column of 1,234s.
+
+        Percentages come in units of `one_percent`: by default, the column's own.
+        """
+        if self._plain:
+            values = self._plain[0]
+        else:
+            point, comma = self._readings
+            if (mark := self.own_mark or mark) is None:
+                self._refuse_if_ambiguous(name)
+            first, second = (comma, point) if mark == "," else (point, comma)
+            values = np.where(np.isnan(first), second, first)
+        if self.percents is None:
+            return values
+        factors = (one_percent or np.nanmin(self.percents)) / self.percents
+        return values * np.nan_to_num(factors, nan=1.0)
 
     def _refuse_if_ambiguous(self, name: str) -> None:
-        point, comma = self._readings["."], self._readings[","]
-        twofold = np.abs(point - comma) > 0
-        if not twofold.any():
+        point, comma = self._readings
+        if not (twofold := np.abs(point - comma) > 0).any():
             return
-        example = self.texts[twofold.argmax()]
+        row, is_text = twofold.argmax(), self._text.is_valid().to_numpy(zero_copy_only=False)
+        example = self._text[row].as_py().strip()
         # 1.234 is a fraction, unless it stands among whole hundreds, as thousands would.
-        if "," in example or ((point == comma) & (np.abs(point) >= 100)).any():
+        if "," in example or (is_text & (point == comma) & (np.abs(point) >= 100)).any():
             raise ValueError(
-                f"In column {name!r}, {example!r} may be {point[twofold][0]:g} or "
-                f"{comma[twofold][0]:g}. Give the decimal mark: --decimal . or --decimal , "
-                "(in Python, decimal=)."
+                f"In column {name!r}, {example!r} may be {point[row]:g} or {comma[row]:g}. "
+                "Give the decimal mark: --decimal . or --decimal , (in Python, decimal=)."
             )
 
 
-def _without_unit(texts: list[str]) -> list[str]:
-    """The texts without a word, such as kg, that is the only one to follow their numbers."""
-    short = (text for text in texts if len(text) < 40)
-    units = {found[1] for text in short if (found := _UNIT_WORD.fullmatch(text))}
-    if len(units) != 1:
-        return texts
-    unit = units.pop()
-    return [text.removesuffix(unit) for text in texts]
+def _plain_numbers(texts: Sequence[Any]) -> list[_Plain | None]:
+    """The numbers of each column that Arrow can type beyond doubt. All have one length."""
+    firsts = [(text[0].as_py() or "").strip() for text in texts]
+    places = [
+        place
+        for place, first in enumerate(firsts)
+        if _MAY_BE_PLAIN(first) or first.lower() in GAP_MARKS
+    ]
+    found: list[_Plain | None] = [None] * len(texts)
+    for place, values in zip(places, _typed_by_arrow([texts[p] for p in places]), strict=True):
+        text = texts[place]
+        if values is None:
+            continue
+        if _shows_point(firsts[place]):
+            found[place] = values, "."
+        elif not any(
+            b"." in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in text.chunks
+        ):
+            found[place] = values, None
+        elif any(map(_shows_point, text[:20].to_pylist())):
+            found[place] = values, "."
+    return found
 
 
-def cell_text(cell: Any) -> str:
-    """One spelling for a value, whether it came from text, a spreadsheet or a data frame."""
-    if isinstance(cell, float | np.floating):
-        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):  # pandas's gaps
-        return ""
-    text = " ".join(unicodedata.normalize("NFKC", str(cell)).split())
-    return text.lower() if text.lower() in ("true", "false") else text
+def _typed_by_arrow(texts: list[Any]) -> list[np.ndarray | None]:
+    if not texts:
+        return []
+    joined = pa.chunked_array([chunk for text in texts for chunk in text.chunks], _STRING)
+    for has_gaps in (False, True):
+        if has_gaps:
+            joined = pc.ascii_trim_whitespace(joined.combine_chunks() if len(texts) > 1 else joined)
+            joined = pc.if_else(pc.is_in(joined, _GAPS), None, joined)
+        with suppress(pa.ArrowInvalid):
+            joined[:1000].cast(pa.float64())  # Arrow is slow to fail on many cells
+            values = joined.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            if not np.isinf(values).any():
+                return list(values.reshape(len(texts), -1))
+    half = len(texts) // 2
+    return _typed_by_arrow(texts[:half]) + _typed_by_arrow(texts[half:]) if half else [None]
 
 
-def parse_number(text: str, mark: str) -> float:
-    """The finite number that `text` spells with this decimal mark, or NaN."""
-    if len(text) > _LONGEST_NUMBER:
-        return math.nan
-    if not _NUMBER[mark].fullmatch(text):
-        text = _SIGNS.sub("", text).replace("−", "-")
-        if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-            text = "-" + text[1:-1]
-        elif text.endswith("-"):
-            text = "-" + text[:-1]
-        if not _NUMBER[mark].fullmatch(text):
-            return math.nan
-    number = float(text.translate(_PLAIN[mark]))
-    return number if math.isfinite(number) else math.nan
+def _shows_point(number: str | None) -> bool:
+    """Whether this text, which Arrow has typed, has a point that cannot part thousands."""
+    number = (number or "").strip()
+    return "." in number and len(number) > 1 and not _IS_TWOFOLD(number)
+
+
+def _read_numbers(texts: Any) -> np.ndarray:
+    """Each text's number, or NaN: under a decimal point, and under a decimal comma."""
+
+    def where(mask: Any) -> np.ndarray:
+        return mask.to_numpy(zero_copy_only=False)
+
+    texts = pc.ascii_trim_whitespace(texts)
+    is_plain = where(pc.match_substring_regex(texts, _PLAIN))
+    plain, readings = texts.filter(is_plain), np.empty((2, len(texts)))
+    values = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
+    thousands = np.where(where(pc.match_substring_regex(plain, _TWOFOLD)), values * 1000, np.nan)
+    others = without_unit([cell_text(text) for text in texts.filter(~is_plain).to_pylist()])
+    for reading, mark, foreign in zip(readings, ".,", ",.", strict=True):
+        is_foreign = where(pc.match_substring(plain, foreign))
+        reading[is_plain] = np.where(is_foreign, thousands.round(), values)
+        reading[~is_plain] = [parse_number(text, mark) for text in others]
+    return readings
 
 
 def decimal_mark(columns: Iterable[Cells]) -> str | None:
     """The mark that a table's numeric columns show, if they show just one."""
     marks = {cells.own_mark for cells in columns if cells.is_numeric} - {None}
     return marks.pop() if len(marks) == 1 else None
-
-
-def named_columns(X: Any) -> dict[str, Any]:
-    """The columns of a data frame, of a mapping from names to columns, or of a 2-D array."""
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        columns = {str(name): X[name] for name in getattr(X, "columns", X)}
-    else:
-        array = X if isinstance(X, np.ndarray) or sp.issparse(X) else np.array(X, object)
-        if sp.issparse(X) or array.ndim != 2:
-            raise TypeError(
-                "X must be a data frame, a mapping from names to columns, or a dense 2-D array."
-            )
-        columns = {position_name(place): column for place, column in enumerate(array.T)}
-    lengths = {len(column) for column in columns.values()}
-    if len(lengths) > 1:
-        raise ValueError(f"The table's columns differ in length: {sorted(lengths)}.")
-    if not any(lengths):
-        raise ValueError("The table has no rows, or no columns to learn from.")
-    return columns
-
-
-def position_name(place: int) -> str:
-    return f"column {place + 1}"
-
-
-def find_name(wanted: str, names: Iterable[str]) -> str | None:
-    """The name that is `wanted`, or the only one that differs just in case, spaces and dashes."""
-    names = list(names)
-    if wanted in names:
-        return wanted
-    alike = [name for name in names if _bare(name) == _bare(wanted)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def listing(items: Iterable[Any], most: int = 8) -> str:
-    """Some items for a message, quoted so that they cannot act on a terminal."""
-    items = list(items)
-    shown = ", ".join(f"{item!r:.60}" for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -1,7 +1,9 @@
 """What a column means, and the features that it becomes."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +12,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from widemargin.errors import warn
-from widemargin.table.cells import GAP_MARKS, Cells, listing
+from widemargin.table.cells import Cells
+from widemargin.table.numeric import Summary, likely_percent, summaries
+from widemargin.table.spelling import GAP_MARKS, listing, position_name
 from widemargin.validation import Matrix, check_choice, check_number, check_stored
 
 KINDS = ("number", "category", "text", "ignore")
@@ -21,6 +25,7 @@ ID_LIKE = "looks like an ID"
 _CONSTANT = "the same in every row"
 _FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:^(index|row|unnamed.*)$|(^|[\W_])(id|uuid|key)$)|[a-z](Id|ID)$")
+_POSITION_NAME = re.compile(r"column \d+(\[\d+\])?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?"
@@ -36,6 +41,7 @@ class Column:
     A number becomes (value - mean) / scale, with `fill` for a gap. A category becomes one 0/1
     feature for each of its `levels`. Text becomes the counts of the words in `levels`, times
     `word_weights`, at unit length. `note` says what was noticed, or why the column is ignored.
+    Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
     """
 
     name: str
@@ -46,43 +52,74 @@ class Column:
     scale: float = field(default=1.0, repr=False)
     levels: tuple[str, ...] = field(default=(), repr=False)
     word_weights: np.ndarray | None = field(default=None, repr=False, compare=False)
+    one_percent: float | None = field(default=None, repr=False)
 
     @property
     def width(self) -> int:
         return 1 if self.kind == "number" else len(self.levels)
 
 
-def fit_column(name: str, cells: Cells, mark: str | None, kind: str | None = None) -> Column:
-    """Learn a column of the given kind, or of the kind that its cells suggest."""
-    if kind == "ignore":
-        return Column(name, kind, "as asked")
-    if kind is None:
-        if reason := _reason_to_ignore(name, cells, mark):
-            return Column(name, "ignore", reason)
-        kind = "number" if cells.is_numeric else "text" if _is_prose(cells) else "category"
-    if kind == "number":
-        return _fit_numbers(name, cells, mark)
-    return _fit_words(name, cells) if kind == "text" else _fit_categories(name, cells)
+def fit_columns(
+    table: Mapping[str, Cells], mark: str | None, kinds: Mapping[str, str]
+) -> list[Column]:
+    """Learn each column, as the kind that is given or as the kind that its cells suggest."""
+    numbers = {
+        name: cells.numbers(name, mark)
+        for name, cells in table.items()
+        if (kinds[name] == "number" if name in kinds else cells.is_numeric)
+    }
+    found = dict(zip(numbers, summaries(list(numbers.values())), strict=True))
+    has_header = not all(map(_POSITION_NAME.fullmatch, table))
+    columns = []
+    for name, cells in table.items():
+        kind, summary = kinds.get(name), found.get(name)
+        if kind is None and has_header and name == position_name(0) and _names_rows(cells):
+            reason = "row names"
+        elif kind is None:
+            reason = _why_no_number(name, cells, summary) if summary else _why_no_text(cells)
+        else:
+            reason = "as asked" if kind == "ignore" else ""
+        if reason:
+            columns.append(Column(name, "ignore", reason))
+        elif summary:
+            columns.append(_fit_numbers(name, cells, numbers[name], summary, mark))
+        elif kind == "text" or (kind is None and _is_prose(cells)):
+            columns.append(_fit_words(name, cells))
+        else:
+            columns.append(_fit_categories(name, cells))
+    return columns
 
 
-def _reason_to_ignore(name: str, cells: Cells, mark: str | None) -> str | None:
+def _names_rows(cells: Cells) -> bool:
+    """For a first column without a name, in which R and pandas write the index."""
+    if not cells.is_numeric:
+        return len(cells.texts) == len(cells) and not _is_prose(cells)
+    [summary] = summaries([cells.numbers("", ".")])
+    return summary.is_whole and summary.distinct > summary.known / 2
+
+
+def _why_no_number(name: str, cells: Cells, summary: Summary) -> str:
+    if summary.distinct == 1:
+        return _CONSTANT if summary.known == len(cells) else ""
+    if not (summary.is_whole and _are_mostly_distinct(summary.distinct, summary.known)):
+        return ""
+    span = summary.high / 2 - summary.low / 2
+    is_serial = summary.distinct == len(cells) and span < summary.distinct
+    return ID_LIKE if is_serial or _ID_NAME.search(name) else ""
+
+
+def _why_no_text(cells: Cells) -> str:
     distinct, filled = np.count_nonzero(~cells.gaps), cells.counts[~cells.gaps].sum()
-    mostly_distinct = distinct >= _FEWEST_IDS and distinct > filled / 2
     if len(cells.counts) == 1:
         return "empty" if cells.texts == [""] else _CONSTANT
-    if cells.is_numeric:
-        values = np.unique(cells.numbers(name, mark))
-        values = values[np.isfinite(values)]
-        if len(values) == 1:
-            return None if cells.gaps.any() else _CONSTANT
-        if not mostly_distinct or (values != np.floor(values)).any():
-            return None
-        is_serial = distinct == len(cells) and values[-1] / 2 - values[0] / 2 < distinct
-        return ID_LIKE if is_serial or _ID_NAME.search(name) else None
     dates = np.array([bool(_DATE.fullmatch(text)) for text in cells.texts])
     if dates.any() and cells.counts[dates].sum() >= 0.9 * filled:
         return "dates"
-    return ID_LIKE if mostly_distinct and not _is_prose(cells) else None
+    return ID_LIKE if _are_mostly_distinct(distinct, filled) and not _is_prose(cells) else ""
+
+
+def _are_mostly_distinct(distinct: int, filled: int) -> bool:
+    return distinct >= _FEWEST_IDS and distinct > filled / 2
 
 
 def _is_prose(cells: Cells) -> bool:
@@ -91,42 +128,39 @@ def _is_prose(cells: Cells) -> bool:
     return bool(words >= 3 and distinct > min(filled / 2, 200))
 
 
-def _fit_numbers(name: str, cells: Cells, mark: str | None) -> Column:
-    distinct = cells.numbers(name, mark)
-    values = distinct[cells.codes]
-    known = np.isfinite(values)
-    if not known.any():
+def _fit_numbers(
+    name: str, cells: Cells, values: np.ndarray, summary: Summary, mark: str | None
+) -> Column:
+    if not summary.known:
         raise ValueError(f"Column {name!r} holds no numbers, but {listing(cells.texts, 3)}.")
     notes = []
-    if not known.all():
-        marks = [cells.texts[place] for place in np.flatnonzero(np.isnan(distinct))]
-        notes.append(f"{np.count_nonzero(~known):,} missing: {listing(marks, 4)}")
-    if (cells.own_mark or mark) == "," and (values[known] % 1).any():
+    if missing := len(cells) - summary.known:
+        notes.append(f"{missing:,} missing: {listing(_missing_texts(name, cells, values), 4)}")
+        if summary.distinct == 1:  # a tick or nothing: filling would erase it
+            return replace(_fit_categories(name, cells), note="one value, and gaps")
+    if (cells.own_mark or mark) == "," and not summary.is_whole:
         notes.append("decimal comma")
     if _ID_NAME.search(name):
         notes.append("named like an ID")
-    _warn_of_words(name, cells, distinct)
-    fill = float(np.median(values[known]))
-    values = np.where(known, values, fill)
-    if (
-        known.sum() < len(known) and np.ptp(values) == 0
-    ):  # a tick or nothing: filling would erase it
-        return replace(_fit_categories(name, cells), note="one value, and gaps")
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean, scale = float(values.mean()), float(values.std())
-    if not np.isfinite(scale):
-        raise ValueError(f"Column {name!r} holds {np.abs(values).max():g}, too large to scale.")
-    return Column(name, "number", "; ".join(notes), fill, mean, scale or 1.0)
+    if not math.isfinite(summary.deviation):
+        raise ValueError(f"Column {name!r} holds {np.nanmax(abs(values)):g}, too large to scale.")
+    scaling = summary.median, summary.mean, summary.deviation if summary.distinct > 1 else 1.0
+    one_percent = None if cells.percents is None else float(np.nanmin(cells.percents))
+    return Column(name, "number", "; ".join(notes), *scaling, one_percent=one_percent)
 
 
-def _warn_of_words(name: str, cells: Cells, distinct: np.ndarray) -> None:
-    if len(unread := np.flatnonzero(np.isnan(distinct) & ~cells.gaps)):
-        words = listing([cells.texts[place] for place in unread], 4)
-        warn(f"Numeric column {name!r} holds {words}: read as missing.")
+def _missing_texts(name: str, cells: Cells, values: np.ndarray) -> list[str]:
+    """What stands where a number is missing. A warning names any that is no usual mark."""
+    texts = sorted(cells.texts_of(np.isnan(values)))
+    if words := [text for text in texts if text.lower() not in GAP_MARKS]:
+        warn(f"Numeric column {name!r} holds {listing(words, 4)}: read as missing.")
+    return texts
 
 
 def _category(text: str) -> str:
     """What spellings of one category share. Short codes keep their case: Aa is not AA."""
+    if text.endswith(".0") and text[:-2].lstrip("-").isdecimal():
+        return text[:-2]  # pandas writes whole numbers so in a column with gaps
     return text.casefold().rstrip(".") if len(text) > 3 else text
 
 
@@ -160,10 +194,16 @@ def _fit_words(name: str, cells: Cells) -> Column:
 def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     """The features of a column that is not ignored: dense for a number, and otherwise CSR."""
     if column.kind == "number":
-        distinct = cells.numbers(column.name, mark)
-        _warn_of_words(column.name, cells, distinct)
-        scaled = (np.where(np.isnan(distinct), column.fill, distinct) - column.mean) / column.scale
-        return scaled[cells.codes, None]
+        size = math.hypot(column.mean, column.scale)
+        one_percent = column.one_percent or likely_percent(column.name, cells, mark, size)
+        values = cells.numbers(column.name, mark, one_percent)
+        if (is_gap := np.isnan(values)).any():
+            if not cells.is_plain:
+                _missing_texts(column.name, cells, values)
+            values = np.where(is_gap, column.fill, values)
+        scaled = values - column.mean
+        scaled /= column.scale
+        return scaled[:, None]
     if column.kind == "text":
         counts = CountVectorizer(vocabulary=column.levels, dtype=np.float64).transform(cells.texts)
         counts.data *= np.asarray(column.word_weights)[counts.indices]
@@ -185,6 +225,8 @@ def check_column(column: Column) -> None:
     check_number("fill", column.fill)
     check_number("mean", column.mean)
     check_number("scale", column.scale, 0, above=True)
+    if column.one_percent is not None:
+        check_number("one_percent", column.one_percent, 0, above=True)
     if len(set(column.levels)) != len(column.levels) or (column.kind == "ignore") != (
         not column.width
     ):

@@ -7,14 +7,18 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import get_tags
+from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 import widemargin
 from widemargin.certificate import Certificate
-from widemargin.table.cells import Cells, decimal_mark, find_name, listing, named_columns
-from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_column
+from widemargin.estimator import unless_set
+from widemargin.table.cells import Cells, decimal_mark
+from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_columns
+from widemargin.table.frames import named_columns
+from widemargin.table.spelling import find_name, listing
 from widemargin.table.target import REGRESSION, task_of
 from widemargin.validation import (
     Matrix,
@@ -23,6 +27,7 @@ from widemargin.validation import (
     check_number,
     check_targets,
     refuse_dask,
+    warn_if_misaligned,
 )
 
 _MOST_DENSE_LEVELS = 300
@@ -38,11 +43,13 @@ class TableModel(BaseEstimator):
     Numbers are imputed by their median and standardised, categories are one-hot encoded, and free
     text becomes TF-IDF features. IDs, dates and constant columns are left out. A regressor's target
     is standardised too, so `epsilon` is in standard deviations. All of this is learnt in `fit`, so
-    cross-validation leaks nothing. Later calls match columns by name, in any order.
+    cross-validation leaks nothing. Later calls match columns by name, in any order; those of an
+    array, by place.
 
     Parameters
     ----------
-    estimator : the model to fit. None is `SVC()` or `SVR()`, as the target suggests.
+    estimator : the model to fit. None is `SVC()` or `SVR()`, as the target suggests. Until it
+        is fitted, scikit-learn takes that for a classifier, and stratifies whole-number targets.
     kinds : maps a column's name to "number", "category", "text" or "ignore", overriding the guess.
     decimal : "." or ",", for numbers written as text where the table leaves the mark in doubt.
 
@@ -64,14 +71,26 @@ class TableModel(BaseEstimator):
         self.kinds = kinds
         self.decimal = decimal
 
-    def fit(self, X: Any, y: Any = None, **fit_arguments: Any) -> Self:
-        """Fit on a data frame, a mapping from names to columns, or a 2-D array.
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **fit_arguments: Any,
+    ) -> Self:
+        """Fit on a pandas, polars or Arrow table, a mapping from names to columns, or a 2-D array.
 
-        Further arguments, such as `sample_weight`, go to the estimator's `fit`.
+        Further arguments go to the estimator's `fit`: `groups`, only if it draws folds.
         """
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         refuse_dask(X, "TableModel", fitting=True)
         check_choice("decimal", self.decimal, (None, ".", ","))
-        table = {name: Cells(values) for name, values in named_columns(X).items()}
+        if not isinstance(self.kinds, Mapping | None):
+            raise TypeError(f"The 'kinds' parameter must map names to kinds. Got {self.kinds!r}.")
+        given = named_columns(X, [str(name) for name in self.kinds or ()])
+        table = Cells.of_table(given)
         mark = self.decimal or decimal_mark(table.values())
         columns = self._fit_columns(table, mark)
         rows = _assemble(columns, table, mark)
@@ -81,7 +100,14 @@ class TableModel(BaseEstimator):
             y = check_targets(self, y, rows.shape[0])
             mean, scale = float(y.mean()), float(y.std()) or 1.0
             y = (y - mean) / scale
+        if sample_weight is not None:
+            fit_arguments["sample_weight"] = sample_weight
+        if groups is not None and (
+            hasattr(estimator, "cv") or has_fit_parameter(estimator, "groups")
+        ):
+            fit_arguments["groups"] = groups
         self.estimator_ = estimator.fit(rows, y, **fit_arguments)
+        vars(self).pop("feature_names_in_", None)
         self.columns_, self.decimal_ = columns, mark
         self.target_mean_, self.target_scale_ = mean, scale
         return self
@@ -94,20 +120,14 @@ class TableModel(BaseEstimator):
         return widemargin.SVR() if task_of(np.asarray(y)) == REGRESSION else widemargin.SVC()
 
     def _fit_columns(self, table: dict[str, Cells], mark: str | None) -> tuple[Column, ...]:
-        if not isinstance(self.kinds, Mapping | None):
-            raise TypeError(f"The 'kinds' parameter must map names to kinds. Got {self.kinds!r}.")
         kinds = {}
         for wanted, kind in (self.kinds or {}).items():
             check_choice(f"kinds[{wanted}]", kind, KINDS)
             kinds[_require([str(wanted)], table)[0]] = kind
-        columns = [fit_column(name, cells, mark, kinds.get(name)) for name, cells in table.items()]
+        columns = fit_columns(table, mark, kinds)
         if not any(column.width for column in columns):  # then 1, 2, 3, ... is what was measured
-            columns = [
-                fit_column(column.name, cells, mark, "number")
-                if column.note == ID_LIKE and cells.is_numeric
-                else column
-                for column, cells in zip(columns, table.values(), strict=True)
-            ]
+            serials = (c.name for c in columns if c.note == ID_LIKE and table[c.name].is_numeric)
+            columns = fit_columns(table, mark, kinds | dict.fromkeys(serials, "number"))
         if not any(column.width for column in columns):
             reasons = listing(f"{column.name}: {column.note}" for column in columns)
             raise ValueError(f"No column is left to learn from: {reasons}.")
@@ -117,10 +137,14 @@ class TableModel(BaseEstimator):
         """The features that `estimator_` takes: an array, or CSR where they are many."""
         check_is_fitted(self)
         refuse_dask(X, "TableModel")
-        given = named_columns(X)
+        given = named_columns(X, {column.name for column in self.columns_})
+        if isinstance(X, np.ndarray | list) and len(given) == len(self.columns_):
+            given = dict(
+                zip((column.name for column in self.columns_), given.values(), strict=True)
+            )
         used = [column for column in self.columns_ if column.width]
         names = _require([column.name for column in used], given)
-        table = {column.name: Cells(given[name]) for column, name in zip(used, names, strict=True)}
+        table = Cells.of_table({c.name: given[name] for c, name in zip(used, names, strict=True)})
         numeric = (table[column.name] for column in used if column.kind == "number")
         return _assemble(
             self.columns_, table, decimal_mark(numeric) or self.decimal or self.decimal_
@@ -145,6 +169,7 @@ class TableModel(BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² for a regressor, and otherwise the accuracy."""
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         predictions = self.predict(X)
         measure = r2_score if is_regressor(self.estimator_) else accuracy_score
         return float(measure(y, predictions, sample_weight=sample_weight))
@@ -157,7 +182,7 @@ class TableModel(BaseEstimator):
     def certificate_(self) -> Certificate:
         return self.estimator_.certificate_
 
-    @property
+    @unless_set  # SHAP clears it on its own copy
     def feature_names_in_(self) -> np.ndarray:
         return np.array([column.name for column in self.columns_], object)
 
@@ -171,8 +196,21 @@ class TableModel(BaseEstimator):
             inner = get_tags(estimator)
             tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
             tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        else:  # folds that are not stratified would miss whole classes of a sorted table
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+    def get_metadata_routing(self) -> Any:
+        """Where it has been told nothing itself, it asks for what its estimator asks for."""
+        routing = super().get_metadata_routing()
+        inner = get_routing_for_object(self.estimator)
+        for method in ("fit", "score"):
+            own = getattr(routing, method)
+            for name, alias in getattr(getattr(inner, method, None), "requests", {}).items():
+                if own.requests.get(name, False) is None:
+                    own.add_request(param=name, alias=alias)
+        return routing
 
     def _check_loaded(self) -> None:
         for column in self.columns_:
@@ -198,4 +236,9 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
     blocks = [features(column, table[column.name], mark) for column in columns if column.width]
     if sum(len(column.levels) for column in columns) > _MOST_DENSE_LEVELS:
         return sp.hstack([sp.csr_matrix(block) for block in blocks], "csr")
-    return np.hstack([as_array(block) for block in blocks])
+    rows = np.empty((blocks[0].shape[0], sum(column.width for column in columns)))
+    blocks, step = list(map(as_array, blocks)), max(2**16 // rows.shape[1], 1000)
+    for first in range(0, len(rows), step):  # in strips that stay in the cache
+        strip = slice(first, first + step)
+        np.concatenate([block[strip] for block in blocks], axis=1, out=rows[strip])
+    return rows

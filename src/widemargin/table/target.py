@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from widemargin.errors import warn
-from widemargin.table.cells import Cells, cell_text, listing, parse_number
+from widemargin.table.cells import Cells
+from widemargin.table.spelling import GAP_MARKS, cell_text, listing, parse_number, unquoted
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 
@@ -30,25 +31,25 @@ def task_of(y: np.ndarray) -> str:
 
 
 def read_target(
-    name: str, cells: Cells, mark: str | None, task: str | None
+    name: str, cells: Cells, mark: str | None, task: str | None, one_percent: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The target of each row that has one, and which rows do."""
     if cells.is_numeric or task == REGRESSION:
-        distinct = cells.numbers(name, mark)
-        words = [cells.texts[place] for place in np.flatnonzero(np.isnan(distinct) & ~cells.gaps)]
+        values = cells.numbers(name, mark, one_percent)
+        known = np.isfinite(values)
+        words = [text for text in sorted(cells.texts_of(~known)) if text.lower() not in GAP_MARKS]
         if words and task != CLASSIFICATION:
             raise ValueError(
                 f"The target {name!r} holds {listing(words, 4)} where regression needs a number. "
                 "If its values are classes, give --task classification."
             )
-        values = distinct[cells.codes]
-        known = np.isfinite(values)
         values = values[known]
         if not words and ((values == np.floor(values)) & (np.abs(values) < 2**53)).all():
             return values.astype(np.int64), known
         if task != CLASSIFICATION:
             return values, known
-    labels = np.array(cells.texts, object)[cells.codes]
+    is_quoted = all(unquoted(text) != text for text in cells.texts if text)
+    labels = np.array([unquoted(t) if is_quoted else t for t in cells.texts], object)[cells.codes]
     known = ~cells.gaps[cells.codes] if cells.is_numeric else labels != ""
     return labels[known], known
 
@@ -82,4 +83,4 @@ def match_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def _loosely(label: str) -> Any:
     number = parse_number(label, ".")
-    return label.casefold().rstrip(". ") if np.isnan(number) else number
+    return unquoted(label).casefold().rstrip(". ") if np.isnan(number) else number

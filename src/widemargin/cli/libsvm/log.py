@@ -30,7 +30,7 @@ def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> It
             bounds = model.C * model.class_weight_[[first, second]]
             bound = np.repeat(bounds, [len(side) for side in sides])
             objective = quadratics[pair] - alphas.sum()
-            is_even = bounds[0] == bounds[1]
+            is_even = bounds[0] == bounds[1] > 0
             note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
         yield from _lines(
             model.n_iter_[pair], note, objective, sign * machine.rho[pair], alphas, bound

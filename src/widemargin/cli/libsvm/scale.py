@@ -11,7 +11,7 @@ from widemargin.cli.console import check_outputs
 from widemargin.errors import warn
 from widemargin.io.libsvm_ranges import Ranges, read_ranges, write_ranges
 from widemargin.io.libsvm_text import BLOCK_ENTRIES, read_rows
-from widemargin.table.cells import listing
+from widemargin.table.spelling import listing
 from widemargin.validation import Matrix
 
 

@@ -1,0 +1,103 @@
+"""Any table in memory, as named columns that `Cells` can take."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+from narwhals.exceptions import DuplicateError
+
+from widemargin.errors import warn
+from widemargin.table.spelling import position_name
+
+_BAD_COLUMN = "Each column must have one name of its own, and one value a row."
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def named_columns(X: Any, known: Collection[str] = ()) -> dict[str, Any]:
+    """The columns of a data frame, of a mapping from names to columns, or of a 2-D array.
+
+    An index that pandas has stored is left out, and a column of vectors is split into one for each
+    component, unless it is `known` by its own name.
+    """
+    index = stored_index(X.schema) if isinstance(X, pa.Table) else []
+    columns = {}
+    for name, values in _as_mapping(X).items():
+        if name in known:
+            columns[name] = _as_array(values)
+        elif name not in index and not _UNNAMED_INDEX.fullmatch(name):
+            columns.update(_components(name, _as_array(values)))
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) > 1:
+        raise ValueError(f"The table's columns differ in length: {sorted(lengths)}.")
+    if not any(lengths):
+        raise ValueError("The table has no rows, or no columns to learn from.")
+    return columns
+
+
+def stored_index(schema: pa.Schema) -> list[str]:
+    """The columns in which pandas has kept a frame's index."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in index if isinstance(name, str)]
+
+
+def _as_mapping(X: Any) -> dict[str, Any]:
+    if isinstance(X, Mapping):
+        return {str(name): values for name, values in X.items()}
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except DuplicateError:
+        raise ValueError(_BAD_COLUMN) from None
+    if isinstance(frame, nw.DataFrame):
+        return {str(column.name): column for column in frame.iter_columns()}
+    array = X if isinstance(X, np.ndarray) or sp.issparse(X) else np.array(X, object)
+    if sp.issparse(X) or array.ndim != 2:
+        raise TypeError(
+            "X must be a data frame, a mapping from names to columns, or a dense 2-D array."
+        )
+    return {position_name(place): column for place, column in enumerate(np.asarray(array).T)}
+
+
+def _as_array(values: Any) -> Any:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, list | tuple):
+        return np.fromiter(values, object, len(values))
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        try:
+            return series.to_numpy() if series.dtype == nw.Object else series.to_arrow()
+        except (pa.ArrowException, TypeError):  # text mixed with numbers, or a type of pandas's
+            values = series.to_native()
+    if (array := np.asarray(values)).ndim != 1:
+        raise ValueError(_BAD_COLUMN)
+    return array
+
+
+def _components(name: str, values: Any) -> dict[str, Any]:
+    """Lists of numbers of one length, such as embeddings, as that many columns."""
+    lists = values
+    if isinstance(values, np.ndarray):
+        first = next((cell for cell in values if cell is not None), None)
+        if not isinstance(first, list | tuple | np.ndarray):
+            return {name: values}
+        try:
+            lists = pa.array(values, from_pandas=True)
+        except pa.ArrowException:
+            return {name: values}
+    if lists.type.num_fields != 1 or pa.types.is_struct(lists.type):
+        return {name: values}
+    if not (pa.types.is_integer(kind := lists.type.value_type) or pa.types.is_floating(kind)):
+        return {name: values}
+    lengths = pc.unique(pc.list_value_length(lists).drop_null()).to_pylist()
+    if len(lengths) != 1:
+        warn(f"Column {name!r} holds lists of different lengths: they are read as text.")
+        return {name: values}
+    matrix = np.full((len(lists), lengths[0]), np.nan)
+    entries = pc.list_flatten(lists).to_numpy(zero_copy_only=False)
+    matrix[lists.is_valid().to_numpy(zero_copy_only=False)] = entries.reshape(-1, lengths[0] or 1)
+    return {f"{name}[{place}]": column for place, column in enumerate(matrix.T)}

@@ -1,0 +1,58 @@
+"""What is learnt from columns of numbers, for many columns at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.errors import warn
+from widemargin.table.cells import Cells
+from widemargin.table.slabs import map_slabs
+
+
+class Summary(NamedTuple):
+    known: int
+    distinct: int
+    low: float
+    high: float
+    is_whole: bool
+    median: float
+    mean: float  # this and the next, with the median in each gap
+    deviation: float
+
+
+def summaries(columns: Sequence[np.ndarray]) -> list[Summary]:
+    """Of each column, in which NaN is a gap."""
+    return map_slabs(_summaries, columns)
+
+
+def _summaries(columns: Sequence[np.ndarray]) -> Iterator[Summary]:
+    values = np.array(columns)
+    values.sort()
+    is_gap, each = np.isnan(values), np.arange(len(values))
+    known = values.shape[1] - is_gap.sum(axis=1)
+    distinct = (values[:, 1:] > values[:, :-1]).sum(axis=1) + (known > 0)
+    ends = values[:, 0].copy(), values[each, known - 1]
+    median = values[each, (known - 1) // 2] / 2 + values[each, known // 2] / 2
+    is_whole = ((values == np.floor(values)) | is_gap).all(axis=1)
+    np.copyto(values, median[:, None], where=is_gap)
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = values.mean(axis=1), values.std(axis=1)
+    figures = known, distinct, *ends, is_whole, median, *moments
+    return map(Summary, *(figure.tolist() for figure in figures))
+
+
+def likely_percent(name: str, cells: Cells, mark: str | None, size: float) -> float | None:
+    """What 1% is in a column that did not show it in training, when its values were of this size.
+
+    Percentages stay as they are stored, unless both their size and the column's speak against it.
+    """
+    if cells.percents is None:
+        return None
+    own, likely = np.nanmin(cells.percents), 1.0 if size > 1.5 else 0.01
+    found = np.nan_to_num(cells.numbers(name, mark)[~np.isnan(cells.percents)])
+    found_size = np.sqrt(np.mean(found**2))
+    if own == likely or not (found_size < size / 10 if likely == 1 else found_size > 20 * size):
+        return None
+    warn(f"In column {name!r}, 80% is read as {80 * likely:g}, as suits the training data.")
+    return likely
