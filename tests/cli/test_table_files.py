@@ -76,6 +76,12 @@ def test_the_same_model_with_no_flag(way, coefficients, clean, write, plants):
     assert coefficients(write("other.csv", rows, **options)) == clean
 
 
+def test_a_respelt_label_is_named(run, write, plants):
+    plants[5][4] = "Bbbb."
+    message = run(f"train {write('a.csv', plants)} --target species -o m.wm").stderr
+    assert "'Bbbb.', 'bbbb' as different classes" in message
+
+
 def test_total_may_be_a_value(result_of, write):
     rows = [["loss", "x"], *([["partial", "total"][n % 2], f"{n}.5"] for n in range(10))]
     result = result_of(f"train {write('a.csv', rows)} --target loss --model Perceptron -o m.wm")

@@ -17,7 +17,7 @@ from widemargin.table import TableModel
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.numeric import likely_percent
 from widemargin.table.spelling import find_name, listing
-from widemargin.table.target import CLASSIFICATION, REGRESSION, read_target
+from widemargin.table.target import CLASSIFICATION, REGRESSION, read_target, warn_of_twin_labels
 
 OUTLIERS = "outlier detection"
 
@@ -89,6 +89,8 @@ def _training_table(options: dict[str, Any], task: str | None) -> Data:
         raise ValueError(f"The target {name!r} is empty in every row.")
     if not data.X:
         raise ValueError(f"{path} has no column but the target.")
+    assert data.y is not None
+    warn_of_twin_labels(name, data.y)
     if missing := np.count_nonzero(~data.labelled):
         warn(f"{missing:,} rows have no {name!r}, and are left out.")
         data.X = _take(data.X, np.flatnonzero(data.labelled))

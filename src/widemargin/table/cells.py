@@ -126,7 +126,7 @@ class Cells:
     def texts_of(self, is_chosen: np.ndarray) -> Counter[str]:
         """How often each text stands in these rows, which hold no finite number."""
         rows = np.flatnonzero(is_chosen)
-        cells = [None] * len(rows)
+        cells: Any = [None] * len(rows)
         if self._text is not None and not (self._plain and self._text.null_count == len(rows)):
             cells = self._text.take(rows).to_pylist()
         if self._typed is not None:

@@ -109,7 +109,7 @@ def _why_no_number(name: str, cells: Cells, summary: Summary) -> str:
 
 
 def _why_no_text(cells: Cells) -> str:
-    distinct, filled = np.count_nonzero(~cells.gaps), cells.counts[~cells.gaps].sum()
+    distinct, filled = int(np.count_nonzero(~cells.gaps)), cells.counts[~cells.gaps].sum()
     if len(cells.counts) == 1:
         return "empty" if cells.texts == [""] else _CONSTANT
     dates = np.array([bool(_DATE.fullmatch(text)) for text in cells.texts])

@@ -107,7 +107,7 @@ class TableModel(BaseEstimator):
         ):
             fit_arguments["groups"] = groups
         self.estimator_ = estimator.fit(rows, y, **fit_arguments)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.columns_, self.decimal_ = columns, mark
         self.target_mean_, self.target_scale_ = mean, scale
         return self

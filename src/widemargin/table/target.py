@@ -1,5 +1,6 @@
 """What a target column asks for, and how later labels match the classes of training."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,15 @@ def read_target(
     labels = np.array([unquoted(t) if is_quoted else t for t in cells.texts], object)[cells.codes]
     known = ~cells.gaps[cells.codes] if cells.is_numeric else labels != ""
     return labels[known], known
+
+
+def warn_of_twin_labels(name: str, y: np.ndarray) -> None:
+    """Of classes that differ only in letter case or a closing full stop, as a slip would make."""
+    spellings = defaultdict(list)
+    for label in sorted(set(y.tolist())) if y.dtype == object else ():
+        spellings[_loosely(label) if len(label) > 2 else label].append(label)
+    if twins := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
+        warn(f"The target {name!r} has {listing(twins)} as different classes: respell any slip.")
 
 
 def match_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
