@@ -23,6 +23,10 @@ NUMBERS = {
     "1% gaps": lambda random, shape: np.where(
         random.random(shape) < 0.01, np.nan, random.normal(size=shape).round(4)
     ),
+    "like 7.253": lambda random, shape: 2.001 + random.integers(0, 6000, shape) / 500,
+    "mostly 0": lambda random, shape: np.where(
+        random.random(shape) < 0.9, 0, random.random(shape).round(4)
+    ),
     "counts": lambda random, shape: random.integers(0, 5000, shape),
 }
 
@@ -40,7 +44,9 @@ def main() -> None:
             frame = pd.DataFrame(draw(np.random.default_rng(0), shape)).add_prefix("x")
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "table.csv")
-                frame.assign(y=np.arange(shape[0]) % 2).to_csv(path, index=False)
+                frame.assign(y=np.arange(shape[0]) % 2).to_csv(
+                    path, index=False, float_format=None if name == "all digits" else "%g"
+                )
                 reads = [partial(read, path) for read in (read_and_encode, pd.read_csv)]
                 ours, theirs = best_in_turns(reads, rounds=5)
             size = f"{shape[0]} x {shape[1]}"

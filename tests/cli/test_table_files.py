@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from widemargin import load
-from widemargin.io import table_text, tables
+from widemargin.io import table_style, table_text, tables
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_an_apostrophe_is_no_quote(result_of, write, plants):
 
 def test_other_formats(coefficients, clean, plants, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 35)
-    monkeypatch.setattr(table_text, "SAMPLE_CHARACTERS", 100)
+    monkeypatch.setattr(table_style, "SAMPLE_CHARACTERS", 100)
     monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 100)
     Path("packed.csv.gz").write_bytes(gzip.compress(Path("clean.csv").read_bytes()))
     duckdb.read_csv("clean.csv", na_values="?").write_parquet("table.parquet")

@@ -17,7 +17,7 @@ from sklearn.datasets import load_digits
 
 import widemargin as wm
 from widemargin.cli.commands import main
-from widemargin.io import table_text
+from widemargin.io import table_style, table_text
 from widemargin.io.table_layout import Dialect
 from widemargin.io.tables import read_table
 
@@ -170,7 +170,7 @@ def test_one_table_gives_one_model_in_every_form(seed, tmp_path):
 def test_what_csv_writer_writes_is_read_back_cell_for_cell(seed, tmp_path, monkeypatch):
     random = np.random.default_rng(seed)
     if seed % 2:
-        monkeypatch.setattr(table_text, "SAMPLE_CHARACTERS", 300)
+        monkeypatch.setattr(table_style, "SAMPLE_CHARACTERS", 300)
         monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 200)
     pieces = [
         "a",

@@ -8,36 +8,21 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from widemargin.io.files import PathLike, open_input, plain_suffix
+from widemargin.io import table_style
+from widemargin.io.files import PathLike, open_input
 from widemargin.io.libsvm_text import MAX_LINE_BYTES
-from widemargin.io.table_layout import TOP_ROWS, Dialect, Layout, Row, has_any, is_filled, is_number
+from widemargin.io.table_layout import TOP_ROWS, Dialect, Layout, Row, has_any, is_filled
+from widemargin.io.table_style import NO_SEPARATOR, Style, sniff
 
-BLOCK_CHARACTERS, SAMPLE_CHARACTERS = 2**23, 2**18
-NO_SEPARATOR = "\x1f"
-
-
-class _Style(NamedTuple):
-    separator: str
-    escape: str | None = '"'  # of a quote inside quotes; None where quotes are ordinary text
-
-    def reader(self, lines: Any, strict: bool = True) -> Any:
-        return csv.reader(
-            (line.replace("\t", " ") for line in lines) if self.separator == " " else lines,
-            delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
-            escapechar="\\" if self.escape == "\\" else None,
-            skipinitialspace=True,
-            strict=strict,
-        )
+BLOCK_CHARACTERS = 2**23
 
 
 class _Text:
@@ -76,16 +61,13 @@ def text_blocks(
     csv.field_size_limit(MAX_LINE_BYTES)
     with open_input(path) as file:
         text = _Text(file, path, dialect.encoding)
-        sample = _lines(text.read(SAMPLE_CHARACTERS))
+        sample = _lines(text.read(table_style.SAMPLE_CHARACTERS))
         sample += itertools.islice(iter(text.read, ""), max(0, 10 - len(sample)))
-        if plain_suffix(path) == ".arff" or any(
-            line[:10].lower() == "@relation " for line in sample
-        ):
+        if any(line[:9].lower() == "@relation" for line in sample):
             raise ValueError(f"{path} is in Weka's ARFF, which is not read: save it as .csv.")
-        style = _sniff(path, sample, dialect, names, message)
-        top = list(
-            itertools.islice((r for r in _rows(style, sample, text) if is_filled(r[1])), TOP_ROWS)
-        )
+        style = sniff(path, sample, dialect.separator, names, message)
+        filled = (row for row in _rows(style, sample, text) if is_filled(row[1]))
+        top = list(itertools.islice(filled, TOP_ROWS))
         if message and style.separator == NO_SEPARATOR and top:
             has_header = has_any(top[0][1], [message]) if dialect.header is None else dialect.header
             layout = Layout(path, top, has_header, [])
@@ -114,12 +96,11 @@ def _lines(text: str) -> list[str]:
 
 
 def _count_lines(data: bytes) -> int:
-    return int(
-        np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n" if b"\n" in data else "\r"))
-    )
+    end = b"\n" if b"\n" in data else b"\r"
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(end)))  # beats bytes.count
 
 
-def _rows(style: _Style, lines: list[str], text: _Text) -> Iterator[Row]:
+def _rows(style: Style, lines: list[str], text: _Text) -> Iterator[Row]:
     """Those that begin in these lines. If the last goes on in the text, `lines` grows."""
 
     def more_lines() -> Iterator[str]:
@@ -141,7 +122,7 @@ def _rows(style: _Style, lines: list[str], text: _Text) -> Iterator[Row]:
     text.line += len(lines)
 
 
-def _is_well_quoted(block: str, style: _Style) -> bool:
+def _is_well_quoted(block: str, style: Style) -> bool:
     """Whether every quote is where CSV has it, around a whole cell."""
     if not (style.escape and '"' in block):
         return True
@@ -150,7 +131,7 @@ def _is_well_quoted(block: str, style: _Style) -> bool:
     return style.escape == '"' and bool(re.fullmatch(rf'(?:[^"]*+{cell})*+[^"]*+', block))
 
 
-def _by_arrow(data: bytes, style: _Style, header: list[str]) -> list[Any] | None:
+def _by_arrow(data: bytes, style: Style, header: list[str]) -> list[Any] | None:
     """None unless every row is data of the header's width."""
     if style.separator == " " or not style.separator.isascii():
         return None
@@ -180,88 +161,3 @@ def _by_arrow(data: bytes, style: _Style, header: list[str]) -> list[Any] | None
         if not pc.any(is_no_data := pc.and_(is_no_data, is_blank)).as_py():
             return columns
     return None
-
-
-class _Trial(NamedTuple):
-    """A style on the sample. Of two, the greater fits better."""
-
-    finds_names: bool
-    evenness: float  # the share of the rows that have the usual width
-    is_standard: bool
-    numeric_share: float
-    width: int
-    style: _Style
-    rows: list[list[str]]
-
-
-def _sniff(
-    path: PathLike, lines: list[str], dialect: Dialect, names: Sequence[str], message: str | None
-) -> _Style:
-    if dialect.separator:
-        return _trial(lines, dialect.separator, names).style
-    whole_lines, sample = _trial(lines, NO_SEPARATOR, []), "".join(lines)
-    if not whole_lines.rows or has_any(whole_lines.rows[0], names):
-        return whole_lines.style  # a single column, which may hold commas
-    trials = [_trial(lines, separator, names) for separator in "\t;|," if separator in sample]
-    best = max((t for t in trials if t.width > 1), key=lambda t: t[:4], default=whole_lines)
-    if message and not best.finds_names:
-        is_table = best.evenness > 0.9 and best.width - len(names) in (0, 1)
-        if (separator := best.style.separator) != "\t":  # in prose, a space follows a comma
-            is_prose = all(line.partition(separator)[2][:1] in ("", " ") for line in lines)
-            is_table &= message.startswith("column ") and not is_prose
-        return best.style if is_table else whole_lines.style
-    if best.style.separator in ("\t", NO_SEPARATOR):
-        spaced = _trial([line.rstrip() for line in lines], " ", names)
-        is_aligned = spaced.evenness > 0.9 and spaced.numeric_share * spaced.width > 1.5
-        if best is whole_lines and (is_aligned or spaced.finds_names):
-            return spaced.style
-        if is_aligned and spaced.width > best.width and not best.finds_names:
-            numbers = (trial.numeric_share * trial.width for trial in (spaced, best))
-            if next(numbers) > next(numbers) + 1.5 and not is_number(best.rows[-1][0]):
-                raise ValueError(
-                    f"{path} has a tab, but also columns that are aligned by spaces, so its "
-                    "separator is unclear: give --separator space, or --separator tab."
-                )
-    return best.style
-
-
-def _trial(lines: list[str], separator: str, names: Sequence[str]) -> _Trial:
-    style = _quoting(lines, separator)
-    rows = list(filter(is_filled, style.reader(lines, strict=False)))
-    widths = [len(row) for row in rows] or [1]
-    width = sorted(widths)[len(widths) // 2]
-    last = [cell for row in rows[-5:] for cell in row[:50]] or [""]
-    return _Trial(
-        width > 1 and any(has_any(row, names) for row in rows[:5] if len(row) >= width - 1),
-        widths.count(width) / len(widths),
-        not _fault(style, lines) and style.escape == '"',
-        sum(map(is_number, last)) / len(last),
-        width,
-        style,
-        rows,
-    )
-
-
-def _quoting(lines: list[str], separator: str) -> _Style:
-    """CSV's own, unless that fails, and Spark's backslashes or no quoting at all make sense."""
-    standard, spark, literal = (_Style(separator, escape) for escape in ('"', "\\", None))
-    if not (fault := _fault(standard, lines)):
-        return standard
-    if any('\\"' in line for line in lines) and not _fault(spark, lines):
-        return spark
-    rows = list(filter(is_filled, literal.reader(lines)))
-    is_even = max(Counter(map(len, rows)).values()) > 0.95 * len(rows)
-    quoted = sum(any(len(c) > 1 and c[0] == c[-1] == '"' for c in row) for row in rows)
-    is_cut_off = "end of data" in fault and separator not in ("\t", NO_SEPARATOR)
-    return literal if is_even and quoted <= len(rows) / 4 and not is_cut_off else standard
-
-
-def _fault(style: _Style, lines: list[str]) -> str:
-    if not any('"' in line for line in lines):
-        return ""
-    try:
-        deque(style.reader(lines), 0)
-    except csv.Error as error:  # the sample may end inside a cell
-        is_whole = sum(map(len, lines)) < SAMPLE_CHARACTERS
-        return str(error) if is_whole or "end of data" not in str(error) else ""
-    return ""

@@ -72,6 +72,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     decision_function_shape: str
     break_ties: bool
     random_state: Any
+    probA_: np.ndarray
+    probB_: np.ndarray
     multi_class: str
     _usual_share = 1.0
 
@@ -133,11 +135,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
         def choose(part: slice) -> np.ndarray:
             rows = places[part]
-            X = (
-                fit.gram[self.support_[rows]]
-                if fit.formula is None
-                else self.support_vectors_[rows]
-            )
+            X = self.support_vectors_[rows] if fit.gram is None else fit.gram[self.support_[rows]]
             return self._map_checked_scores(X, self._choose)
 
         if len(places) and (sole := sole_class(choose, len(places))) is not None:

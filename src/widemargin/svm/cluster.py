@@ -44,7 +44,7 @@ class ClusterFitting(Fitting):
             formula, X, training.rows, shift, estimator.shrinking, budget, run.threads
         )
         self.engine = self.source = engine  # of a source, others ask `gram` and `largest_value`
-        self.centre = engine.centre
+        self.centre, self.gram = engine.centre, None
         self.unfinished = []
 
     def _linear_start(self, problem: Problem) -> Problem:

@@ -1,13 +1,7 @@
-"""The cells of a column, as numbers and as text.
+"""The cells of a column, as numbers and as text. A number that came typed is never parsed."""
 
-A number that came typed is never parsed. Arrow types a column of plainly written numbers. Our own
-rules, for decimal commas, thousands, signs and units, see only the text that is left.
-"""
-
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -18,21 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.table.slabs import map_slabs
-from widemargin.table.spelling import GAP_MARKS, cell_text, parse_number, without_unit
-
-_Plain = tuple[
-    np.ndarray, str | None
-]  # numbers that need none of our rules, and their decimal mark
+from widemargin.table.spelling import GAP_MARKS, cell_text
+from widemargin.table.written_numbers import Plain, both_readings, matches, plain_columns
 
 _STRING = pa.string()
 _NUMERIC_SHARE = 0.9
-_MAY_BE_PLAIN = re.compile(r"[-+.\deE]+").fullmatch
-_PLAIN = r"^[+-]?(\d{1,99}[.,]?\d{0,99}|[.,]\d{1,99})([eE][+-]?\d\d?)?$"
-_TWOFOLD = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234: a fraction, or thousands
-_IS_TWOFOLD = re.compile(_TWOFOLD).match
-_GAPS = pa.array(
-    {"NaN", *(case(mark) for mark in GAP_MARKS for case in (str, str.upper, str.title))}
-)
 
 
 class Percentage(float):
@@ -61,7 +45,9 @@ class Cells:
         elif pa.types.is_timestamp(kind):
             self._take_array(values.cast(kind).to_numpy(zero_copy_only=False))
         elif kind in (_STRING, pa.large_string(), pa.bool_()):
-            self._text = pa.table([values], [""])[0].cast(_STRING)
+            self._text = pa.chunked_array(getattr(values, "chunks", [values]), values.type).cast(
+                _STRING
+            )
         else:
             self._take_array(np.fromiter(values.to_pylist(), object, len(values)))
 
@@ -134,18 +120,18 @@ class Cells:
         return Counter(map(cell_text, cells))
 
     @cached_property
-    def _plain(self) -> _Plain | None:
+    def _plain(self) -> Plain | None:
         if self._text is None or self._text.null_count == len(self):
             values = np.full(len(self), np.nan) if self._typed is None else self._typed
-            return None if np.isinf(values).any() else (values.astype(float, copy=False), None)
-        return _plain_numbers([self._text])[0] if self._typed is None else None
+            return None if np.isinf(values).any() else Plain(values.astype(float, copy=False))
+        return plain_columns([self._text])[0] if self._typed is None else None
 
     @classmethod
     def of_table(cls, columns: Mapping[str, Any]) -> dict[str, Self]:
         """The same as a `Cells` of each column, and far sooner typed."""
         table = {name: cls(values) for name, values in columns.items()}
         written = [cells for cells in table.values() if cells._typed is None]
-        typed = map_slabs(_plain_numbers, [cells._text for cells in written])
+        typed = map_slabs(plain_columns, [cells._text for cells in written])
         for cells, plain in zip(written, typed, strict=True):
             cells._plain = plain
         return table
@@ -153,13 +139,13 @@ class Cells:
     @property
     def is_plain(self) -> bool:
         """Whether the numbers are the same whatever the rest of the table shows."""
-        return self._plain is not None
+        return self._plain is not None and not self._plain.is_twofold
 
     @cached_property
     def _readings(self) -> np.ndarray:
         """Each row's number, or NaN: under a decimal point, and under a decimal comma."""
         distinct, places = self._dictionary
-        readings = _read_numbers(distinct)[:, places]
+        readings = both_readings(distinct)[:, places]
         if self._typed is None:
             return readings
         return np.where(np.isfinite(self._typed), self._typed, readings)
@@ -168,7 +154,7 @@ class Cells:
     def is_numeric(self) -> bool:
         """Whether all but the gaps are numbers, or nearly all and too varied to be categories."""
         if self._plain:
-            return not (np.isnan(self._plain[0][0]) and np.isnan(self._plain[0]).all())
+            return not (np.isnan(self._plain.values[0]) and np.isnan(self._plain.values).all())
         values = np.fmax(*self._readings)
         is_read = ~np.isnan(values)
         if not is_read.any():
@@ -180,8 +166,9 @@ class Cells:
     @cached_property
     def own_mark(self) -> str | None:
         """The decimal mark under which more of the cells are numbers, if there is one."""
-        if self._plain:
-            return self._plain[1]
+        return self._plain.mark if self._plain else self._commoner_mark()
+
+    def _commoner_mark(self) -> str | None:
         point, comma = np.isfinite(self._readings).sum(axis=1)
         return None if point == comma else "." if point > comma else ","
 
@@ -191,7 +178,7 @@ class Cells:
         if self._plain and not np.any(self._is_percentage):
             return None
         distinct, places = self._dictionary
-        has_sign = pc.match_substring(distinct, "%").to_numpy(zero_copy_only=False)[places]
+        has_sign = matches(distinct, "%")[places]
         percents = np.select([has_sign, self._is_percentage], [1.0, 0.01], np.nan)
         return None if np.isnan(percents).all() else percents
 
@@ -200,11 +187,11 @@ class Cells:
 
         Percentages come in units of `one_percent`: by default, the column's own.
         """
-        if self._plain:
-            values = self._plain[0]
+        if self._plain and not (self._plain.is_twofold and _doubts(self._plain.values, mark)):
+            values = self._plain.values
         else:
             point, comma = self._readings
-            if (mark := self.own_mark or mark) is None:
+            if (mark := self._commoner_mark() or mark) is None:
                 self._refuse_if_ambiguous(name)
             first, second = (comma, point) if mark == "," else (point, comma)
             values = np.where(np.isnan(first), second, first)
@@ -227,70 +214,9 @@ class Cells:
             )
 
 
-def _plain_numbers(texts: Sequence[Any]) -> list[_Plain | None]:
-    """The numbers of each column that Arrow can type beyond doubt. All have one length."""
-    firsts = [(text[0].as_py() or "").strip() for text in texts]
-    places = [
-        place
-        for place, first in enumerate(firsts)
-        if _MAY_BE_PLAIN(first) or first.lower() in GAP_MARKS
-    ]
-    found: list[_Plain | None] = [None] * len(texts)
-    for place, values in zip(places, _typed_by_arrow([texts[p] for p in places]), strict=True):
-        text = texts[place]
-        if values is None:
-            continue
-        if _shows_point(firsts[place]):
-            found[place] = values, "."
-        elif not any(
-            b"." in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in text.chunks
-        ):
-            found[place] = values, None
-        elif any(map(_shows_point, text[:20].to_pylist())):
-            found[place] = values, "."
-    return found
-
-
-def _typed_by_arrow(texts: list[Any]) -> list[np.ndarray | None]:
-    if not texts:
-        return []
-    joined = pa.chunked_array([chunk for text in texts for chunk in text.chunks], _STRING)
-    for has_gaps in (False, True):
-        if has_gaps:
-            joined = pc.ascii_trim_whitespace(joined.combine_chunks() if len(texts) > 1 else joined)
-            joined = pc.if_else(pc.is_in(joined, _GAPS), None, joined)
-        with suppress(pa.ArrowInvalid):
-            joined[:1000].cast(pa.float64())  # Arrow is slow to fail on many cells
-            values = joined.cast(pa.float64()).to_numpy(zero_copy_only=False)
-            if not np.isinf(values).any():
-                return list(values.reshape(len(texts), -1))
-    half = len(texts) // 2
-    return _typed_by_arrow(texts[:half]) + _typed_by_arrow(texts[half:]) if half else [None]
-
-
-def _shows_point(number: str | None) -> bool:
-    """Whether this text, which Arrow has typed, has a point that cannot part thousands."""
-    number = (number or "").strip()
-    return "." in number and len(number) > 1 and not _IS_TWOFOLD(number)
-
-
-def _read_numbers(texts: Any) -> np.ndarray:
-    """Each text's number, or NaN: under a decimal point, and under a decimal comma."""
-
-    def where(mask: Any) -> np.ndarray:
-        return mask.to_numpy(zero_copy_only=False)
-
-    texts = pc.ascii_trim_whitespace(texts)
-    is_plain = where(pc.match_substring_regex(texts, _PLAIN))
-    plain, readings = texts.filter(is_plain), np.empty((2, len(texts)))
-    values = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
-    thousands = np.where(where(pc.match_substring_regex(plain, _TWOFOLD)), values * 1000, np.nan)
-    others = without_unit([cell_text(text) for text in texts.filter(~is_plain).to_pylist()])
-    for reading, mark, foreign in zip(readings, ".,", ",.", strict=True):
-        is_foreign = where(pc.match_substring(plain, foreign))
-        reading[is_plain] = np.where(is_foreign, thousands.round(), values)
-        reading[~is_plain] = [parse_number(text, mark) for text in others]
-    return readings
+def _doubts(values: np.ndarray, mark: str | None) -> bool:
+    """Whether there is any cause to think that 1.234 among these values is no fraction."""
+    return mark == "," or (mark is None and bool(((values % 1 == 0) & (abs(values) >= 100)).any()))
 
 
 def decimal_mark(columns: Iterable[Cells]) -> str | None:
