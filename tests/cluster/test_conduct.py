@@ -42,14 +42,14 @@ def test_the_client_never_holds_the_rows(client, monkeypatch, model):
     y = da.arange(40_000, chunks=5000) % 2
     X = da.random.default_rng(0).normal(size=(40_000, 300), chunks=(5000, -1)) + y[:, None]
     model.fit(X[:3000], y[:3000])  # compiling and importing take memory too
-    answers, gather = [], Session._gather
+    answers, gather = [], Session.gather
 
     def spy(self, futures):
         results = gather(self, futures)
         answers.append(len(pickle.dumps(results)))
         return results
 
-    monkeypatch.setattr(Session, "_gather", spy)
+    monkeypatch.setattr(Session, "gather", spy)
     tracemalloc.start()
     try:
         model.fit(X, y)

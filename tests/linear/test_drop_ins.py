@@ -33,7 +33,10 @@ def test_a_penalised_intercept_that_does_harm_gets_a_warning():
         pytest.warns(UserWarning, match="intercept's penalty dominates"),
     ):
         LinearSVC(loss="hinge").fit(*FAR)
-    with pytest.warns(UserWarning, match="intercept's penalty dominates"):
+    with (
+        pytest.warns(UserWarning, match="nearly flat"),
+        pytest.warns(UserWarning, match="intercept's penalty dominates"),
+    ):
         LinearSVR().fit(FAR[0] - 102, FAR[0][:, 0] + 1000)
 
 

@@ -82,6 +82,7 @@ def test_importing_needs_no_deprecated_attribute(monkeypatch):
 def test_a_table_model_is_a_classifier_to_cross_validation():
     assert cross_val_score(wm.TableModel(), *load_iris(return_X_y=True), cv=3).mean() > 0.95
     assert cross_val_score(wm.TableModel(), X, X[:, 0], cv=3, scoring="r2").mean() > 0.6
+    assert wm.nested_cv(wm.TableModel(), X, (1e4 * X[:, 0]).round(), cv=3).mean > 0.6
 
 
 def test_shap_clears_the_names_of_a_copy_and_passes_arrays():

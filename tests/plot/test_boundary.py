@@ -125,6 +125,7 @@ def test_other_models_are_projected_on_principal_components():
         [[1.7e9, 0], [1.7e9 + 1, 1]],
     ],
 )
+@pytest.mark.filterwarnings("ignore:The model predicts one class")
 def test_degenerate_rows_are_drawn(model, rows):
     ax = draw(model, rows, ["a", "b"])
     assert ax.viewLim.contains(*points(ax, "class b")[0])

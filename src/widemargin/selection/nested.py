@@ -71,7 +71,7 @@ def nested_cv(
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
     given = {"sample_weight": weights, "groups": groups}
     extras = {name: np.asarray(values) for name, values in given.items() if values is not None}
-    folds = splits(cv, X, y, groups, is_classifier(estimator))
+    folds = splits(cv, X, y, groups, _classifies(estimator, y))
     scores, best_params, selections = [], [], []
     with Counter("folds", verbose) as counter:
         counter.expect(len(folds))
@@ -88,6 +88,15 @@ def nested_cv(
             selections.append(_selection(model))
             counter.advance()
     return NestedScore(np.array(scores), best_params, *_frequencies(selections))
+
+
+def _classifies(estimator: Any, y: Any) -> bool:
+    """A `TableModel` without an estimator may do either. Many rare numbers are then amounts."""
+    may_do_either = is_classifier(estimator) and get_tags(estimator).regressor_tags is not None
+    if may_do_either and np.asarray(y).dtype.kind in "iuf":
+        counts = np.unique(y, return_counts=True)[1]
+        return len(counts) <= 20 or bool(counts.min() >= 5)
+    return is_classifier(estimator)
 
 
 def _steps(model: Any) -> list[Any]:

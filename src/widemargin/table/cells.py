@@ -190,7 +190,7 @@ class Cells:
         if self._plain and not (self._plain.is_twofold and _doubts(self._plain.values, mark)):
             values = self._plain.values
         else:
-            point, comma = self._readings
+            point, comma = self._readings[0], self._readings[1]
             if (mark := self._commoner_mark() or mark) is None:
                 self._refuse_if_ambiguous(name)
             first, second = (comma, point) if mark == "," else (point, comma)
@@ -216,7 +216,10 @@ class Cells:
 
 def _doubts(values: np.ndarray, mark: str | None) -> bool:
     """Whether there is any cause to think that 1.234 among these values is no fraction."""
-    return mark == "," or (mark is None and bool(((values % 1 == 0) & (abs(values) >= 100)).any()))
+    if mark is not None:
+        return mark == ","
+    large = values[abs(values) >= 100]
+    return bool((large == np.floor(large)).any())
 
 
 def decimal_mark(columns: Iterable[Cells]) -> str | None:
