@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from race import best_in_turns
-from sklearn.dummy import DummyClassifier
+from sklearn.base import BaseEstimator
 
 from widemargin import TableModel
 from widemargin.io.table_layout import Dialect
@@ -31,10 +31,15 @@ NUMBERS = {
 }
 
 
+class Idle(BaseEstimator):
+    def fit(self, X: np.ndarray, y: None) -> "Idle":
+        return self
+
+
 def read_and_encode(path: Path) -> None:
     table = read_table(path, Dialect(), ["y"])
-    y = np.zeros(len(table.pop("y")))
-    TableModel(DummyClassifier()).fit(table, y)
+    del table["y"]
+    TableModel(Idle()).fit(table)
 
 
 def main() -> None:

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,8 +127,8 @@ def test_other_models_are_projected_on_principal_components():
         [[1.7e9, 0], [1.7e9 + 1, 1]],
     ],
 )
-@pytest.mark.filterwarnings("ignore:The model predicts one class")
 def test_degenerate_rows_are_drawn(model, rows):
+    warnings.filterwarnings("ignore", "The model predicts one class")
     ax = draw(model, rows, ["a", "b"])
     assert ax.viewLim.contains(*points(ax, "class b")[0])
 

@@ -22,7 +22,7 @@ from widemargin.io.libsvm_text import MAX_LINE_BYTES
 from widemargin.io.table_layout import TOP_ROWS, Dialect, Layout, Row, has_any, is_filled
 from widemargin.io.table_style import NO_SEPARATOR, Style, sniff
 
-BLOCK_CHARACTERS = 2**23
+BLOCK_CHARACTERS = 2**22  # small enough to stay in the cache
 
 
 class _Text:
@@ -75,7 +75,7 @@ def text_blocks(
         else:
             layout = Layout(path, top, dialect.header, names)
             yield layout.header
-        size = BLOCK_CHARACTERS * min(4, len(layout.header) // 500 + 1)  # each column has a cost
+        size = BLOCK_CHARACTERS * min(8, len(layout.header) // 250 + 1)  # each column has a cost
         block, text.line = "".join(sample[layout.start - 1 :]), layout.start
         while block := block + text.read(size):
             data = block.encode(errors="replace")
@@ -136,7 +136,7 @@ def _by_arrow(data: bytes, style: Style, header: list[str]) -> list[Any] | None:
     if style.separator == " " or not style.separator.isascii():
         return None
     labels, has_quotes = list(map(str, range(len(header)))), bool(style.escape) and b'"' in data
-    task_bytes = max(2**20, 8000 * len(header))  # longer rows fail
+    task_bytes = max(2**19, 8000 * len(header))  # longer rows fail
     try:
         columns = arrow_csv.read_csv(
             pa.BufferReader(data),
@@ -155,9 +155,16 @@ def _by_arrow(data: bytes, style: Style, header: list[str]) -> list[Any] | None:
         ).columns
     except pa.ArrowInvalid:
         return None
-    is_no_data = pa.scalar(True)
+    return None if _has_blank_row(columns, header) else columns
+
+
+def _has_blank_row(columns: list[Any], header: list[str]) -> bool:
+    """Or one that repeats the header."""
+    rows = None
     for name, column in zip(header, columns, strict=True):
-        is_blank = pc.is_in(pc.utf8_trim_whitespace(column), pa.array([None, "", name]))
-        if not pc.any(is_no_data := pc.and_(is_no_data, is_blank)).as_py():
-            return columns
-    return None
+        cells = pc.utf8_trim_whitespace(column if rows is None else column.take(rows))
+        is_blank = pc.or_kleene(pc.equal(cells, ""), pc.equal(cells, name)).fill_null(True)
+        rows = pc.indices_nonzero(is_blank) if rows is None else rows.filter(is_blank)
+        if not len(rows):
+            return False
+    return True

@@ -117,7 +117,10 @@ class Cells:
             cells = self._text.take(rows).to_pylist()
         if self._typed is not None:
             cells = np.where(np.isinf(self._typed[rows]), self._typed[rows], cells).tolist()
-        return Counter(map(cell_text, cells))
+        counts: Counter[str] = Counter()
+        for cell, count in Counter(cells).items():
+            counts[cell_text(cell)] += count
+        return counts
 
     @cached_property
     def _plain(self) -> Plain | None:

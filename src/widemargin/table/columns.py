@@ -192,7 +192,7 @@ def _fit_words(name: str, cells: Cells) -> Column:
 
 
 def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
-    """The features of a column that is not ignored: dense for a number, and otherwise CSR."""
+    """Those of a column that is not ignored, before scaling: dense for a number, else CSR."""
     if column.kind == "number":
         size = math.hypot(column.mean, column.scale)
         one_percent = column.one_percent or likely_percent(column.name, cells, mark, size)
@@ -201,9 +201,7 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
             if not cells.is_plain:
                 _missing_texts(column.name, cells, values)
             values = np.where(is_gap, column.fill, values)
-        scaled = values - column.mean
-        scaled /= column.scale
-        return scaled[:, None]
+        return values[:, None]
     if column.kind == "text":
         counts = CountVectorizer(vocabulary=column.levels, dtype=np.float64).transform(cells.texts)
         counts.data *= np.asarray(column.word_weights)[counts.indices]

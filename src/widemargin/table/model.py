@@ -18,6 +18,7 @@ from widemargin.estimator import unless_set
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_columns
 from widemargin.table.frames import named_columns
+from widemargin.table.slabs import scaled_side_by_side
 from widemargin.table.spelling import find_name, listing
 from widemargin.table.target import REGRESSION, task_of
 from widemargin.validation import (
@@ -234,12 +235,13 @@ def _require(wanted: list[str], given: Mapping[str, Any]) -> list[str]:
 
 
 def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | None) -> Matrix:
-    blocks = [features(column, table[column.name], mark) for column in columns if column.width]
-    if sum(len(column.levels) for column in columns) > _MOST_DENSE_LEVELS:
-        return sp.hstack([sp.csr_matrix(block) for block in blocks], "csr")
-    rows = np.empty((blocks[0].shape[0], sum(column.width for column in columns)))
-    blocks, step = list(map(as_array, blocks)), max(2**16 // rows.shape[1], 1000)
-    for first in range(0, len(rows), step):  # in strips that stay in the cache
-        strip = slice(first, first + step)
-        np.concatenate([block[strip] for block in blocks], axis=1, out=rows[strip])
-    return rows
+    used = [column for column in columns if column.width]
+    blocks = [features(column, table[column.name], mark) for column in used]
+    if sum(len(column.levels) for column in used) > _MOST_DENSE_LEVELS:
+        scaled = (
+            block if sp.issparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
+            for column, block in zip(used, blocks, strict=True)
+        )
+        return sp.hstack(list(scaled), "csr")
+    means, scales = np.repeat([(c.mean, c.scale) for c in used], [c.width for c in used], axis=0).T
+    return scaled_side_by_side(list(map(as_array, blocks)), means, scales)

@@ -30,16 +30,23 @@ def _summaries(columns: Sequence[np.ndarray]) -> Iterator[Summary]:
     values = np.array(columns)
     values.sort()
     is_gap, each = np.isnan(values), np.arange(len(values))
-    known = values.shape[1] - is_gap.sum(axis=1)
-    distinct = (values[:, 1:] > values[:, :-1]).sum(axis=1) + (known > 0)
+    known = values.shape[1] - _count_by_row(is_gap)
+    is_new = values[:, 1:] > values[:, :-1]
+    distinct = _count_by_row(is_new) + (known > 0)
     ends = values[:, 0].copy(), values[each, known - 1]
     median = values[each, (known - 1) // 2] / 2 + values[each, known // 2] / 2
-    is_whole = ((values == np.floor(values)) | is_gap).all(axis=1)
+    is_whole = ~(values > np.floor(values)).any(axis=1)
     np.copyto(values, median[:, None], where=is_gap)
     with np.errstate(over="ignore", invalid="ignore"):
-        moments = values.mean(axis=1), values.std(axis=1)
-    figures = known, distinct, *ends, is_whole, median, *moments
+        mean = values.mean(axis=1)
+        values -= mean[:, None]
+        deviation = np.sqrt(np.square(values, out=values).mean(axis=1))
+    figures = known, distinct, *ends, is_whole, median, mean, deviation
     return map(Summary, *(figure.tolist() for figure in figures))
+
+
+def _count_by_row(flags: np.ndarray) -> np.ndarray:
+    return np.array([np.count_nonzero(row) for row in flags])  # far sooner than with an axis
 
 
 def likely_percent(name: str, cells: Cells, mark: str | None, size: float) -> float | None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
+
 from widemargin.native.threads import Threads
 from widemargin.solvers.linear.tasks import map_tasks
 
@@ -26,3 +28,21 @@ def map_slabs(
     with Threads(None) as threads:
         count, cycles = -(-len(columns) // step), 50 * len(columns) * len(columns[0])
         return list(chain.from_iterable(map_tasks(threads, task, count, cycles)))
+
+
+def scaled_side_by_side(
+    blocks: Sequence[np.ndarray], means: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    """`(np.hstack(blocks) - means) / scales`, in strips of rows that stay in the cache."""
+    rows = np.empty((len(blocks[0]), len(means)))
+    step = max(SLAB_CELLS // rows.shape[1], 1000)
+
+    def task(number: int, _: Any) -> None:
+        strip = slice(number * step, (number + 1) * step)
+        columns = np.concatenate([block[strip].T for block in blocks], dtype=float)
+        columns -= means[:, None]
+        np.divide(columns.T, scales, out=rows[strip])
+
+    with Threads(None) as threads:
+        map_tasks(threads, task, -(-len(rows) // step), 10 * rows.size)
+    return rows
