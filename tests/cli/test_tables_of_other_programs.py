@@ -217,3 +217,104 @@ def test_one_message_to_a_line(messages, header, run, write):
     expected = ["spam" if "win" in message else "ham" for message in messages]
     assert run("predict model.wm new.txt").stdout.split()[1:] == expected
     assert "100.00% (30 of 30)" in run("predict model.wm sms.txt").stderr
+
+
+@pytest.fixture
+def two_numbers(columns):
+    columns(
+        write_csv("a.csv", [["x", "z", "y"], *([n - 2.5, n % 2, "ab"[n > 2]] for n in range(6))])
+    )
+
+
+@pytest.mark.parametrize("body", ["3.5,0.1,7\n-1.2,0.2,7\n4.1,0.3,7", "1,250.5,0.1"])
+def test_a_cell_too_many_is_not_taken_for_a_row_name(body, two_numbers, run):
+    Path("b.csv").write_text(f"x,z\n{body}\n")
+    assert "3 cells, but the header has 2" in run("predict model.wm b.csv", code=1).stderr
+
+
+def test_a_closing_separator_shifts_no_column(two_numbers, scores):
+    Path("b.csv").write_text("x,z\n3,0,\n1,1,\n2,0,\n")
+    clean = write_csv("c.csv", [["x", "z"], [3, 0], [1, 1], [2, 0]])
+    np.testing.assert_array_equal(scores("b.csv"), scores(clean))
+
+
+@pytest.mark.parametrize(("rows", "is_named"), [("1,0\n,\n2,0", True), ("1,0\n2,0\n,", False)])
+def test_a_row_of_gaps_that_puts_predictions_out_of_line_is_named(rows, is_named, two_numbers, run):
+    Path("b.csv").write_text(f"x,z\n{rows}\n")
+    assert ("only empty cells" in run("predict model.wm b.csv").stderr) == is_named
+
+
+def test_a_named_index_is_reported_and_can_be_asked_for(run, columns):
+    frame = pd.DataFrame({"x": [0.5, 1, 2, 3], "z": [1.5, 1, 4, 3], "y": list("aabb")})
+    frame.set_index("z").to_parquet("a.parquet")
+    assert "'z' is the index" in run(f"train a.parquet --target y {FLAGS}").stderr
+    assert list(columns("a.parquet", "--target y --column z=number")) == ["x", "z"]
+    frame.set_index("y").to_parquet("b.parquet")
+    assert "4 of 4" in run("predict model.wm b.parquet").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.csv", lambda frame, name: frame.set_index("y", append=True).swaplevel().to_csv(name)),
+        ("a.csv", lambda frame, name: frame.sample(600, replace=True, random_state=0).to_csv(name)),
+        ("a.xlsx", lambda frame, name: frame.to_excel(name, startcol=1, startrow=2)),
+    ],
+)
+def test_an_index_is_no_feature_wherever_it_stands(name, save, columns):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=900), "y": range(900)})
+    save(frame.assign(y=frame.y // 450).sample(100, random_state=0), name)
+    assert columns(name) == {"x": "number"}
+
+
+def test_names_that_are_numbers(columns, scores):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3))).round(4)
+    frame.assign(y=list("ab") * 10).rename(columns={"y": 3}).to_csv("a.csv", index=False)
+    assert list(columns("a.csv", "--target 3")) == ["0", "1", "2"]
+    frame[[2, 0, 1]].to_csv("b.csv", index=False)
+    frame.to_excel("b.xlsx", index=False)
+    for name in ("b.csv", "b.xlsx"):
+        np.testing.assert_allclose(scores(name), scores("a.csv"))
+
+
+def test_a_table_with_another_header_is_not_taken_for_messages(run, columns):
+    columns(write_csv("a.csv", labelled([f"see you at {n + 10}" for n in range(30)])))
+    Path("b.csv").write_text("id,message\n1,see you\n2,at home\n")
+    assert "no column 'x'" in run("predict model.wm b.csv", code=1).stderr
+
+
+def test_fractions_for_a_model_of_percentages_are_named(run, columns):
+    columns(write_csv("a.csv", labelled([f"{10 * n}%" for n in range(10)])))
+    pd.DataFrame({"x": [0.2, 0.8]}).to_parquet("b.parquet")
+    pd.DataFrame({"x": [20, 80]}).to_parquet("c.parquet")
+    assert "learnt 80% as 80" in run("predict model.wm b.parquet").stderr
+    assert "learnt" not in run("predict model.wm c.parquet").stderr
+
+
+def test_another_unit_is_refused(run, columns, scores):
+    columns(write_csv("a.csv", labelled([f"{n}.5 kg" for n in range(10)])))
+    assert scores(write_csv("b.csv", labelled(["0.5 KG", "9.5 KG"])))[0] == scores("a.csv")[0]
+    write_csv("c.csv", labelled(["500 g", "9500 g"]))
+    assert "learnt it in 'kg'" in run("predict model.wm c.csv", code=1).stderr
+
+
+def test_categories_in_another_spelling_are_named(run, columns):
+    columns(write_csv("a.csv", labelled([False] * 10 + [True] * 10)))
+    write_csv("b.csv", labelled([0] * 10 + [1] * 10))
+    assert "often holds '0', '1'" in run("predict model.wm b.csv").stderr
+
+
+@pytest.mark.parametrize(("then", "now"), [",.", ".,"])
+def test_the_mark_of_training_makes_no_thousands_of_small_numbers(then, now, columns, scores):
+    def saved(name, texts, mark):
+        return write_csv(name, labelled([text.replace(".", mark) for text in texts]), delimiter=";")
+
+    columns(saved("a.csv", ["1.5", "2.25", "7.5", "8.25"], then))
+    expected = scores(saved("b.csv", ["1.1250", "8.1250"], then))
+    np.testing.assert_array_equal(scores(saved("c.csv", ["1.125", "8.125"], now)), expected)
+
+
+def test_orange_may_leave_its_types_blank(columns, write):
+    rows = [[f"{n % 5}.5", f"{n % 3}", "ab"[n % 2]] for n in range(12)]
+    columns(write("a.tab", [["x", "z", "y"], ["", "", ""], ["", "", "class"], *rows], "\t"))
+    assert load("model.wm").classes_.tolist() == ["a", "b"]

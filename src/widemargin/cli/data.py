@@ -12,9 +12,10 @@ from widemargin.errors import warn
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_layout import Dialect
-from widemargin.io.tables import SUFFIXES, Table, read_table, stream_table
+from widemargin.io.tables import SUFFIXES, Table, index_columns, read_table, stream_table
 from widemargin.table import TableModel
 from widemargin.table.cells import Cells, decimal_mark
+from widemargin.table.frames import UNNAMED_INDEX
 from widemargin.table.numeric import likely_percent
 from widemargin.table.spelling import find_name, listing
 from widemargin.table.target import CLASSIFICATION, REGRESSION, read_target, warn_of_twin_labels
@@ -81,6 +82,12 @@ def read_training_data(options: dict[str, Any], task: str | None) -> Data:
 def _training_table(options: dict[str, Any], task: str | None) -> Data:
     path, target = options["data"], options["target"]
     table = read_table(path, dialect_of(options), [target] if target else [])
+    asked = [target or "", *(flag.rpartition("=")[0] for flag in options["kinds"])]
+    for name in index_columns(path):
+        if name in table and not any(find_name(wanted, [name]) for wanted in asked):
+            del table[name]
+            if not UNNAMED_INDEX.fullmatch(name):
+                warn(f"{name!r} is the index that pandas stored: it is left out. --column uses it.")
     if target is None and task == OUTLIERS:
         return Data(table, None)
     name = _target_name(table, target, path)

@@ -52,6 +52,7 @@ class Layout:
     ) -> None:
         self._path = path
         self._odd_lines: dict[str, list[int]] = {}
+        self._gap_lines: list[int] = []
         rows = [[c.strip() if type(c) is str else cell_text(c) for c in row] for _, row in top]
         if not rows:
             raise ValueError(f"{path} has no rows.")
@@ -59,8 +60,12 @@ class Layout:
         if has_header is not False and place and _heads_row_names(rows[place - 1 :], names):
             place -= 1
             rows[place].insert(0, "")
+        elif has_header is not False and place and _is_short_header(rows[place - 1 :], names):
+            place -= 1  # `records` will name the first line that is too long
         elif has_header is None:
-            has_header = has_any(rows[place], names) or _is_header(rows[place], rows[place + 1 :])
+            first, *body = rows[place:]
+            has_all = len(names) > 1 and set(names) <= set(first)  # even if they are numbers
+            has_header = has_all or has_any(first, names) or _is_header(first, body)
         if has_header is False:
             if place:
                 warn(f"{path}: what is above line {top[place][0]} is left out.")
@@ -78,7 +83,10 @@ class Layout:
         header, width = self.header, len(self.header)
         for line, row in rows:
             if not is_filled(row):
+                self._gap_lines += [line] * (len(row) == width > 1)
                 continue
+            while self._gap_lines:  # those at the end put no prediction out of line
+                self._note(self._gap_lines.pop(0), "have only empty cells: they are left out")
             if is_filled(row[width:]):
                 raise ValueError(
                     f"{self._path}, line {line} has {len(row)} cells, but the header has {width}. "
@@ -118,13 +126,25 @@ def _heads_row_names(rows: list[list[str]], names: Sequence[str]) -> bool:
     first, *body = rows
     if not all(first) or {len(row) for row in body} != {len(first) + 1} or has_any(body[0], names):
         return False
-    if len({row[0] for row in body}) < len(body):
+    row_names = {row[0] for row in body}
+    numbers = list(filter(is_number, row_names))
+    if len(row_names) < len(body) or not any(row[-1] for row in body):
+        return False
+    # A number may instead be data, or the thousands of a number that lacks its quotes.
+    if len(numbers) == len(body) and (len(body) == 1 or not any(map(str.isdecimal, numbers))):
         return False
     return has_any(first, names) or (len(first) > 1 and not _is_header(body[0], body[1:]))
 
 
+def _is_short_header(rows: list[list[str]], names: Sequence[str]) -> bool:
+    return len(rows[0]) > 1 and has_any(rows[0], names) and not has_any(rows[1], names)
+
+
 def _is_header(first: list[str], body: list[list[str]]) -> bool:
     """Whether words stand above numbers, or else whether nothing marks the first row as data."""
+    numbers = first if first[0] else first[1:]
+    if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):  # pandas's default
+        return len(numbers) > 4 or not all(cell.isdecimal() for row in body for cell in row)
     columns = list(
         zip(
             first,
@@ -147,6 +167,8 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
 def _orange_lines(path: PathLike, rows: list[list[str]]) -> int:
     """How many of the two rows under the header give Orange's types and roles of the columns."""
     types, roles = [*rows, [], []][:2]
+    if "class" in types and "" in types and _ORANGE_ROLES.issuperset(types):
+        return 1  # the line of types is blank
     if _ORANGE_TYPES.isdisjoint(types) or any(
         c not in _ORANGE_TYPES and c.isalnum() for c in types
     ):

@@ -72,12 +72,14 @@ def sniff(
 
 
 def _is_table(trial: _Trial, lines: list[str], n_columns: int, message: str) -> bool:
-    """Whether lines without a header have the model's columns, and not just a message each."""
+    """Whether lines that lack the model's names are in columns, and not just a message each."""
     separator = trial.style.separator
-    if trial.evenness <= 0.9 or trial.width - n_columns not in (0, 1):
+    if trial.evenness <= 0.9:
         return False
     is_prose = all(line.partition(separator)[2][:1] in ("", " ") for line in lines)
-    return separator == "\t" or (message.startswith("column ") and not is_prose)
+    if trial.width - n_columns in (0, 1) and separator == "\t":
+        return True
+    return not is_prose and (len(trial.rows) > 1 or message.startswith("column "))
 
 
 def _trial(lines: list[str], separator: str, names: Sequence[str]) -> _Trial:

@@ -13,7 +13,7 @@ from widemargin.io.table_layout import TOP_ROWS, Dialect, Layout, is_filled
 from widemargin.io.table_sheet import sheet_rows
 from widemargin.io.table_text import text_blocks
 from widemargin.table.frames import stored_index
-from widemargin.table.spelling import cell_text, find_name, position_name
+from widemargin.table.spelling import cell_text, position_name
 
 Table = dict[str, Any]  # Arrow's chunked arrays; or from a sheet, arrays of objects
 Blocks = Iterator[Sequence[Any]]  # the header, and then each block's columns
@@ -21,6 +21,7 @@ Blocks = Iterator[Sequence[Any]]  # the header, and then each block's columns
 BLOCK_CELLS = 500_000
 SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods", ".arff")
 
+_PARQUET = (".parquet", ".pq")
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
@@ -48,8 +49,8 @@ def stream_table(
     suffix = plain_suffix(path)
     if suffix in (".xls", ".ods"):
         raise ValueError(f"{path} is in a format that is not read: save it as .xlsx or .csv.")
-    if is_parquet := suffix in (".parquet", ".pq"):
-        blocks = _parquet_blocks(path, names)
+    if is_parquet := suffix in _PARQUET:
+        blocks = _parquet_blocks(path)
     elif suffix in (".xlsx", ".xlsm"):
         blocks = _sheet_blocks(path, dialect, names)
     else:
@@ -67,18 +68,25 @@ def stream_table(
         yield last
 
 
-def _parquet_blocks(path: PathLike, names: Sequence[str]) -> Blocks:
+def index_columns(path: PathLike) -> list[str]:
+    """Those in which pandas has stored a frame's index, in a file that has been read."""
+    if plain_suffix(path) not in _PARQUET:
+        return []
+    from pyarrow import parquet
+
+    with open_input(path) as file:
+        return stored_index(parquet.read_schema(file))
+
+
+def _parquet_blocks(path: PathLike) -> Blocks:
     from pyarrow import parquet
 
     with open_input(path) as file:
         try:
             source = parquet.ParquetFile(file)
-            schema = source.schema_arrow
-            index = [n for n in stored_index(schema) if not any(find_name(w, [n]) for w in names)]
-            kept = [place for place, name in enumerate(schema.names) if name not in index]
-            yield [schema.names[place] for place in kept]
-            for batch in source.iter_batches(max(1000, BLOCK_CELLS // max(len(kept), 1))):
-                yield pa.table(batch.select(kept)).columns
+            yield (header := source.schema_arrow.names)
+            for batch in source.iter_batches(max(1000, BLOCK_CELLS // max(len(header), 1))):
+                yield pa.table(batch).columns
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
 

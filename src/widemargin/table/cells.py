@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.table.slabs import map_slabs
-from widemargin.table.spelling import GAP_MARKS, cell_text
+from widemargin.table.spelling import GAP_MARKS, cell_text, common_unit
 from widemargin.table.written_numbers import Plain, both_readings, matches, plain_columns
 
 _STRING = pa.string()
@@ -184,6 +184,15 @@ class Cells:
         has_sign = matches(distinct, "%")[places]
         percents = np.select([has_sign, self._is_percentage], [1.0, 0.01], np.nan)
         return None if np.isnan(percents).all() else percents
+
+    @cached_property
+    def unit(self) -> str:
+        """The word that follows the numbers, if there is just one."""
+        if self._plain:
+            return ""
+        distinct = self._dictionary[0]
+        worded = distinct.filter(matches(distinct, r"\D$")).to_pylist()
+        return common_unit(map(cell_text, worded)).strip()
 
     def numbers(self, name: str, mark: str | None, one_percent: float | None = None) -> np.ndarray:
         """Each row's number, or NaN. The table's decimal `mark` settles a column of 1,234s.

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,8 +13,8 @@ from sklearn.preprocessing import normalize
 
 from widemargin.errors import warn
 from widemargin.table.cells import Cells
-from widemargin.table.numeric import Summary, likely_percent, summaries
-from widemargin.table.spelling import GAP_MARKS, listing, position_name
+from widemargin.table.numeric import Summary, likely_percent, summaries, warn_of_bare_percents
+from widemargin.table.spelling import GAP_MARKS, listing
 from widemargin.validation import Matrix, check_choice, check_number, check_stored
 
 KINDS = ("number", "category", "text", "ignore")
@@ -24,6 +24,8 @@ ID_LIKE = "looks like an ID"
 
 _CONSTANT = "the same in every row"
 _FEWEST_IDS = 20
+_MOST_INDEX_LEVELS = 4
+_NO_NAME = re.compile(r"(column|Unnamed:) \d+")
 _ID_NAME = re.compile(r"(?i:^(index|row|unnamed.*)$|(^|[\W_])(id|uuid|key)$)|[a-z](Id|ID)$")
 _POSITION_NAME = re.compile(r"column \d+(\[\d+\])?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -42,6 +44,7 @@ class Column:
     feature for each of its `levels`. Text becomes the counts of the words in `levels`, times
     `word_weights`, at unit length. `note` says what was noticed, or why the column is ignored.
     Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
+    `unit` is the word that followed the numbers.
     """
 
     name: str
@@ -53,10 +56,16 @@ class Column:
     levels: tuple[str, ...] = field(default=(), repr=False)
     word_weights: np.ndarray | None = field(default=None, repr=False, compare=False)
     one_percent: float | None = field(default=None, repr=False)
+    unit: str = field(default="", repr=False)
 
     @property
     def width(self) -> int:
         return 1 if self.kind == "number" else len(self.levels)
+
+    @property
+    def size(self) -> float:
+        """The root mean square of the numbers in training."""
+        return math.hypot(self.mean, self.scale)
 
 
 def fit_columns(
@@ -71,9 +80,10 @@ def fit_columns(
     found = dict(zip(numbers, summaries(list(numbers.values())), strict=True))
     has_header = not all(map(_POSITION_NAME.fullmatch, table))
     columns = []
-    for name, cells in table.items():
+    for place, (name, cells) in enumerate(table.items()):
         kind, summary = kinds.get(name), found.get(name)
-        if kind is None and has_header and name == position_name(0) and _names_rows(cells):
+        may_be_index = has_header and place < _MOST_INDEX_LEVELS and _NO_NAME.fullmatch(name)
+        if kind is None and may_be_index and _names_rows(cells):
             reason = "row names"
         elif kind is None:
             reason = _why_no_number(name, cells, summary) if summary else _why_no_text(cells)
@@ -91,11 +101,11 @@ def fit_columns(
 
 
 def _names_rows(cells: Cells) -> bool:
-    """For a first column without a name, in which R and pandas write the index."""
+    """For an early column without a name, in which R and pandas write the index."""
     if not cells.is_numeric:
         return len(cells.texts) == len(cells) and not _is_prose(cells)
     [summary] = summaries([cells.numbers("", ".")])
-    return summary.is_whole and summary.distinct > summary.known / 2
+    return summary.is_whole and summary.distinct > min(summary.known / 2, _FEWEST_IDS)
 
 
 def _why_no_number(name: str, cells: Cells, summary: Summary) -> str:
@@ -146,7 +156,8 @@ def _fit_numbers(
         raise ValueError(f"Column {name!r} holds {np.nanmax(abs(values)):g}, too large to scale.")
     scaling = summary.median, summary.mean, summary.deviation if summary.distinct > 1 else 1.0
     one_percent = None if cells.percents is None else float(np.nanmin(cells.percents))
-    return Column(name, "number", "; ".join(notes), *scaling, one_percent=one_percent)
+    note = "; ".join(notes)
+    return Column(name, "number", note, *scaling, one_percent=one_percent, unit=cells.unit)
 
 
 def _missing_texts(name: str, cells: Cells, values: np.ndarray) -> list[str]:
@@ -194,9 +205,15 @@ def _fit_words(name: str, cells: Cells) -> Column:
 def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     """Those of a column that is not ignored, before scaling: dense for a number, else CSR."""
     if column.kind == "number":
-        size = math.hypot(column.mean, column.scale)
-        one_percent = column.one_percent or likely_percent(column.name, cells, mark, size)
+        if column.unit and cells.unit and column.unit.lower() != cells.unit.lower():
+            raise ValueError(
+                f"Column {column.name!r} is in {cells.unit!r}, but the model learnt it in "
+                f"{column.unit!r}: convert it."
+            )
+        one_percent = column.one_percent or likely_percent(column.name, cells, mark, column.size)
         values = cells.numbers(column.name, mark, one_percent)
+        if column.one_percent:
+            warn_of_bare_percents(column.name, cells, values, column.one_percent, column.size)
         if (is_gap := np.isnan(values)).any():
             if not cells.is_plain:
                 _missing_texts(column.name, cells, values)
@@ -209,15 +226,35 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     places = {_category(level): place for place, level in enumerate(column.levels)}
     found = np.array([places.get(_category(text), -1) for text in cells.texts])[cells.codes]
     seen = found >= 0  # an unseen category has no feature set
+    if column.width < MAX_CATEGORIES and np.count_nonzero(~seen) >= max(10, len(cells) / 4):
+        unseen = (text for text in cells.texts if _category(text) not in places)
+        warn(
+            f"Column {column.name!r} often holds {listing(unseen, 3)}, which the model has not "
+            f"seen. It knows {listing(column.levels, 3)}."
+        )
     entries = np.ones(seen.sum()), found[seen], np.append(0, seen.cumsum())
     return sp.csr_matrix(entries, shape=(len(cells), column.width))
+
+
+def fitting_mark(columns: Iterable[Column], table: Mapping[str, Cells], mark: str) -> str:
+    """The decimal mark of training, unless it makes thousands of what were then small numbers."""
+    other = "." if mark == "," else ","
+    for column in columns:
+        if not (cells := table[column.name]).is_plain:
+            values, others = (abs(cells.numbers(column.name, each)) for each in (mark, other))
+            if len(thousands := values[values > others]) and thousands.min() > 50 * column.size:
+                warn(f"The decimal mark is taken as {other!r}, as suits column {column.name!r}.")
+                return other
+    return mark
 
 
 def check_column(column: Column) -> None:
     """Refuse a loaded column that `features` could not use."""
     if not isinstance(column, Column) or not isinstance(column.levels, tuple):
         raise ValueError("a column is malformed")
-    if not all(isinstance(text, str) for text in (column.name, column.note, *column.levels)):
+    if not all(
+        isinstance(text, str) for text in (column.name, column.note, column.unit, *column.levels)
+    ):
         raise ValueError("a column's name or levels are not text")
     check_choice("kind", column.kind, KINDS)
     check_number("fill", column.fill)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,10 +13,11 @@ import scipy.sparse as sp
 from narwhals.exceptions import DuplicateError
 
 from widemargin.errors import warn
-from widemargin.table.spelling import position_name
+from widemargin.table.spelling import cell_text, position_name
 
 _BAD_COLUMN = "Each column must have one name of its own, and one value a row."
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_LISTS = (list, tuple, np.ndarray)
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def named_columns(X: Any, known: Collection[str] = ()) -> dict[str, Any]:
@@ -24,12 +26,13 @@ def named_columns(X: Any, known: Collection[str] = ()) -> dict[str, Any]:
     An index that pandas has stored is left out, and a column of vectors is split into one for each
     component, unless it is `known` by its own name.
     """
+    X = pa.table(X) if isinstance(X, pa.RecordBatch) else X
     index = stored_index(X.schema) if isinstance(X, pa.Table) else []
     columns = {}
     for name, values in _as_mapping(X).items():
         if name in known:
             columns[name] = _as_array(values)
-        elif name not in index and not _UNNAMED_INDEX.fullmatch(name):
+        elif name not in index and not UNNAMED_INDEX.fullmatch(name):
             columns.update(_components(name, _as_array(values)))
     lengths = {len(column) for column in columns.values()}
     if len(lengths) > 1:
@@ -46,14 +49,18 @@ def stored_index(schema: pa.Schema) -> list[str]:
 
 
 def _as_mapping(X: Any) -> dict[str, Any]:
-    if isinstance(X, Mapping):
-        return {str(name): values for name, values in X.items()}
     try:
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        frame = nw.from_native(X, pass_through=True)
     except DuplicateError:
         raise ValueError(_BAD_COLUMN) from None
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame: collect it first.")
     if isinstance(frame, nw.DataFrame):
-        return {str(column.name): column for column in frame.iter_columns()}
+        X = {column.name: column for column in frame.iter_columns()}
+    if isinstance(X, Mapping):
+        if len(set(map(str, X))) < len(X):
+            raise ValueError(_BAD_COLUMN)
+        return {str(name): values for name, values in X.items()}
     array = X if isinstance(X, np.ndarray) or sp.issparse(X) else np.array(X, object)
     if sp.issparse(X) or array.ndim != 2:
         raise TypeError(
@@ -69,21 +76,28 @@ def _as_array(values: Any) -> Any:
         return np.fromiter(values, object, len(values))
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        try:
-            return series.to_numpy() if series.dtype == nw.Object else series.to_arrow()
-        except (pa.ArrowException, TypeError):  # text mixed with numbers, or a type of pandas's
-            values = series.to_native()
+        with suppress(pa.ArrowException, TypeError):  # text mixed with numbers, for instance
+            if series.dtype != nw.Object and _keeps_its_spelling(column := series.to_arrow()):
+                return column
+        values = series.to_native()
     if (array := np.asarray(values)).ndim != 1:
         raise ValueError(_BAD_COLUMN)
     return array
+
+
+def _keeps_its_spelling(column: Any) -> bool:
+    """In Arrow, pandas's intervals, periods and times would read otherwise than in its CSV."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_temporal(kind))
 
 
 def _components(name: str, values: Any) -> dict[str, Any]:
     """Lists of numbers of one length, such as embeddings, as that many columns."""
     lists = values
     if isinstance(values, np.ndarray):
-        first = next((cell for cell in values if cell is not None), None)
-        if not isinstance(first, list | tuple | np.ndarray):
+        cells = values if values.dtype == object else ()
+        first = next((cell for cell in cells if isinstance(cell, _LISTS) or cell_text(cell)), None)
+        if not isinstance(first, _LISTS):
             return {name: values}
         try:
             lists = pa.array(values, from_pandas=True)

@@ -16,7 +16,15 @@ import widemargin
 from widemargin.certificate import Certificate
 from widemargin.estimator import unless_set
 from widemargin.table.cells import Cells, decimal_mark
-from widemargin.table.columns import ID_LIKE, KINDS, Column, check_column, features, fit_columns
+from widemargin.table.columns import (
+    ID_LIKE,
+    KINDS,
+    Column,
+    check_column,
+    features,
+    fit_columns,
+    fitting_mark,
+)
 from widemargin.table.frames import named_columns
 from widemargin.table.slabs import scaled_side_by_side
 from widemargin.table.spelling import find_name, listing
@@ -146,10 +154,12 @@ class TableModel(BaseEstimator):
         used = [column for column in self.columns_ if column.width]
         names = _require([column.name for column in used], given)
         table = Cells.of_table({c.name: given[name] for c, name in zip(used, names, strict=True)})
-        numeric = (table[column.name] for column in used if column.kind == "number")
-        return _assemble(
-            self.columns_, table, decimal_mark(numeric) or self.decimal or self.decimal_
-        )
+        _refuse_longer_lists([column.name for column in self.columns_], given)
+        numeric = [column for column in used if column.kind == "number"]
+        mark = decimal_mark(table[column.name] for column in numeric) or self.decimal
+        if mark is None and self.decimal_:
+            mark = fitting_mark(numeric, table, self.decimal_)
+        return _assemble(self.columns_, table, mark)
 
     def predict(self, X: Any) -> np.ndarray:
         rows = self.transform(X)
@@ -232,6 +242,12 @@ def _require(wanted: list[str], given: Mapping[str, Any]) -> list[str]:
             f"The table has no column {listing(missing)}. It has {listing(given, 30)}."
         )
     return [found[name] or name for name in wanted]
+
+
+def _refuse_longer_lists(names: list[str], given: Mapping[str, Any]) -> None:
+    for extra in sorted(given.keys() - set(names)):
+        if extra.endswith("]") and f"{(stem := extra.rpartition('[')[0])}[0]" in names:
+            raise ValueError(f"Column {stem!r} holds longer lists than it did in training.")
 
 
 def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | None) -> Matrix:

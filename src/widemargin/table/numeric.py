@@ -63,3 +63,17 @@ def likely_percent(name: str, cells: Cells, mark: str | None, size: float) -> fl
         return None
     warn(f"In column {name!r}, 80% is read as {80 * likely:g}, as suits the training data.")
     return likely
+
+
+def warn_of_bare_percents(
+    name: str, cells: Cells, values: np.ndarray, one_percent: float, size: float
+) -> None:
+    """Of numbers without a sign, in a column of percentages, that seem to be in the other unit."""
+    bare = abs(values if cells.percents is None else values[np.isnan(cells.percents)])
+    if not len(bare := bare[bare > 0]):
+        return
+    if bare.max() < size / 25 if one_percent == 1 else bare.mean() > 20 * size:
+        warn(
+            f"In column {name!r}, the model learnt 80% as {80 * one_percent:g}. Numbers without a "
+            "percent sign are taken as they stand, and these are far off that scale."
+        )

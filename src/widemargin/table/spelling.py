@@ -28,14 +28,11 @@ _UNIT_WORD = re.compile(r"[-+\d.,]+( [^\d\s]+)")
 _LONGEST_NUMBER = 400
 
 
-def without_unit(texts: list[str]) -> list[str]:
-    """The texts without a word, such as kg, that is the only one to follow their numbers."""
+def common_unit(texts: Iterable[str]) -> str:
+    """A space and a word, such as kg, if it is the only one to follow these numbers."""
     short = (text for text in texts if len(text) < 40)
     units = {found[1] for text in short if (found := _UNIT_WORD.fullmatch(text))}
-    if len(units) != 1:
-        return texts
-    unit = units.pop()
-    return [text.removesuffix(unit) for text in texts]
+    return units.pop() if len(units) == 1 else ""
 
 
 def cell_text(cell: Any) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.table.spelling import GAP_MARKS, cell_text, parse_number, without_unit
+from widemargin.table.spelling import GAP_MARKS, cell_text, common_unit, parse_number
 
 _PLAIN = r"^[+-]?(\d{1,99}[.,]?\d{0,99}|[.,]\d{1,99})([eE][+-]?\d\d?)?$"
 _TWOFOLD = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")  # 1.234 and 1,234: a fraction, or thousands
@@ -82,10 +82,11 @@ def both_readings(texts: Any) -> np.ndarray:
     plain, readings = texts.filter(is_plain), np.empty((2, len(texts)))
     values = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
     thousands = np.where(matches(plain, _TWOFOLD.pattern), (values * 1000).round(), np.nan)
-    others = without_unit([cell_text(text) for text in texts.filter(~is_plain).to_pylist()])
+    others = [cell_text(text) for text in texts.filter(~is_plain).to_pylist()]
+    unit = common_unit(others)
     for reading, mark, other_mark in zip(readings, ".,", ",.", strict=True):
         reading[is_plain] = np.where(matches(plain, re.escape(other_mark)), thousands, values)
-        reading[~is_plain] = [parse_number(text, mark) for text in others]
+        reading[~is_plain] = [parse_number(text.removesuffix(unit), mark) for text in others]
     return readings
 
 
