@@ -232,6 +232,11 @@ def test_a_cell_too_many_is_not_taken_for_a_row_name(body, two_numbers, run):
     assert "3 cells, but the header has 2" in run("predict model.wm b.csv", code=1).stderr
 
 
+def test_r_may_write_a_single_row(two_numbers, scores):
+    Path("b.txt").write_text('"x" "z"\n"1" 2.5 0\n')
+    assert scores("b.txt") == scores(write_csv("c.csv", [["x", "z"], [2.5, 0]]))
+
+
 def test_a_closing_separator_shifts_no_column(two_numbers, scores):
     Path("b.csv").write_text("x,z\n3,0,\n1,1,\n2,0,\n")
     clean = write_csv("c.csv", [["x", "z"], [3, 0], [1, 1], [2, 0]])

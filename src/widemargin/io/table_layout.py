@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -130,8 +131,9 @@ def _heads_row_names(rows: list[list[str]], names: Sequence[str]) -> bool:
     numbers = list(filter(is_number, row_names))
     if len(row_names) < len(body) or not any(row[-1] for row in body):
         return False
-    # A number may instead be data, or the thousands of a number that lacks its quotes.
-    if len(numbers) == len(body) and (len(body) == 1 or not any(map(str.isdecimal, numbers))):
+    if len(numbers) == len(body) and not any(map(str.isdecimal, numbers)):
+        return False
+    if numbers and len(body) == 1 and re.match(r"\d{3}\b", body[0][1]):  # 1,250 without its quotes
         return False
     return has_any(first, names) or (len(first) > 1 and not _is_header(body[0], body[1:]))
 
