@@ -63,7 +63,8 @@ class Cells:
             is_typed = [type(c) in typed and not (type(c) is int and abs(c) > 2**53) for c in cells]
             pairs = list(zip(cells, is_typed, strict=True))
             self._typed = np.array([cell if is_so else np.nan for cell, is_so in pairs], float)
-            self._is_percentage = np.array([type(cell) is Percentage for cell in cells])
+            if Percentage in kinds:
+                self._is_percentage = np.array([type(cell) is Percentage for cell in cells])
             cells = [None if is_so else cell_text(cell) for cell, is_so in pairs]
         self._text = pa.chunked_array([cells], _STRING)
 
@@ -178,7 +179,7 @@ class Cells:
     @cached_property
     def percents(self) -> np.ndarray | None:
         """What 1% is in each row: 1 in the text 80%, 0.01 in a percent format, else NaN."""
-        if self._plain and not np.any(self._is_percentage):
+        if self._plain and self._is_percentage is False:
             return None
         distinct, places = self._dictionary
         has_sign = matches(distinct, "%")[places]
