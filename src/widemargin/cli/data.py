@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import click
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
@@ -62,6 +63,13 @@ def dialect_of(options: dict[str, Any]) -> Dialect:
     return Dialect(options["separator"], options["encoding"], options["header"], options["sheet"])
 
 
+def kinds_of(options: dict[str, Any]) -> dict[str, str]:
+    flags = options["kinds"]
+    if bad := [flag for flag in flags if "=" not in flag]:
+        raise click.BadParameter(f"{bad[0]!r} is not NAME=KIND.", param_hint="--column")
+    return {name: kind for name, _, kind in (flag.rpartition("=") for flag in flags)}
+
+
 def read_training_data(options: dict[str, Any], task: str | None) -> Data:
     path, target = options["data"], options["target"]
     table_flags = ("separator", "encoding", "header", "sheet", "decimal")
@@ -82,12 +90,7 @@ def read_training_data(options: dict[str, Any], task: str | None) -> Data:
 def _training_table(options: dict[str, Any], task: str | None) -> Data:
     path, target = options["data"], options["target"]
     table = read_table(path, dialect_of(options), [target] if target else [])
-    asked = [target or "", *(flag.rpartition("=")[0] for flag in options["kinds"])]
-    for name in index_columns(path):
-        if name in table and not any(find_name(wanted, [name]) for wanted in asked):
-            del table[name]
-            if not UNNAMED_INDEX.fullmatch(name):
-                warn(f"{name!r} is the index that pandas stored: it is left out. --column uses it.")
+    _drop_stored_index(table, path, [target or "", *kinds_of(options)])
     if target is None and task == OUTLIERS:
         return Data(table, None)
     name = _target_name(table, target, path)
@@ -102,6 +105,14 @@ def _training_table(options: dict[str, Any], task: str | None) -> Data:
         warn(f"{missing:,} rows have no {name!r}, and are left out.")
         data.X = _take(data.X, np.flatnonzero(data.labelled))
     return Data(data.X, data.y, origin={"target_name_": name})
+
+
+def _drop_stored_index(table: Table, path: str, asked: list[str]) -> None:
+    for name in index_columns(path):
+        if name in table and not any(find_name(wanted, [name]) for wanted in asked):
+            del table[name]
+            if not UNNAMED_INDEX.fullmatch(name):
+                warn(f"{name!r} is the index that pandas stored: it is left out. --column uses it.")
 
 
 def _target_name(table: Table, target: str | None, path: str) -> str:

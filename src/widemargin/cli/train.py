@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 import widemargin
 from widemargin.cli.cluster import OnCluster, wants_cluster
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import Data, read_training_data, stream_data, task_for
+from widemargin.cli.data import Data, kinds_of, read_training_data, stream_data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.model_flags import given_arguments, model_class
 from widemargin.cli.report import write_report
@@ -101,7 +101,7 @@ def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict
     elif wants_cluster(options) and "Cs" not in estimator.get_params():
         model = OnCluster(model)
     if data.is_table:
-        model = TableModel(model, kinds=_kinds(options["kinds"]), decimal=options["decimal"])
+        model = TableModel(model, kinds=kinds_of(options) or None, decimal=options["decimal"])
     model.fit(data.X, data.y)
     fitted = model.estimator_ if data.is_table else model
     tuning = tuning_of(fitted)
@@ -115,12 +115,6 @@ def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict
         model = fitted
     vars(model).update(data.origin)
     return model, tuning
-
-
-def _kinds(flags: tuple[str, ...]) -> dict[str, str] | None:
-    if bad := [flag for flag in flags if "=" not in flag]:
-        raise click.BadParameter(f"{bad[0]!r} is not NAME=KIND.", param_hint="--column")
-    return {name: kind for name, _, kind in (flag.rpartition("=") for flag in flags)} or None
 
 
 def _score(model: Any, blocks: Any) -> Outcomes:

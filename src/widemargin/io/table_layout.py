@@ -58,10 +58,11 @@ class Layout:
         if not rows:
             raise ValueError(f"{path} has no rows.")
         place = _first_full_row(rows)
-        if has_header is not False and place and _heads_row_names(rows[place - 1 :], names):
+        may_have_header_above = has_header is not False and place > 0
+        if may_have_header_above and _heads_row_names(rows[place - 1 :], names):
             place -= 1
             rows[place].insert(0, "")
-        elif has_header is not False and place and _is_short_header(rows[place - 1 :], names):
+        elif may_have_header_above and _is_short_header(rows[place - 1 :], names):
             place -= 1  # `records` will name the first line that is too long
         elif has_header is None:
             first, *body = rows[place:]
@@ -84,10 +85,12 @@ class Layout:
         header, width = self.header, len(self.header)
         for line, row in rows:
             if not is_filled(row):
-                self._gap_lines += [line] * (len(row) == width > 1)
+                if width > 1 and len(row) == width:
+                    self._gap_lines.append(line)
                 continue
-            while self._gap_lines:  # those at the end put no prediction out of line
-                self._note(self._gap_lines.pop(0), "have only empty cells: they are left out")
+            for gap_line in self._gap_lines:  # those at the end put no prediction out of line
+                self._note(gap_line, "have only empty cells: they are left out")
+            self._gap_lines.clear()
             if is_filled(row[width:]):
                 raise ValueError(
                     f"{self._path}, line {line} has {len(row)} cells, but the header has {width}. "
