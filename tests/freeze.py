@@ -1,17 +1,19 @@
 """Record what later releases must honour: `python tests/freeze.py models` or `surface`.
 
-`models` saves each specimen that has no file yet for this version, with its rows and answers.
+`models` saves and pickles each specimen that has no such file yet for this version, with its rows
+and answers.
 `surface` adds the new public names to the pinned ones. Only `--overwrite` replaces a saved model
 or drops a pinned line, and that is for what was never released.
 """
 
 import argparse
+import pickle
 import warnings
 from pathlib import Path
 
 import numpy as np
 import surface
-from specimens import SPECIMENS, answers, fitted, in_form, rows_of
+from specimens import ALL_SPECIMENS, SPECIMENS, answers, fitted, in_form, rows_of
 
 import widemargin
 
@@ -19,19 +21,24 @@ FOLDER = Path(__file__).parent / "package" / "saved" / widemargin.__version__
 
 
 def freeze_models(overwrite):
-    names = [name for name in SPECIMENS if overwrite or not (FOLDER / f"{name}.wm").exists()]
-    if not names:
+    paths = [FOLDER / f"{name}.wm" for name in SPECIMENS]
+    paths += [FOLDER / f"{name}.pickle" for name in ALL_SPECIMENS]
+    if not (paths := [path for path in paths if overwrite or not path.exists()]):
         raise SystemExit(f"Every model is already in {FOLDER}; only --overwrite replaces them.")
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name in names:
+    for path in paths:
+        name = path.stem
         seed = int(name in ("nu-svc", "nu-svr", "linear-svc"))  # 1 gives sparse rows, two classes
         with warnings.catch_warnings(action="ignore"):
             model = fitted(name, seed)
         rows = rows_of(seed)[0]
-        expected = answers(model, in_form(name, rows, sparse=False))
-        np.savez_compressed(FOLDER / f"{name}.npz", rows=rows, **expected)
-        widemargin.save(model, FOLDER / f"{name}.wm")
-    print(f"Saved {len(names)} models in {FOLDER}.")
+        expected = {"rows": rows} | answers(model, in_form(name, rows, sparse=False))
+        if path.suffix == ".wm":
+            np.savez_compressed(path.with_suffix(".npz"), **expected)
+            widemargin.save(model, path)
+        else:
+            path.write_bytes(pickle.dumps((model, expected), protocol=4))
+    print(f"Saved {len(paths)} files in {FOLDER}.")
 
 
 def freeze_surface(overwrite):

@@ -1,5 +1,8 @@
 """One or more of each public estimator, with arguments that exercise what it stores."""
 
+from contextlib import suppress
+from unittest.mock import patch
+
 import numpy as np
 import scipy.sparse as sp
 from reference import blobs
@@ -7,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 import widemargin as wm
 from widemargin import discriminant, kernels
+from widemargin.solvers.driver import Run
 
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
 SPECIMENS = {
@@ -39,6 +43,14 @@ SPECIMENS = {
     "table-classifier": wm.TableModel(wm.SVC(), kinds={"remark": "text"}),
     "table-regressor": wm.TableModel(wm.Ridge(), kinds={"remark": "text"}),
 }
+# What only a pickle keeps: a function, and the point from which a fit goes on.
+PICKLED_ONLY = {
+    "svc-function": wm.SVC(kernel=np.inner),
+    "svc-interrupted": wm.SVC(warm_start=True),
+    "linear-svc-resumable": wm.LinearSVC(warm_start=True, max_iter=1),
+    "logistic-resumable": wm.LinearClassifier("log_loss", alpha=0.01, warm_start=True),
+}
+ALL_SPECIMENS = SPECIMENS | PICKLED_ONLY
 LABELS = [np.array(["é", "b", "c"]), np.array([7, -1]), np.array([1.0, 2, 5]), np.array([0, 1]) > 0]
 
 
@@ -50,7 +62,7 @@ def sample(name, seed):
     """Rows and targets. The seed also chooses the kind of label, and dense or sparse rows."""
     X, codes = rows_of(seed)
     labels, numbers = LABELS[seed % 4][codes], X[:, 0] + np.sin(X[:, 1]) + codes
-    y = labels if is_classifier(SPECIMENS[name]) else numbers
+    y = labels if is_classifier(ALL_SPECIMENS[name]) else numbers
     return in_form(name, X, sparse=seed % 4 in (1, 2)), y
 
 
@@ -68,7 +80,14 @@ def in_form(name, X, sparse):
 
 
 def fitted(name, seed):
-    return clone(SPECIMENS[name]).fit(*sample(name, seed))
+    model = clone(ALL_SPECIMENS[name]).fit(*sample(name, seed))
+    if name.endswith("interrupted"):
+        with (
+            patch.object(Run, "report", side_effect=KeyboardInterrupt),
+            suppress(KeyboardInterrupt),
+        ):
+            model.set_params(C=2).fit(*sample(name, seed))
+    return model
 
 
 def answers(model, X):
