@@ -19,8 +19,8 @@ import numpy as np
 import psutil
 
 from widemargin import SVC, LinearSVC
+from widemargin.backends.dask.session import Session
 from widemargin.cli.cluster import local_cluster
-from widemargin.engines.dask.session import Session
 
 ROWS, WIDTH, BLOCK = 10_000_000, 50, 125_000
 

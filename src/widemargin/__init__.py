@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from widemargin.svm.regressors import NuSVR as NuSVR
     from widemargin.table import TableModel as TableModel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES = {

@@ -1,10 +1,13 @@
-"""Warnings, for kernel and linear models alike, about a fit that is optimal and of no use."""
+"""Warnings, for kernel and linear models alike, about a fit that fell short or is of no use."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from widemargin.arrays import Matrix
+from widemargin.certificate import SHORTFALLS, Certificate
 from widemargin.errors import warn
 
 FIRST_ROWS = 64
@@ -16,6 +19,10 @@ def sole_class(choose: Callable[[slice], np.ndarray], n_rows: int) -> int | None
         if np.ptp(chosen := choose(rows)):
             return None
     return int(chosen[0])
+
+
+def sole_class_of(classify: Callable[[Matrix], np.ndarray], X: Matrix) -> int | None:
+    return sole_class(lambda rows: classify(X[rows]), X.shape[0])
 
 
 def warn_of_one_class(label: Any, remedy: str) -> None:
@@ -45,3 +52,15 @@ def warn_if_flat(
             "Change it, or scale y and the features."
         )
     return bool(is_held_back)
+
+
+def warn_if_short(certificate: Certificate, model_name: str) -> None:
+    if certificate.status not in SHORTFALLS:
+        return
+    figures = {"KKT violation": certificate.kkt_violation, "gap": certificate.gap}
+    known = ", ".join(f"{name} {value:.3g}" for name, value in figures.items() if value is not None)
+    known = known and f" ({known})"
+    warn(
+        f"{model_name} is not certified{known}: {SHORTFALLS[certificate.status]}.",
+        ConvergenceWarning,
+    )

@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sklearn.exceptions import ConvergenceWarning
-
-from widemargin.errors import warn
-
 # The gap's denominator is at least this fraction of the best constant model's objective.
 GAP_FLOOR = 1e-6
 
@@ -76,16 +72,4 @@ def worst_of(parts: Sequence[Certificate]) -> Certificate:
         dual=widest.dual,
         gap=widest.gap,
         parts=tuple(parts),
-    )
-
-
-def warn_if_short(certificate: Certificate, model_name: str) -> None:
-    if certificate.status not in SHORTFALLS:
-        return
-    figures = {"KKT violation": certificate.kkt_violation, "gap": certificate.gap}
-    known = ", ".join(f"{name} {value:.3g}" for name, value in figures.items() if value is not None)
-    known = known and f" ({known})"
-    warn(
-        f"{model_name} is not certified{known}: {SHORTFALLS[certificate.status]}.",
-        ConvergenceWarning,
     )

@@ -2,9 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from widemargin.arrays import is_sparse
+from widemargin.models.kernel import KernelModel
+from widemargin.models.linear import LinearModel
+from widemargin.released import upgraded
+
+Model = KernelModel | LinearModel
 
 
 class unless_set:
@@ -18,11 +29,56 @@ class unless_set:
 
 
 class Estimator(BaseEstimator):
+    """Fitted attributes mirror `_model`. A user who edits one gets a new model at its next use."""
+
+    _model: Any
+    n_features_in_: int
+
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
         """`arguments` are the `locals()` of `__init__`."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def __sklearn_tags__(self) -> Any:
+    def _adopt(self, model: Model) -> None:
+        self.__dict__.update(model.attributes(), _model=model)
+
+    def _edits(self, model: Model) -> dict[str, Any]:
+        return {
+            name: value
+            for name, kept in model.attributes(copy=False).items()
+            if (value := getattr(self, name)) is not kept and not _is_same(value, kept)
+        }
+
+    def _fitted_model(self) -> Any:
+        """The model that the attributes describe now. If they do not fit together, it says so."""
+        if (model := getattr(self, "_model", None)) is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
+            )
+        if edits := self._edits(model):
+            model = self._model = replace(model, **{name[:-1]: v for name, v in edits.items()})
+        return model
+
+    def _check_loaded(self) -> None:
+        self._check_arguments()
+        if (width := self._fitted_model().n_features) != self.n_features_in_:
+            raise ValueError(f"the model has {width} features, not n_features_in_")
+
+    def _check_arguments(self) -> None:
+        pass
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if (model := state.get("_model")) is None:
+            return state
+        mirrored = model.attributes(copy=False).keys() - self._edits(model).keys()
+        return {name: value for name, value in state.items() if name not in mirrored}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded(state)
+        super().__setstate__((state["_model"].attributes() if "_model" in state else {}) | state)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -38,3 +94,31 @@ class Estimator(BaseEstimator):
                 before["_cached_resume"] = vars(self)["_cached_resume"]
             self.__dict__ = before
             raise
+
+
+def model_of(estimator: Estimator) -> Any:
+    """The frozen model behind a kernel estimator, a linear one or a discriminant."""
+    return estimator._fitted_model()
+
+
+def check_state(estimator: Any) -> None:
+    """Raise ValueError unless what a fitted estimator holds is fit for use together."""
+    estimator._check_loaded()
+
+
+def with_model(estimator: Estimator, model: Model, **attributes: Any) -> Any:
+    """The estimator, made to hold a model that was fitted elsewhere."""
+    estimator.__setstate__({"_model": model, "n_features_in_": model.n_features} | attributes)
+    return estimator
+
+
+def _is_same(value: Any, kept: Any) -> bool:
+    if isinstance(kept, np.ndarray):
+        value = np.asarray(value)
+        is_alike = value.shape == kept.shape and value.dtype == kept.dtype
+        return value is kept or (is_alike and value.tobytes() == kept.tobytes())
+    if is_sparse(kept):
+        is_alike = type(value) is type(kept) and value.shape == kept.shape
+        parts = ("data", "indices", "indptr")
+        return is_alike and all(_is_same(getattr(value, p), getattr(kept, p)) for p in parts)
+    return type(value) is type(kept) and value == kept

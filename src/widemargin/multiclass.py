@@ -1,14 +1,18 @@
-"""From binary scores to one of many classes.
+"""From many classes to binary problems, and from their scores back to classes.
 
-Under "ovo" and "ovo_sum" there is a score for each pair of classes, in the order of `class_pairs`,
-and a positive one favours the pair's first class. Under "ovr" there is a score for each class.
+Two classes make one problem, and a positive score favours the second. With more, under "ovo" and
+"ovo_sum" there is a score for each pair of classes, in the order of `class_pairs`, and a positive
+one favours the pair's first class. Under "ovr" there is a score for each class.
 """
 
 import functools
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 SCHEMES = ("ovo", "ovo_sum", "ovr")
+_SIGNS = np.array([-1.0, 1.0])
 
 
 @functools.lru_cache(maxsize=8)
@@ -48,3 +52,41 @@ def _totals(to_first: np.ndarray, to_second: np.ndarray, n_classes: int) -> np.n
         totals[:, first + 1 :] += to_second[:, pairs]
         start = pairs.stop
     return totals
+
+
+def pair_numbers(one: np.ndarray, other: np.ndarray, n_classes: int) -> np.ndarray:
+    """The place in `class_pairs` of each pair of classes, given in either order."""
+    first, second = np.minimum(one, other), np.maximum(one, other)
+    return first * (2 * n_classes - first - 1) // 2 + second - first - 1
+
+
+def problem_count(n_classes: int, scheme: str) -> int:
+    return n_classes if scheme == "ovr" and n_classes > 2 else n_classes * (n_classes - 1) // 2
+
+
+class BinaryProblems:
+    """The rows, ascending, and the signs ±1 of each binary problem, for rows of these classes."""
+
+    def __init__(self, codes: np.ndarray, n_classes: int, scheme: str) -> None:
+        self._codes, self._n_classes = codes, n_classes
+        self._count = problem_count(n_classes, scheme)
+        self._members: list[np.ndarray] = []
+        if n_classes > 2 and scheme != "ovr":
+            order = codes.argsort(kind="stable")
+            bounds = codes[order].searchsorted(np.arange(n_classes + 1)).tolist()
+            self._members = [order[first:stop] for first, stop in pairwise(bounds)]
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return map(self.__getitem__, range(self._count))
+
+    def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        if not self._members:
+            positive = 1 if self._n_classes == 2 else number
+            return np.arange(len(self._codes)), _SIGNS.take(self._codes == positive)
+        firsts, seconds = class_pairs(self._n_classes)
+        rows = np.concatenate([self._members[firsts[number]], self._members[seconds[number]]])
+        rows.sort(kind="stable")
+        return rows, _SIGNS.take(self._codes[rows] == firsts[number])

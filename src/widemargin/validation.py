@@ -1,82 +1,17 @@
-"""The door: arguments and data are checked here, and leave in the form that compiled code takes.
-
-That form is float64, and either a C-ordered array or a CSR matrix with sorted, distinct indices.
-Compiled code has no bounds checks, so nothing may reach it by another way.
-"""
+"""The door: users' data is checked here, and rows leave in the normal form of `arrays`."""
 
 import math
-from collections.abc import Collection
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import Matrix, check_structure, is_dask, normal_form
 from widemargin.errors import warn
 
-Matrix = Any  # a NumPy array or a SciPy CSR matrix; SciPy ships no types
-
 MAX_CLASSES = 2_000
-MAX_FEATURES = 2**31 - 1
-
-
-def check_number(
-    name: str,
-    value: Any,
-    low: float = -math.inf,
-    high: float = math.inf,
-    *,
-    above: bool = False,
-    whole: bool = False,
-    infinite: bool = False,
-) -> None:
-    """Require low <= value <= high, or low < value with `above`."""
-    kind = "an integer" if whole else "a number"
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real):
-        raise _BadArgument(f"The {name!r} parameter must be {kind}. Got {value!r} instead.")
-    number = float(value)
-    in_range = (number > low if above else number >= low) and number <= high
-    if not in_range or (math.isinf(number) and not infinite):
-        ends = (
-            "(" if above or low == -math.inf else "[",
-            "]" if infinite or high < math.inf else ")",
-        )
-        raise _BadArgument(
-            f"The {name!r} parameter must be {kind} in the range "
-            f"{ends[0]}{low:g}, {high:g}{ends[1]}. Got {value!r} instead."
-        )
-
-
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not isinstance(value, str | Integral | np.bool_ | None) or value not in choices:
-        listed = ", ".join(map(repr, choices))
-        raise _BadArgument(
-            f"The {name!r} parameter must be one of {listed}. Got {value!r} instead."
-        )
-
-
-def check_flags(estimator: Any, *names: str) -> None:
-    for name in names:
-        check_choice(name, getattr(estimator, name), (True, False))
-
-
-def check_controls(estimator: Any) -> None:
-    """The arguments that all exact solvers share."""
-    if estimator.n_jobs is not None:
-        check_number("n_jobs", estimator.n_jobs, whole=True)
-        if estimator.n_jobs == 0:
-            raise _BadArgument("The 'n_jobs' parameter must not be 0: None takes all cores.")
-    if estimator.max_time is not None:
-        check_number("max_time", estimator.max_time, 0, above=True, infinite=True)
-    if not isinstance(estimator.verbose, bool | np.bool_):
-        check_number("verbose", estimator.verbose, 0, whole=True)
-    check_flags(estimator, "warm_start")
-
-
-class _BadArgument(ValueError, TypeError):
-    """Both, as in scikit-learn, so that a handler written for it keeps working."""
 
 
 def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
@@ -87,8 +22,8 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     refuse_dask(X, type(estimator).__name__, fitting=fitting)
-    _check_structure(X)
-    return _normal_form(validate_data(estimator, X, reset=fitting, **_ARRAY_RULES))
+    check_structure(X)
+    return normal_form(validate_data(estimator, X, reset=fitting, **_ARRAY_RULES))
 
 
 def as_rows(X: Any) -> Matrix:
@@ -96,16 +31,8 @@ def as_rows(X: Any) -> Matrix:
     if _is_plain(X):
         return X
     refuse_dask(X, "This function")
-    _check_structure(X)
-    return _normal_form(check_array(X, input_name="X", **_ARRAY_RULES))
-
-
-def as_array(matrix: Matrix) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)
-
-
-def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    check_structure(X)
+    return normal_form(check_array(X, input_name="X", **_ARRAY_RULES))
 
 
 def refuse_dask(X: Any, who: str, *, fitting: bool = False) -> None:
@@ -132,31 +59,6 @@ def _is_plain(X: Any) -> bool:
     return bool(X.flags.carray and math.isfinite(X.min()) and math.isfinite(X.max()))
 
 
-def _check_structure(X: Any) -> None:
-    if not sp.issparse(X) or X.ndim != 2:
-        return
-    if X.shape[1] > MAX_FEATURES:
-        raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
-    if X.format in ("csr", "csc"):
-        try:  # on a twin, as the check may replace the arrays of the matrix that it is given
-            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"X is not a valid sparse matrix: {error}.") from None
-
-
-def _normal_form(X: Matrix) -> Matrix:
-    if not sp.issparse(X):
-        return np.require(X, requirements=("C", "A", "W"))
-    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # forgets any stale flags
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    X.data, X.indices, X.indptr = (
-        np.require(part, requirements=("C", "A", "W")) for part in (X.data, X.indices, X.indptr)
-    )
-    return X
-
-
 def warn_if_misaligned(X: Any, **columns: Any) -> None:
     """Rows are matched by position, where a user of pandas may expect it by index."""
     if not hasattr(X, "iloc") or is_dask(X):
@@ -172,11 +74,15 @@ def warn_if_misaligned(X: Any, **columns: Any) -> None:
             )
 
 
-def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+def require_y(estimator: Any, y: object) -> None:
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+
+
+def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+    require_y(estimator, y)
     _refuse_lone_dask("y", y)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
         y = column_or_1d(y, warn=True)
@@ -195,8 +101,13 @@ def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     return targets
 
 
-def check_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, of which there are at least two, and each row's index among them."""
+def check_labels(
+    estimator: Any, y: Any, n_rows: int, may_be_distinct: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, of which there are at least two, and each row's index among them.
+
+    `may_be_distinct` is for a list of labels, which would otherwise pass for a column of IDs.
+    """
     y = _check_column(estimator, y, n_rows)
     if y.dtype.kind == "f":
         _check_finite("y", y)
@@ -214,7 +125,7 @@ def check_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.nd
         type_of_target(classes, input_name="y", raise_unknown=True)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]}; a classifier needs at least two.")
-    if len(classes) > MAX_CLASSES or (len(classes) == n_rows and n_rows > 200):
+    if len(classes) > MAX_CLASSES or (len(classes) == n_rows > 200 and not may_be_distinct):
         raise ValueError(
             f"y has {len(classes):,} classes in {n_rows:,} rows: is the label an ID, or a target "
             f"for regression? The limit is {MAX_CLASSES:,} classes, and fewer than the rows."
@@ -267,16 +178,3 @@ def _check_finite(name: str, values: np.ndarray) -> None:
         row = finite.argmin()
         fault = "NaN" if np.isnan(values[row]) else "infinity"
         raise ValueError(f"Input {name} contains {fault}, first in row {row}.")
-
-
-def check_stored(name: str, value: Any, shape: tuple[int | None, ...], kinds: str = "f") -> None:
-    """For `_check_loaded`: require a finite array of this shape, where None is any length."""
-    if not (isinstance(value, np.ndarray) or sp.issparse(value)) or value.dtype.kind not in kinds:
-        raise ValueError(f"{name} is not an array of the right type")
-    if value.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, value.shape, strict=True)
-    ):
-        raise ValueError(f"{name} has shape {value.shape}, not {shape}")
-    entries = value.data if sp.issparse(value) else value
-    if value.dtype.kind == "f" and not np.isfinite(entries).all():
-        raise ValueError(f"{name} holds NaN or infinity")

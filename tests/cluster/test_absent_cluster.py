@@ -5,8 +5,8 @@ from dask_data import blobs, uneven
 from distributed import Client
 
 from widemargin import SVC, LinearSVC
+from widemargin.backends.dask import session
 from widemargin.cli.cluster import local_cluster
-from widemargin.engines.dask import session
 
 
 @pytest.mark.parametrize("model", [SVC(), LinearSVC()], ids=str)

@@ -16,8 +16,8 @@ from dask_data import blobs, uneven, wait_until_idle
 from sklearn.base import clone
 
 from widemargin import SVC, SVCCV, SVR, LinearClassifier, LinearSVC, OneClassSVM, TableModel
+from widemargin.backends.dask.session import Session
 from widemargin.discriminant import Perceptron
-from widemargin.engines.dask.session import Session
 from widemargin.solvers.driver import Run
 
 both_kinds = pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVCCV, Lasso, LinearRegressor, LinearSVC, LinearSVR, NuSVC
+from widemargin.backends.dask import operator, session, store
 from widemargin.certificate import UNVERIFIED
 from widemargin.cli.cluster import local_cluster
-from widemargin.engines.dask import engine, session, store
 from widemargin.native.threads import thread_count
 from widemargin.solvers import driver
 
@@ -111,7 +111,7 @@ def test_models_of_no_use_get_their_warnings(client):
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_a_late_fit_is_left_unverified(kernel, client, monkeypatch):
     monkeypatch.setattr(driver, "GRACE", -1e6)
-    monkeypatch.setattr(engine, "REBUILD_WORK", 0)
+    monkeypatch.setattr(operator, "MOST_WORK", 0)
     rows, labels = blobs(1200)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = NuSVC(kernel=kernel, max_time=1e-9).fit(uneven(rows + 50), labels)

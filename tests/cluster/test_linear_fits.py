@@ -83,7 +83,7 @@ def test_parquet(tmp_path):
 @pytest.mark.parametrize("density", [1.0, 0.1])
 def test_zarr_blocks_without_room_in_memory(client, tmp_path, density):
     def set_room(room):
-        from widemargin.engines.dask import store
+        from widemargin.backends.dask import store
 
         store.ROOM, before = room, store.ROOM
         return before

@@ -11,8 +11,8 @@ from dask_data import blobs, wait_until_idle
 from sklearn.datasets import dump_svmlight_file
 
 from widemargin import SVC, SVCCV, load
+from widemargin.backends.dask.session import Session
 from widemargin.cli.commands import main
-from widemargin.engines.dask.session import Session
 from widemargin.selection import cluster as spreading
 
 

@@ -130,19 +130,27 @@ def state(**attributes):
     return lambda document, _: document["model"]["estimator"][2].update(attributes)
 
 
+def model_fields(document):
+    return document["model"]["estimator"][3]["model"]["record"][1]
+
+
+def fields(**values):
+    return lambda document, _: model_fields(document).update(values)
+
+
 def root(tree):
     return lambda document, _: document.update(model=tree)
 
 
 def point_outside(document, members):
-    number = document["model"]["estimator"][2]["support_vectors_"]["sparse"][2][1]["array"][0]
+    number = model_fields(document)["support_vectors"]["sparse"][2][1]["array"][0]
     members[f"arrays/{number}"] = b"\x7f" * len(members[f"arrays/{number}"])
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda document, _: document.update(version=2), "format version 2.*upgrade"),
+        (lambda document, _: document.update(version=3), "format version 3.*upgrade"),
         (lambda _, members: members.pop("arrays/0"), "array 0 is missing"),
         (lambda _, members: members.update({"model.json": "[" * 10**6}), "nested deeper"),
         (root(json.loads("[" * 200 + "]" * 200)), "nested deeper"),
@@ -154,8 +162,14 @@ def point_outside(document, members):
         (root([{"array": [0, "|u1", [-1]]}] * 2), "array 0 is missing"),
         (root(3), "holds no model"),
         (state(predict=1), "'predict' is no fitted attribute"),
-        (state(n_features_in_=5), "support_vectors_ has shape"),
-        (state(intercept_=[0, 0, 0]), "intercept_ is not an array"),
+        (state(n_features_in_=5), "has 4 features"),
+        (fields(shape_fit={"tuple": [50, 5]}), "support_vectors_ has shape"),
+        (fields(intercept=[0, 0, 0]), "intercept_ is not an array"),
+        (fields(formula={"formula": [[1, [["cubic", 1, 0, 1]]]]}), "'cubic'"),
+        (fields(formula={"formula": [[1, [["rbf", -1, 0, 1]]]]}), "'gamma'"),
+        (fields(formula="rbf"), "formula"),
+        (fields(function="print"), "function"),
+        (root({"record": ["Study", {}]}), "'Study', which this version"),
         (state(certificate_="fine"), "certificate"),
         (point_outside, "indices must be <"),
     ],

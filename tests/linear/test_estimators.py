@@ -17,6 +17,7 @@ from widemargin import Lasso, LinearClassifier, LinearRegressor, LinearSVC, Line
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import gap
 from widemargin.solvers.linear.blocks import LocalBlocks
+from widemargin.solvers.linear.problem import LinearProblem
 from widemargin.solvers.linear.rows import pack
 from widemargin.solvers.linear.survey import surveyed
 
@@ -89,7 +90,7 @@ def test_balanced_weights_count_a_weight_as_copies(kind):
 def test_the_certificate_fails_a_spoiled_model():
     X, y = IRIS[0], 2.0 * (IRIS[1] == 1) - 1
     model = LinearClassifier(alpha=0.01, tol=1e-8).fit(X, y)
-    problem = model._problem(0, pack(X, 1.0), y, np.ones(150))
+    problem = LinearProblem(pack(X, 1.0), y, *model._objective(0, np.ones(150)))
     weights, multipliers = np.append(model.coef_, model.intercept_), 150 * y * model.multipliers_
 
     def judge(weights, multipliers):

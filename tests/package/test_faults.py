@@ -119,7 +119,7 @@ def test_ctrl_c_at_any_moment_leaves_the_old_model_or_the_new(model):
     X, y = SMALL
     other = blobs(60, 7, 2)
     new = scores(clone(model).fit(*other), other[0])
-    calls = fit_with_interrupt(clone(model), *other, at=None)
+    calls = fit_with_interrupt(clone(model).fit(X, y), *other, at=None)
     threads, blas = threading.active_count(), threadpoolctl.threadpool_info()
     for at in np.unique(np.linspace(1, calls, 20, dtype=int)):
         victim = clone(model).fit(X, y)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from widemargin.native import jit
-from widemargin.native.threads import take_ticket
+from widemargin.native.threads import draw_tickets
 
 RESULTS = {
     "number": lambda array: array[0],
@@ -23,8 +23,9 @@ def test_an_interrupt_inside_compiled_code(kind, monkeypatch):
     result = numba.njit(RESULTS[kind])
 
     def wait_for_a_late_ticket(tickets):
-        while take_ticket(tickets) < 2**50:
-            pass
+        for ticket in draw_tickets(tickets):
+            if ticket >= 2**50:
+                break
         return result(tickets)
 
     def interrupt():

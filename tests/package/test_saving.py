@@ -1,5 +1,7 @@
 """A saved model is the same model, for arguments and data away from the defaults too."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -23,6 +25,9 @@ def assert_identical(copy, original):
     elif isinstance(original, list | tuple):
         for pair in zip(copy, original, strict=True):
             assert_identical(*pair)
+    elif dataclasses.is_dataclass(original):
+        for field in dataclasses.fields(original):
+            assert_identical(getattr(copy, field.name), getattr(original, field.name))
     elif hasattr(original, "__dict__"):
         assert_identical(vars(copy), vars(original))
     else:

@@ -50,8 +50,8 @@ def test_save_and_load(model, tmp_path):
         (SVMRFE(2), "ranking_", np.ones(4, int)),
     ],
 )
-def test_an_inconsistent_file_is_refused(model, name, value, tmp_path):
+def test_an_inconsistent_model_is_not_saved(model, name, value, tmp_path):
     setattr(model.fit(*blobs(40)), name, value)
-    save(model, tmp_path / "model")
     with pytest.raises(ValueError, match=name):
-        load(tmp_path / "model")
+        save(model, tmp_path / "model")
+    assert not list(tmp_path.iterdir())

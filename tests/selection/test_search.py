@@ -12,8 +12,8 @@ from sklearn.datasets import make_moons
 from sklearn.model_selection import GridSearchCV
 
 from widemargin import SVC, SVCCV, SVRCV, kernels
-from widemargin.selection import bench, path
-from widemargin.solvers.decomposition import Decomposition
+from widemargin.selection import path, workspace
+from widemargin.solvers.kernel.decomposition import Decomposition
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Nearly every|The kernel matrix)")
 
@@ -33,9 +33,9 @@ def assert_same_scores(ours, theirs, atol=1e-9):
 @pytest.fixture(params=["rows", "products", "one matrix"])
 def route(request, monkeypatch):
     """Arguments for each way to the kernel values."""
-    monkeypatch.setattr(bench, "WIDE", 1000 if request.param == "rows" else 0)
+    monkeypatch.setattr(workspace, "WIDE", 1000 if request.param == "rows" else 0)
     if request.param == "one matrix":
-        monkeypatch.setattr(bench.Bench, "_room", 1)
+        monkeypatch.setattr(workspace.SearchWorkspace, "_room", 1)
     return {"tol": 1e-8}
 
 
@@ -135,7 +135,7 @@ def test_any_splitter(cv):
 def test_folds_too_many_to_keep_are_solved_in_groups(monkeypatch):
     X, y = blobs(100)
     expected = SVCCV(CS, GAMMAS, cv=6, tol=1e-8).fit(X, y).cv_results_["mean_test_score"]
-    monkeypatch.setattr(bench.Bench, "folds_at_once", 2)
+    monkeypatch.setattr(workspace.SearchWorkspace, "folds_at_once", 2)
     found = SVCCV(CS, GAMMAS, cv=6, tol=1e-8).fit(X, y).cv_results_["mean_test_score"]
     assert_allclose(found, expected)
 
@@ -210,7 +210,7 @@ def test_threads_and_pickled_tasks_change_nothing(monkeypatch):
 
     expected = scores(n_jobs=1)
     assert_array_equal(scores(n_jobs=3), expected)
-    monkeypatch.setattr(SVRCV, "_map_tasks", staticmethod(elsewhere))
+    monkeypatch.setattr("widemargin.selection.search.map_anywhere", elsewhere)
     assert_array_equal(scores(), expected)
 
 

@@ -17,7 +17,7 @@ from reference import (
 
 import widemargin
 from widemargin import SVC, SVR
-from widemargin.engines.cpu.cells import Cells
+from widemargin.backends.cpu.pruning import KdTreePruner
 
 KERNELS = [
     {"kernel": "linear"},
@@ -162,8 +162,8 @@ def test_regression_is_certified(n_features):
 def test_categories_that_never_meet_are_skipped_without_loss(monkeypatch):
     X, y = blobs(4000, 3)
     X = np.column_stack([X / 5, np.eye(6)[np.arange(4000) // 2 % 6]])
-    products, add_product = [], Cells.add_product
-    monkeypatch.setattr(Cells, "add_product", lambda *a: products.append(add_product(*a)))
+    products, add_product = [], KdTreePruner.add_product
+    monkeypatch.setattr(KdTreePruner, "add_product", lambda *a: products.append(add_product(*a)))
     model = SVC(C=10, gamma=32).fit(X, y)
     violation = svc_violation(model, gram(X, X, gamma=32), y)
     assert products

@@ -3,16 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 import click
-import scipy.sparse as sp
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
 
-from widemargin.engines.dask.session import PATIENCE, Session
+from widemargin.arrays import Matrix
+from widemargin.backends.dask.session import PATIENCE, Session
 from widemargin.native.threads import thread_count
-from widemargin.validation import Matrix
 
 BLOCK_ENTRIES = 2**23
 BLOCKS_FOR_WORKER = 4
@@ -66,22 +63,10 @@ def local_cluster(n_workers: int, **settings: Any) -> Any:
         return LocalCluster(n_workers=n_workers, **usual | settings)
 
 
-class OnCluster(BaseEstimator):
-    """Cuts the features into blocks for the workers. Only `best_estimator_` is saved."""
+def fit_on_cluster(estimator: Any, X: Matrix, y: Any) -> Any:
+    """Cut the features into blocks for the workers."""
+    import dask.array as da
 
-    tuning_ = None
-
-    def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.estimator)
-
-    def fit(self, X: Matrix, y: Any) -> Self:
-        import dask.array as da
-
-        entries = X.nnz if sp.issparse(X) else X.size
-        count = max(BLOCKS_FOR_WORKER * len(Session().workers()), entries // BLOCK_ENTRIES)
-        blocks = da.from_array(X, (-(-X.shape[0] // count), -1), name=False, asarray=False)
-        self.best_estimator_ = clone(self.estimator).fit(blocks, y)
-        return self
+    count = max(BLOCKS_FOR_WORKER * len(Session().workers()), X.size // BLOCK_ENTRIES)
+    blocks = da.from_array(X, (-(-X.shape[0] // count), -1), name=False, asarray=False)
+    return estimator.fit(blocks, y)

@@ -1,6 +1,5 @@
 """The results of a training run as one HTML page, with no script and nothing to fetch."""
 
-import copy
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,11 @@ from widemargin.cli.data import OUTLIERS, Data
 from widemargin.cli.markup import Chart, Markup, shaded_cell, tag
 from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import SCORE_TITLES, inner_estimator, lines, settings, whole_if_possible
+from widemargin.estimator import model_of
 from widemargin.io.files import replacing
 from widemargin.multiclass import class_pairs
 from widemargin.table.target import REGRESSION, match_labels
+from widemargin.validation import as_rows
 
 _MOST_CLASSES, _MOST_DOTS, _MOST_MARGINS, _BINS = 30, 2_000, 20_000, 40
 
@@ -211,11 +212,8 @@ def _functional_margins(model: Any, data: Data) -> np.ndarray:
         return np.where(codes[:, 0] == 1, 1, -1) * model.decision_function(X)
     while (inner := inner_estimator(model)) is not None:
         model, X = inner, model.transform(X) if hasattr(model, "transform") else X
-    if hasattr(model, "decision_function_shape"):
-        scores = copy.copy(model).set_params(decision_function_shape="ovo").decision_function(X)
-    else:
-        scores = X @ model.coef_.T + model.intercept_
-    if model._scheme == "ovr":
+    scores = model_of(model).scores(as_rows(X))
+    if model_of(model).scheme == "ovr":
         return np.where(codes == np.arange(n_classes), scores, -scores).min(axis=1)
     first, second = class_pairs(n_classes)
     return np.select([codes == first, codes == second], [scores, -scores], np.inf).min(axis=1)

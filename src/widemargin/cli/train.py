@@ -2,14 +2,18 @@
 
 import sys
 import time
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 import click
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import Tags, get_tags
 
 import widemargin
-from widemargin.cli.cluster import OnCluster, wants_cluster
+from widemargin.arrays import ColumnLike, Matrix
+from widemargin.cli.cluster import fit_on_cluster, wants_cluster
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import Data, kinds_of, read_training_data, stream_data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
@@ -17,7 +21,7 @@ from widemargin.cli.model_flags import given_arguments, model_class
 from widemargin.cli.report import write_report
 from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, final_estimator, show
-from widemargin.cli.tuning import Search, tuning_of
+from widemargin.cli.tuning import fit_tuned, tuning_of
 from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
@@ -90,6 +94,20 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
     return data, kind(**arguments)
 
 
+class _FittedBy(BaseEstimator):
+    """Lets a table's preprocessing hand its features to another way of fitting the estimator."""
+
+    def __init__(self, way: Callable[[Any, Matrix, Any], Any], estimator: Any) -> None:
+        self.way, self.estimator = way, estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
+
+    def fit(self, X: Matrix, y: ColumnLike) -> Self:
+        self.result_ = self.way(self.estimator, X, y)
+        return self
+
+
 def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict[str, Any] | None]:
     """A fitted copy of the estimator, behind a table's preprocessing if need be, and its grid."""
     shows_bar = sys.stderr.isatty() and not estimator.get_params().get("verbose", True)
@@ -97,16 +115,20 @@ def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict
     if options["tune"] and "Cs" not in estimator.get_params():  # SVCCV and SVRCV always tune
         if wants_cluster(options) and type(estimator).__name__ not in ("SVC", "SVR"):
             raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
-        model = Search(model, options["arguments"])
+        model = _FittedBy(partial(fit_tuned, options["arguments"]), model)
     elif wants_cluster(options) and "Cs" not in estimator.get_params():
-        model = OnCluster(model)
+        model = _FittedBy(fit_on_cluster, model)
     if data.is_table:
         model = TableModel(model, kinds=kinds_of(options) or None, decimal=options["decimal"])
     model.fit(data.X, data.y)
     fitted = model.estimator_ if data.is_table else model
-    tuning = tuning_of(fitted)
-    if isinstance(fitted, Search | OnCluster):
-        fitted, tuning = fitted.best_estimator_, fitted.tuning_
+    if isinstance(fitted, _FittedBy):
+        fitted, tuning = (
+            getattr(fitted.result_, "best_estimator_", fitted.result_),
+            tuning_of(fitted.result_),
+        )
+    else:
+        tuning = tuning_of(fitted)
     for part in (fitted, final_estimator(fitted)) if shows_bar else ():
         part.set_params(verbose=estimator.verbose)  # the bar belongs to this run alone
     if data.is_table:

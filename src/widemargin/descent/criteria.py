@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.validation import as_array, as_rows, check_choice, check_labels, check_number
+from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import as_array, is_sparse
+from widemargin.validation import as_rows, check_labels
 
 MAX_HESSIAN_WIDTH = 10_000
 
@@ -36,7 +38,7 @@ class Criterion:
         if len(classes) != 2:
             raise ValueError(f"A criterion needs two classes, but y has {len(classes)}.")
         ones = np.ones((len(codes), 1))
-        augmented = sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X, ones])
+        augmented = sp.hstack([X, ones], format="csr") if is_sparse(X) else np.hstack([X, ones])
         self.name = name
         self._signed_rows = sp.diags_array(2.0 * codes - 1) @ augmented
         self._margin = 1.0 if name == "squared_error" else margin

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.arguments import check_choice, check_number
 from widemargin.descent.criteria import Criterion
 from widemargin.descent.derivatives import Derivatives, Function
-from widemargin.validation import check_choice, check_number
 
 # A path has diverged when it is this many times farther out than it began: uphill, or at all.
 FAR_UPHILL, FAR = 1e12, 1e100

@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.linear_decision import LinearDecision, binary_problem, problem_count
-from widemargin.validation import (
-    Matrix,
-    check_labels,
-    check_rows,
-    check_stored,
-    check_weights,
-    warn_if_misaligned,
-)
+from widemargin.arrays import Matrix
+from widemargin.linear_decision import LinearDecision, warn_if_one_class
+from widemargin.models.linear import LinearModel
+from widemargin.multiclass import BinaryProblems
+from widemargin.validation import check_labels, check_rows, check_weights, warn_if_misaligned
 
 
 class Discriminant(LinearDecision):
@@ -28,19 +24,14 @@ class Discriminant(LinearDecision):
         with self._restoring_on_failure():
             yield (X := check_rows(self, X, fitting=True))
         if not hasattr(self, "converged_"):  # an iterative rule gives its own account
-            self._warn_if_one_class(X, "A kernel SVM may tell the classes apart.")
+            warn_if_one_class(self._fitted_model(), X, "A kernel SVM may tell the classes apart.")
 
     def _store(self, classes: np.ndarray, scheme: str, weights: np.ndarray) -> None:
         """Keep `weights`, which has an augmented vector (w, b) for each binary problem."""
         if not np.isfinite(weights).all():
             raise ValueError("The weights overflow at this scale of X. Scale the features.")
-        self._set_classes(classes, scheme)
-        self.coef_ = weights[:, :-1].copy()
-        self.intercept_ = weights[:, -1].copy()
-
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
-        check_stored("intercept_", self.intercept_, (self._problem_count(),))
+        coef, intercept = weights[:, :-1].copy(), weights[:, -1].copy()
+        self._adopt(LinearModel(coef=coef, intercept=intercept, classes=classes, scheme=scheme))
 
 
 def weighted_rows(
@@ -56,10 +47,9 @@ def weighted_rows(
     return X, classes, codes, weights
 
 
-def binary_problems(
+def rows_by_problem(
     X: Matrix, codes: np.ndarray, n_classes: int, scheme: str
-) -> Iterator[tuple[Matrix, np.ndarray, Any]]:
+) -> Iterator[tuple[Matrix, np.ndarray, np.ndarray]]:
     """The rows of each problem, their targets ±1, and the index that picks them from X."""
-    for number in range(problem_count(n_classes, scheme)):
-        chosen, signs = binary_problem(number, codes, n_classes, scheme)
-        yield (X, signs, slice(None)) if chosen is None else (X[chosen], signs, chosen)
+    for chosen, signs in BinaryProblems(codes, n_classes, scheme):
+        yield X if len(chosen) == len(codes) else X[chosen], signs, chosen

@@ -4,24 +4,22 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from widemargin.arguments import Seed, check_choice, check_flags, check_number
+from widemargin.arrays import Matrix, RowsLike
 from widemargin.discriminant import loops, training
-from widemargin.discriminant.base import Discriminant, binary_problems
+from widemargin.discriminant.base import Discriminant, rows_by_problem
 from widemargin.discriminant.trace import check_stored_trace
 from widemargin.errors import warn
-from widemargin.linear_decision import problem_count
-from widemargin.multiclass import SCHEMES
-from widemargin.validation import (
-    Matrix,
-    check_choice,
-    check_flags,
-    check_labels,
-    check_number,
-)
+from widemargin.multiclass import SCHEMES, problem_count
+from widemargin.validation import check_labels
 
-Train = partial[training.Outcome]  # `training.train`, with the arguments that all problems share
+Train = partial[
+    training.TrainingResult
+]  # `training.train`, with the arguments that all problems share
 
 
 class IterativeDiscriminant(Discriminant):
@@ -33,11 +31,11 @@ class IterativeDiscriminant(Discriminant):
     start: Any
     max_iter: int
     shuffle: bool
-    random_state: Any
+    random_state: Seed
     trace: bool
     multi_class: str
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: RowsLike, y: ArrayLike) -> Self:
         """Train each binary problem from its start."""
         self._check_arguments()
         with self._fitting(X, y=y) as X:
@@ -48,7 +46,9 @@ class IterativeDiscriminant(Discriminant):
             warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning)
         return self
 
-    def _solve_all(self, X: Matrix, codes: np.ndarray, n_classes: int) -> list[training.Outcome]:
+    def _solve_all(
+        self, X: Matrix, codes: np.ndarray, n_classes: int
+    ) -> list[training.TrainingResult]:
         count = problem_count(n_classes, self.multi_class)
         chance = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         train = partial(
@@ -58,13 +58,13 @@ class IterativeDiscriminant(Discriminant):
             trace_cells=training.TRACE_CELLS // count if self.trace else 0,
         )
         starts = self._starts((count, X.shape[1] + 1), chance)
-        problems = binary_problems(X, codes, n_classes, self.multi_class)
+        problems = rows_by_problem(X, codes, n_classes, self.multi_class)
         return [
             self._solve(rows, signs, start, train)
             for (rows, signs, _), start in zip(problems, starts, strict=True)
         ]
 
-    def _store_outcomes(self, classes: np.ndarray, outcomes: list[training.Outcome]) -> None:
+    def _store_outcomes(self, classes: np.ndarray, outcomes: list[training.TrainingResult]) -> None:
         self._store(classes, self.multi_class, np.array([each.weights for each in outcomes]))
         self.n_iter_ = max(each.epochs for each in outcomes)
         self.n_updates_ = sum(each.updates for each in outcomes)
@@ -75,10 +75,10 @@ class IterativeDiscriminant(Discriminant):
 
     def _solve(
         self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train
-    ) -> training.Outcome:
+    ) -> training.TrainingResult:
         raise NotImplementedError
 
-    def _shortfall(self, outcomes: list[training.Outcome]) -> str | None:
+    def _shortfall(self, outcomes: list[training.TrainingResult]) -> str | None:
         """What to warn of, if anything."""
         raise NotImplementedError
 

@@ -1,13 +1,15 @@
 """Minimum squared error, solved outright."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from widemargin.arguments import check_choice
+from widemargin.arrays import ColumnLike, RowsLike
 from widemargin.discriminant import pseudoinverse
-from widemargin.discriminant.base import Discriminant, binary_problems, weighted_rows
+from widemargin.discriminant.base import Discriminant, rows_by_problem, weighted_rows
 from widemargin.multiclass import SCHEMES
-from widemargin.validation import check_choice
 
 
 class LeastSquaresClassifier(Discriminant):
@@ -30,12 +32,12 @@ class LeastSquaresClassifier(Discriminant):
     def __init__(self, *, multi_class: str = "ovr") -> None:
         self.multi_class = multi_class
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """Solve each binary problem. A row of weight k counts as k rows."""
         check_choice("multi_class", self.multi_class, SCHEMES)
         with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
-            problems = binary_problems(X, codes, len(classes), self.multi_class)
+            problems = rows_by_problem(X, codes, len(classes), self.multi_class)
             if self.multi_class == "ovr":  # the same rows every time, so one factorisation serves
                 targets = np.column_stack([signs for _, signs, _ in problems])
                 solutions = [pseudoinverse.solve(X, targets, weights)[0]]

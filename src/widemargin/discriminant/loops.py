@@ -13,22 +13,13 @@ of all rows in batch mode. Sums keep their order, so dense and sparse rows give 
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from widemargin.native.jit import OPTIONS, compiled, helper
+from widemargin.native.jit import compiled, helper, inlined
+from widemargin.native.rows import Rows, column_of, row_add
 
 PERCEPTRON, QUADRATIC, SQUARED_ERROR = range(3)
 RUNNING, REACHED, STALLED, DIVERGED = range(4)
-
-
-class Rows(NamedTuple):
-    """CSR rows, or dense ones laid end to end if `columns` is empty."""
-
-    values: np.ndarray
-    columns: np.ndarray
-    starts: np.ndarray
-    signs: np.ndarray
 
 
 class Rule(NamedTuple):
@@ -53,26 +44,14 @@ PROGRESS = np.dtype(
     ]
 )
 
-# A call would cost as much as a short row. Unsigned indices spare the test for negative ones.
-_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
 
-
-@_inlined
+@inlined
 def _score(rows: Rows, row: int, a: np.ndarray) -> float:
-    first, total = np.uint64(rows.starts[row]), 0.0
-    for entry in range(first, np.uint64(rows.starts[row + 1])):
-        column = np.uint64(rows.columns[entry]) if len(rows.columns) else entry - first
-        total += rows.values[entry] * a[column]
+    """`row_dot`, but summed in order."""
+    first, total = rows.starts[row], 0.0
+    for entry in range(first, rows.starts[row + 1]):
+        total += rows.values[entry] * a[column_of(rows, first, entry)]
     return total + a[-1]
-
-
-@_inlined
-def _add(rows: Rows, row: int, factor: float, a: np.ndarray) -> None:
-    first = np.uint64(rows.starts[row])
-    for entry in range(first, np.uint64(rows.starts[row + 1])):
-        column = np.uint64(rows.columns[entry]) if len(rows.columns) else entry - first
-        a[column] += factor * rows.values[entry]
-    a[-1] += factor
 
 
 @helper
@@ -82,11 +61,13 @@ def _copy(source: np.ndarray, destination: np.ndarray) -> None:
 
 
 @compiled
-def measure(rows: Rows, rule: Rule, a: np.ndarray, enough: int) -> tuple[float, int]:
+def measure(
+    rows: Rows, signs: np.ndarray, rule: Rule, a: np.ndarray, enough: int
+) -> tuple[float, int]:
     """The criterion and the number of errors, over the rows up to the `enough`th error."""
     criterion, errors = 0.0, 0
-    for row in range(len(rows.signs)):
-        achieved = rows.signs[row] * _score(rows, row, a)
+    for row in range(len(signs)):
+        achieved = signs[row] * _score(rows, row, a)
         shortfall = rule.margin - achieved
         if rule.criterion == SQUARED_ERROR or not shortfall < 0:  # lets NaN through
             criterion += shortfall if rule.criterion == PERCEPTRON else shortfall * shortfall / 2
@@ -98,9 +79,9 @@ def measure(rows: Rows, rule: Rule, a: np.ndarray, enough: int) -> tuple[float, 
 
 @compiled
 def offer_to_pocket(
-    rows: Rows, rule: Rule, a: np.ndarray, progress: Any, pocket: np.ndarray
+    rows: Rows, signs: np.ndarray, rule: Rule, a: np.ndarray, progress: Any, pocket: np.ndarray
 ) -> None:
-    errors = measure(rows, rule, a, progress[0].pocket_errors)[1]
+    errors = measure(rows, signs, rule, a, progress[0].pocket_errors)[1]
     if errors < progress[0].pocket_errors:
         progress[0].pocket_errors = errors
         _copy(a, pocket)
@@ -122,6 +103,7 @@ def _keep(a: np.ndarray, progress: Any, history: np.ndarray) -> None:
 @compiled
 def run_epochs(
     rows: Rows,
+    signs: np.ndarray,
     rule: Rule,
     orders: np.ndarray,
     epochs: int,
@@ -131,7 +113,7 @@ def run_epochs(
     pocket: np.ndarray,
 ) -> int:
     """Advance `a` by up to `epochs` passes, which take the rows in the given orders by turns."""
-    now, n_rows = progress[0], len(rows.signs)
+    now, n_rows = progress[0], len(signs)
     pull = np.zeros(len(a) if rule.batch else 0)
     for epoch in range(epochs):
         order = orders[epoch % len(orders)]
@@ -139,18 +121,18 @@ def run_epochs(
         updates_before, short, pulled = now.updates, 0, False
         for position in range(n_rows):
             row = order[position]
-            achieved = rows.signs[row] * _score(rows, row, a)
+            achieved = signs[row] * _score(rows, row, a)
             shortfall = rule.margin - achieved
             if not np.isfinite(achieved):
                 return DIVERGED
             force = 0.0
             if rule.criterion == SQUARED_ERROR or shortfall >= 0:
                 short += 1
-                force = rows.signs[row] * (1.0 if rule.criterion == PERCEPTRON else shortfall)
+                force = signs[row] * (1.0 if rule.criterion == PERCEPTRON else shortfall)
 
             if rule.batch:
                 if force != 0:
-                    _add(rows, row, force, pull)
+                    row_add(rows, row, force, pull)
                 if position < n_rows - 1:
                     continue
                 step = min(rule.step, rule.decay / (now.updates + 1))
@@ -161,7 +143,7 @@ def run_epochs(
                 if not pulled:
                     continue
             elif force != 0:
-                _add(rows, row, force * min(rule.step, rule.decay / (now.updates + 1)), a)
+                row_add(rows, row, force * min(rule.step, rule.decay / (now.updates + 1)), a)
             else:
                 continue
 
@@ -169,12 +151,12 @@ def run_epochs(
             if len(history) and now.updates % now.keep_every == 0:
                 _keep(a, progress, history)
             if len(pocket) and now.updates % now.offer_every == 0:
-                offer_to_pocket(rows, rule, a, progress, pocket)
+                offer_to_pocket(rows, signs, rule, a, progress, pocket)
 
         if rule.criterion == PERCEPTRON:
             reached = short == 0
         else:
-            criterion, errors = measure(rows, rule, a, n_rows + 1)
+            criterion, errors = measure(rows, signs, rule, a, n_rows + 1)
             if not criterion <= rule.ceiling:
                 return DIVERGED
             # The quadratic rule only ever approaches its margin, so separating has to be enough.

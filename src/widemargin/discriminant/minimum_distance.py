@@ -1,12 +1,13 @@
 """The nearest class mean."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from widemargin.arrays import ColumnLike, RowsLike, as_array, check_stored
 from widemargin.discriminant.base import Discriminant, weighted_rows
-from widemargin.validation import as_array, check_stored
 
 
 class MinimumDistanceClassifier(Discriminant):
@@ -24,7 +25,7 @@ class MinimumDistanceClassifier(Discriminant):
         One linear function for two classes, otherwise one for each class.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """Take the weighted mean of each class."""
         with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.arguments import Seed, check_choice, check_flags, check_number
+from widemargin.arrays import Matrix
 from widemargin.discriminant import loops, training
 from widemargin.discriminant.iterative import IterativeDiscriminant, Train
-from widemargin.validation import Matrix, check_choice, check_flags, check_number
 
 
 class Perceptron(IterativeDiscriminant):
@@ -70,7 +71,7 @@ class Perceptron(IterativeDiscriminant):
         pocket: bool = False,
         max_iter: int = 1000,
         shuffle: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         trace: bool = False,
         multi_class: str = "ovr",
     ) -> None:
@@ -98,7 +99,7 @@ class Perceptron(IterativeDiscriminant):
 
     def _solve(
         self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train
-    ) -> training.Outcome:
+    ) -> training.TrainingResult:
         quadratic = self.criterion == "quadratic"
         if self.step != "auto":
             step = float(self.step)
@@ -112,7 +113,7 @@ class Perceptron(IterativeDiscriminant):
             raise self._divergence(X)
         return outcome
 
-    def _shortfall(self, outcomes: list[training.Outcome]) -> str | None:
+    def _shortfall(self, outcomes: list[training.TrainingResult]) -> str | None:
         failed = [each for each in outcomes if not each.separated]
         if any(each.status == loops.STALLED for each in failed):
             return (

@@ -10,8 +10,8 @@ import scipy.linalg
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.errors import warn
-from widemargin.validation import Matrix, as_array
 
 DENSE_CELLS = 50_000_000  # the most entries that a dense copy of sparse rows may have
 NARROW = 1_000  # up to this width, sparse rows are factorised however many they are
@@ -31,7 +31,7 @@ def solve(
 ) -> tuple[np.ndarray, Whitening | None]:
     """One vector a for each column of `targets`; and the rows' whitening, if it was computed."""
     n_rows, width = X.shape
-    if not sp.issparse(X) or width <= NARROW or n_rows * width <= DENSE_CELLS:
+    if not is_sparse(X) or width <= NARROW or n_rows * width <= DENSE_CELLS:
         return _by_factorising(X, targets, weights)
     root = np.sqrt(weights)
     Y = sp.diags_array(root) @ sp.hstack([X, np.ones((n_rows, 1))], format="csr")

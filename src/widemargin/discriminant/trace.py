@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widemargin.validation import check_stored
+from widemargin.arrays import check_stored
 
 
 @dataclass(frozen=True, eq=False)

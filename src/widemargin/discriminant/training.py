@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
+from widemargin.arrays import Matrix
 from widemargin.discriminant import loops
 from widemargin.discriminant.trace import Trace
-from widemargin.validation import Matrix
+from widemargin.native.rows import Rows, wrap
 
 # Work is counted in multiplications, and visiting a row costs about ten.
 ROW_WORK = 10
@@ -21,7 +21,7 @@ BLOW_UP = 1e30  # a criterion this many times the first has diverged; 1/k steps 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainingResult:
     weights: np.ndarray
     status: int
     epochs: int
@@ -49,11 +49,11 @@ def train(
     shuffler: np.random.Generator | None,
     trace_cells: int,
     pocket: bool = False,
-) -> Outcome:
+) -> TrainingResult:
     """Apply `rule` from `start`. `trace_cells` is the room for a trace, or 0 for none."""
-    rows, n_rows, a = _as_loop_rows(X, signs), len(signs), start.copy()
+    rows, n_rows, a = wrap(X, 1.0), len(signs), start.copy()
     if rule.criterion != loops.PERCEPTRON:
-        first_criterion = loops.measure(rows, rule, a, n_rows + 1)[0]
+        first_criterion = loops.measure(rows, signs, rule, a, n_rows + 1)[0]
         rule = rule._replace(ceiling=BLOW_UP * max(first_criterion, n_rows))
 
     # By non-zeros, so that dense and sparse rows are sampled at the same steps.
@@ -77,40 +77,37 @@ def train(
     in_order = np.arange(n_rows)[None]
     status = loops.RUNNING
     if pocket:
-        loops.offer_to_pocket(rows, rule, a, progress, best)
+        loops.offer_to_pocket(rows, signs, rule, a, progress, best)
     while status == loops.RUNNING and (done := int(now["epochs"])) < max_epochs:
         # Starting small, so that a short run does not pay for shuffles that it never uses.
         epochs = int(min(max_epochs - done, 1 + done, 1 + CALL_WORK // epoch_work))
         orders = in_order
         if shuffler is not None and not rule.batch:
             orders = shuffler.permuted(np.tile(in_order, (epochs, 1)), axis=1)
-        status = loops.run_epochs(rows, rule, orders, epochs, a, progress, history, best)
+        status = loops.run_epochs(rows, signs, rule, orders, epochs, a, progress, history, best)
 
     if not np.isfinite(a).all():
         status = loops.DIVERGED
-    trace = _trace(rows, rule, a, now, history) if trace_cells else None
+    trace = _trace(rows, signs, rule, a, now, history) if trace_cells else None
     if pocket and status != loops.REACHED:
-        loops.offer_to_pocket(rows, rule, a, progress, best)
+        loops.offer_to_pocket(rows, signs, rule, a, progress, best)
         a = best
-    separated = loops.measure(rows, rule, a, 1)[1] == 0
-    return Outcome(a, status, int(now["epochs"]), int(now["updates"]), separated, trace)
-
-
-def _as_loop_rows(X: Matrix, signs: np.ndarray) -> loops.Rows:
-    if sp.issparse(X):
-        columns = X.indices.astype(np.int32, copy=False)
-        return loops.Rows(X.data, columns, X.indptr.astype(np.int64, copy=False), signs)
-    starts = np.arange(0, X.size + 1, X.shape[1], dtype=np.int64)
-    return loops.Rows(X.ravel(), np.empty(0, np.int32), starts, signs)
+    separated = loops.measure(rows, signs, rule, a, 1)[1] == 0
+    return TrainingResult(a, status, int(now["epochs"]), int(now["updates"]), separated, trace)
 
 
 def _trace(
-    rows: loops.Rows, rule: loops.Rule, last: np.ndarray, now: np.void, history: np.ndarray
+    rows: Rows,
+    signs: np.ndarray,
+    rule: loops.Rule,
+    last: np.ndarray,
+    now: np.void,
+    history: np.ndarray,
 ) -> Trace:
     """Measuring only the entries that were kept spares a pass over the rows at every step."""
     steps = np.arange(now["kept"]) * now["keep_every"]
     steps = np.append(steps[steps < now["updates"]], now["updates"])
     weights = np.vstack([history[: len(steps) - 1], last])
-    measured = [loops.measure(rows, rule, a, len(rows.signs) + 1) for a in weights]
+    measured = [loops.measure(rows, signs, rule, a, len(signs) + 1) for a in weights]
     criterion, errors = zip(*measured, strict=True)
     return Trace(steps, weights, np.array(criterion), np.array(errors))

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from widemargin.arguments import Seed, check_number
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.discriminant import loops, pseudoinverse, training
 from widemargin.discriminant.iterative import IterativeDiscriminant, Train
-from widemargin.validation import Matrix, as_array, check_number
 
 # Rows that can be fitted exactly have a minimum of 0, which no ratio reaches. So `tol` applies to
 # at least this fraction of the criterion at a = 0.
@@ -72,7 +72,7 @@ class WidrowHoff(IterativeDiscriminant):
         tol: float = 1e-4,
         max_iter: int = 10_000,
         shuffle: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         trace: bool = False,
         multi_class: str = "ovr",
     ) -> None:
@@ -93,14 +93,14 @@ class WidrowHoff(IterativeDiscriminant):
 
     def _solve(
         self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train
-    ) -> training.Outcome:
+    ) -> training.TrainingResult:
         n_rows, batch = len(signs), self.mode == "batch"
         (best,), whitening = pseudoinverse.solve(X, signs[:, None], np.ones(n_rows))
         minimum = _squared_error(X, signs, best)
         goal = minimum + self.tol * max(minimum, CRITERION_FLOOR * n_rows / 2) if self.tol else 0.0
         rule = loops.Rule(loops.SQUARED_ERROR, batch, 1.0, 0.0, np.inf, goal)
 
-        too_large = sp.issparse(X) and n_rows * X.shape[1] > pseudoinverse.DENSE_CELLS
+        too_large = is_sparse(X) and n_rows * X.shape[1] > pseudoinverse.DENSE_CELLS
         if self.step == "auto" and whitening is not None and not too_large:
             return _train_whitened(X, signs, rule, start, train, whitening)
 
@@ -120,7 +120,7 @@ class WidrowHoff(IterativeDiscriminant):
             raise self._divergence(X)
         return outcome
 
-    def _shortfall(self, outcomes: list[training.Outcome]) -> str | None:
+    def _shortfall(self, outcomes: list[training.TrainingResult]) -> str | None:
         if self.converged_ or self.tol == 0:
             return None
         advice = "scale the features" if self.step == "auto" else "use step='auto'"
@@ -142,7 +142,7 @@ def _train_whitened(
     start: np.ndarray,
     train: Train,
     whitening: pseudoinverse.Whitening,
-) -> training.Outcome:
+) -> training.TrainingResult:
     """On whitened rows the mean curvature is 1 in every direction, so one step suits them all."""
     mean, basis = whitening
     centred = as_array(X) - mean

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from widemargin.kernels import Kernel
+from widemargin.arrays import RowsLike, is_sparse
+from widemargin.estimator import model_of
+from widemargin.models.kernel import KernelModel
 from widemargin.problems.training_set import fingerprint, hash_rows
 from widemargin.svm.classification import KernelClassifier
 from widemargin.validation import as_rows, refuse_dask, warn_if_misaligned
@@ -53,34 +54,34 @@ def margins(model: Any, X: Any, y: Any) -> Margins:
 
     functional = np.where(is_second, scores, -scores)
     slack = np.maximum(0, 1 - functional)
-    band = _tolerance(model) if is_kernel else 1e-3
+    band = _tolerance(model, model_of(model).row_bounds) if is_kernel else 1e-3
     cases = [functional <= 0, functional < 1 - band, functional <= 1 + band]
     role = np.select(cases, ["misclassified", "inside", "on"], "outside")
     norm = 1 / model.margin_ if is_kernel else _norm(model.coef_)
     with np.errstate(divide="ignore", invalid="ignore"):
         geometric = np.where(functional == 0, 0.0, functional / norm)
-    if not (is_kernel and _are_training_rows(model, X, is_second)):
+    if not (is_kernel and _are_training_rows(model_of(model), X, is_second)):
         return Margins(functional, geometric, slack, role)
-    alpha = model.multipliers_
-    room = np.where(np.isinf(model._row_bounds), 0, model._row_bounds - alpha)
+    alpha, bounds = model.multipliers_, model_of(model).row_bounds
+    room = np.where(np.isinf(bounds), 0, bounds - alpha)
     residual = alpha * np.maximum(0, functional - 1) + room * slack
-    if np.isinf(model._row_bounds).any():  # the hard margin has no slack: α |y f - 1| remains
+    if np.isinf(bounds).any():  # the hard margin has no slack: α |y f - 1| remains
         residual = alpha * np.abs(functional - 1)
     return Margins(functional, geometric, slack, role, alpha, residual)
 
 
 def _norm(weights: Any) -> float:
-    return float(np.linalg.norm(weights.data if sp.issparse(weights) else weights))
+    return float(np.linalg.norm(weights.data if is_sparse(weights) else weights))
 
 
-def _tolerance(model: Any) -> float:
+def _tolerance(model: KernelClassifier, bounds: np.ndarray | None) -> float:
     """How far from 1 the margin of a free support vector may be."""
     scale = 1.0
-    if hasattr(model, "nu") and len(model._row_bounds):  # its tolerance applies before scaling
-        scale = max(1.0, float(model._row_bounds.max()))
+    if hasattr(model, "nu") and bounds is not None:  # its tolerance applies before scaling
+        scale = max(1.0, float(bounds.max()))
     return max(model.tol * scale, 1e-9)
 
 
-def _are_training_rows(model: Any, X: Any, is_second: np.ndarray) -> bool:
-    hashes = hash_rows(as_rows(X)) if isinstance(model._kernel, Kernel) else np.zeros(0, np.uint64)
-    return fingerprint(hashes, is_second.astype(np.intp)) == model._fingerprint
+def _are_training_rows(model: KernelModel, X: RowsLike, is_second: np.ndarray) -> bool:
+    hashes = np.zeros(0, np.uint64) if model.formula is None else hash_rows(as_rows(X))
+    return fingerprint(hashes, is_second.astype(np.intp)) == model.fingerprint

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.validation import as_array, as_rows
+from widemargin.arrays import as_array, is_sparse
+from widemargin.validation import as_rows
 
 MAX_SPARSE_CELLS = 250_000_000
 
@@ -53,7 +53,7 @@ def project(model: Any, X: Any) -> Projection:
         raise ValueError(f"This {name} has no hyperplane: all its weights are zero.")
 
     rows = as_rows(X)
-    if sp.issparse(rows):
+    if is_sparse(rows):
         if rows.shape[0] * rows.shape[1] > MAX_SPARSE_CELLS:
             raise ValueError(
                 f"The feet of {rows.shape[0]:,} rows of {rows.shape[1]:,} features are dense, and "

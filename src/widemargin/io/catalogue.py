@@ -1,11 +1,9 @@
 """The classes that the command line can train and that a model file can hold.
 
-Both sets follow from the package's public names. A file names a class without its module, so
+They follow from the package's public names. A file names a class without its module, so
 code may move without breaking saved models.
 """
 
-import dataclasses
-import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -33,28 +31,6 @@ def kernel_class(name: str) -> Any:
     kernels = widemargin.kernels
     found = getattr(kernels, name) if name in kernels.__all__ else None
     return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None
-
-
-def record_class(name: str) -> Any:
-    """The package's frozen dataclass of this name, such as `Certificate`, or None.
-
-    Whatever holds such a record has imported its module by the time that the record is read.
-    """
-    for module_name, module in sorted(sys.modules.copy().items()):
-        if module_name.startswith("widemargin."):
-            value = vars(module).get(name)
-            if is_record_class(value) and value.__module__ == module_name:
-                return value
-    return None
-
-
-def is_record_class(value: Any) -> bool:
-    return (
-        isinstance(value, type)
-        and dataclasses.is_dataclass(value)
-        and vars(value).get("__dataclass_params__") is not None
-        and vars(value)["__dataclass_params__"].frozen
-    )
 
 
 def _public_class_names() -> Iterator[tuple[ModuleType, str]]:

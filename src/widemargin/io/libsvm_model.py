@@ -9,12 +9,13 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.arguments import check_number
 from widemargin.io.files import PathLike, open_input, open_output
+from widemargin.io.libsvm_lines import MAX_INDEX
 from widemargin.io.libsvm_text import (
-    MAX_INDEX,
     MAX_LINE_BYTES,
     FormatError,
-    Rows,
+    LibsvmRows,
     join_rows,
     parse_stream,
     write_rows,
@@ -23,12 +24,12 @@ from widemargin.io.machine import (
     ESTIMATORS,
     KERNELS,
     Machine,
+    imported,
     kernel_arguments,
     machine_of,
     unwrapped,
-    with_margin,
 )
-from widemargin.validation import MAX_CLASSES, check_number
+from widemargin.validation import MAX_CLASSES
 
 N_DENSITY_MARKS = 10
 
@@ -58,7 +59,7 @@ def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
         check_number("n_features", n_features, width, MAX_INDEX, whole=True)
         width = int(n_features)
     machine.vectors.resize(len(machine.support), width)
-    return with_margin(machine.estimator((width if machine.is_precomputed else n_rows, width)))
+    return imported(machine, (width if machine.is_precomputed else n_rows, width))
 
 
 def write_libsvm_model(model: Any, path: PathLike) -> None:
@@ -126,7 +127,7 @@ def read_machine(path: PathLike) -> Machine:
             machine, expected = _machine_of_header(header)
             n_labels = len(machine.coefficients)
             blocks = parse_stream(file, str(path), n_labels=n_labels, first_line=n_lines + 1)
-            no_rows = Rows(sp.csr_matrix((0, 1)), np.empty((0, n_labels)))
+            no_rows = LibsvmRows(sp.csr_matrix((0, 1)), np.empty((0, n_labels)))
             return _with_vectors(machine, join_rows(itertools.chain([no_rows], blocks)), expected)
         except FormatError as error:
             raise ValueError(str(error)) from None
@@ -202,7 +203,7 @@ def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
     return machine, total
 
 
-def _with_vectors(machine: Machine, rows: Rows, expected: int) -> Machine:
+def _with_vectors(machine: Machine, rows: LibsvmRows, expected: int) -> Machine:
     found = len(rows.labels)
     if found != expected:
         raise ValueError(f"expected {expected:,} support vectors, but found {found:,}")
@@ -213,7 +214,7 @@ def _with_vectors(machine: Machine, rows: Rows, expected: int) -> Machine:
     return replace(machine, vectors=sp.csr_matrix((found, 1)), support=support)
 
 
-def serial_numbers(rows: Rows, highest: int) -> np.ndarray:
+def serial_numbers(rows: LibsvmRows, highest: int) -> np.ndarray:
     """The `0:serial` that starts each row of a precomputed kernel."""
     serials = rows.X[:, 0].toarray().ravel()
     if (bad := (serials % 1 != 0) | (serials < 1) | (serials > highest)).any():

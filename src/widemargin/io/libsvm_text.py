@@ -10,11 +10,13 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import Matrix
 from widemargin.io import libsvm_lines as lines
 from widemargin.io.decimals import MAX_NUMBER_BYTES
 from widemargin.io.files import PathLike, open_input, open_output
 from widemargin.io.libsvm_lines import MAX_INDEX
-from widemargin.validation import Matrix, as_rows, check_choice, check_number, check_targets
+from widemargin.validation import as_rows, check_targets
 
 MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 2**20
@@ -43,10 +45,10 @@ class FormatError(ValueError):
 
 
 @dataclass
-class Rows:
+class LibsvmRows:
     """Rows as the file has them: column j of `X` is index j, and zeros that it spells out stay."""
 
-    X: Matrix
+    X: sp.csr_matrix
     labels: np.ndarray  # rows x labels to a line
 
     @property
@@ -57,7 +59,7 @@ class Rows:
     def index_base(self) -> int:
         return int(self.X.indices.min(initial=1))
 
-    def features(self, index_base: int, n_features: int | None = None) -> Matrix:
+    def features(self, index_base: int, n_features: int | None = None) -> sp.csr_matrix:
         """The matrix whose first column is index `index_base`, cut or padded to `n_features`."""
         X = self.X
         width = max(X.shape[1] - index_base, n_features or 1)
@@ -86,11 +88,13 @@ def read_libsvm(
     return rows.features(base, n_features), rows.y
 
 
-def read_rows(path: PathLike, *, lowest: int = 0, highest: int = MAX_INDEX) -> Rows:
+def read_rows(path: PathLike, *, lowest: int = 0, highest: int = MAX_INDEX) -> LibsvmRows:
     return join_rows(stream_rows(path, lowest=lowest, highest=highest))
 
 
-def stream_rows(path: PathLike, *, lowest: int = 0, highest: int = MAX_INDEX) -> Iterator[Rows]:
+def stream_rows(
+    path: PathLike, *, lowest: int = 0, highest: int = MAX_INDEX
+) -> Iterator[LibsvmRows]:
     """The rows of a data file in blocks, of which there is at least one."""
     empty = True
     with open_input(path) as file:
@@ -101,7 +105,7 @@ def stream_rows(path: PathLike, *, lowest: int = 0, highest: int = MAX_INDEX) ->
         raise ValueError(f"{path} has no rows.")
 
 
-def join_rows(blocks: Iterable[Rows]) -> Rows:
+def join_rows(blocks: Iterable[LibsvmRows]) -> LibsvmRows:
     """One block from at least one. The arrays grow in place, so the data is never held twice."""
     data, indices, row_ends = np.empty(0), np.empty(0, np.int32), [np.zeros(1, np.int64)]
     labels, width, size = [], 1, 0
@@ -118,7 +122,7 @@ def join_rows(blocks: Iterable[Rows]) -> Rows:
     indices.resize(size, refcheck=False)
     indptr = np.concatenate(row_ends)
     X = sp.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
-    return Rows(X, np.concatenate(labels))
+    return LibsvmRows(X, np.concatenate(labels))
 
 
 def parse_stream(
@@ -129,7 +133,7 @@ def parse_stream(
     first_line: int = 1,
     lowest: int = 0,
     highest: int = MAX_INDEX,
-) -> Iterator[Rows]:
+) -> Iterator[LibsvmRows]:
     """Blocks of rows. Without `n_labels`, the first row decides whether all have a label."""
     for text, line in _whole_lines(file, name, first_line):
         if n_labels is None:
@@ -170,7 +174,7 @@ def _count(text: bytes, byte: bytes) -> int:
 
 def _parse_block(
     text: bytes, name: str, first_line: int, n_labels: int, lowest: int, highest: int
-) -> Rows:
+) -> LibsvmRows:
     def fault_at(place: int, fault: int) -> FormatError:
         line = first_line + _count_lines(text[:place])
         token = _TOKEN.findall(text, place, place + 200)[0].decode(errors="replace")
@@ -201,7 +205,7 @@ def _parse_block(
     size = row_ends[n_rows]
     shape = n_rows, int(indices[:size].max(initial=0)) + 1
     X = sp.csr_matrix((values[:size], indices[:size], row_ends[: n_rows + 1]), shape=shape)
-    return Rows(X, labels[: n_rows * n_labels].reshape(n_rows, n_labels))
+    return LibsvmRows(X, labels[: n_rows * n_labels].reshape(n_rows, n_labels))
 
 
 def write_libsvm(X: Any, y: Any, path: PathLike, *, index_base: int = 1) -> None:

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.certificate import Certificate
-from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
-from widemargin.multiclass import class_pairs
-from widemargin.validation import Matrix, as_array
+from widemargin.estimator import model_of, with_model
+from widemargin.formula import FORMS, Formula
+from widemargin.models.kernel import KernelModel
+from widemargin.multiclass import class_pairs, pair_numbers
 
 # In the order of LIBSVM's -s and -t flags.
 ESTIMATORS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
@@ -51,22 +53,42 @@ class Machine:
         return self.kernel["kernel"] == "precomputed"
 
     @classmethod
-    def of(cls, model: Any, name: str, kernel: dict[str, Any]) -> Self:
-        """From the public attributes of one of our estimators, or of scikit-learn's."""
-        sign = _sign(getattr(model, "classes_", ()))
-        dual = as_array(model.dual_coef_)
-        vectors, support = model.support_vectors_.copy(), model.support_.copy()
-        machine = cls(name, kernel, vectors, support, sign * dual, -sign * model.intercept_)
-        machine.index_base = getattr(model, "index_base_", 1)
-        if is_classifier(model):
-            machine.labels, machine.counts = model.classes_.copy(), model.n_support_.copy()
-            # scikit-learn's are private, and go from there too along with `probability`.
-            state = vars(model)
-            machine.prob_a, machine.prob_b = (
-                np.array(state.get(f"prob{side}_", state.get(f"_prob{side}", [])), float)
-                for side in "AB"
-            )
+    def of(cls, model: KernelModel, name: str) -> Self:
+        sign, factor = libsvm_sign(model.n_classes), model.formula and model.formula.sole_factor
+        machine = cls(
+            name,
+            {"kernel": factor.name} | factor.arguments if factor else {"kernel": "precomputed"},
+            model.support_vectors.copy(),
+            model.support.copy(),
+            sign * as_array(model.dual_coef),
+            -sign * model.intercept,
+        )
+        if model.classes is not None:
+            machine.labels, machine.counts = model.classes.copy(), model.n_support.copy()
+            machine.prob_a, machine.prob_b = model.probA.copy(), model.probB.copy()
         return machine
+
+    def model(self, shape_fit: tuple[int, int]) -> KernelModel:
+        sign, arguments = libsvm_sign(len(self.labels)), dict(self.kernel)
+        dual, in_csr = (
+            sign * self.coefficients,
+            is_sparse(self.vectors) and not self.is_precomputed,
+        )
+        is_classifier = len(self.labels) > 0
+        return KernelModel(
+            classes=self.labels if is_classifier else None,
+            formula=None
+            if self.is_precomputed
+            else Formula.of(arguments.pop("kernel"), **arguments),
+            shape_fit=shape_fit,
+            support=self.support.astype(np.int32),
+            support_vectors=np.empty((0, 0)) if self.is_precomputed else self.vectors,
+            n_support=np.array(self.counts if is_classifier else [len(self.support)], np.int32),
+            dual_coef=sp.csr_matrix(dual) if in_csr else dual,
+            intercept=-sign * self.rho,
+            probA=self.prob_a if is_classifier else _empty(),
+            probB=self.prob_b,
+        )
 
     def reordered(self, order: np.ndarray) -> Self:
         """The same classifier with its classes in the order `labels[order]`."""
@@ -91,57 +113,11 @@ class Machine:
             prob_b=signs * self.prob_b[pairs] if has_sigmoids else self.prob_b,
         )
 
-    def fitted_attributes(self, shape_fit: tuple[int, int]) -> dict[str, Any]:
-        """The public attributes that our estimators and scikit-learn's store alike."""
-        sign = _sign(self.labels)
-        dual = np.ascontiguousarray(sign * self.coefficients)
-        attributes = {
-            "n_features_in_": shape_fit[1],
-            "shape_fit_": shape_fit,
-            "support_": self.support.astype(np.int32),
-            "support_vectors_": np.empty((0, 0)) if self.is_precomputed else self.vectors,
-            "dual_coef_": dual,
-            "intercept_": -sign * self.rho,
-            "fit_status_": 0,
-            "n_iter_": np.zeros(len(self.rho), int) if len(self.labels) else 0,
-        }
-        if sp.issparse(attributes["support_vectors_"]):
-            attributes["dual_coef_"] = sp.csr_matrix(dual)
-        if len(self.labels):
-            attributes |= {"classes_": self.labels, "class_weight_": np.ones(len(self.labels))}
-        return attributes
-
-    def estimator(self, shape_fit: tuple[int, int], **arguments: Any) -> Any:
-        """One of our estimators, without a certificate. The labels must be in ascending order."""
-        model = getattr(widemargin, self.name)(**self.kernel | arguments)
-        vars(model).update(self.fitted_attributes(shape_fit))
-        model._kernel, model.certificate_ = _kernel_object(**self.kernel), IMPORTED
-        model.n_support_ = np.array(self.counts if len(self.labels) else [len(self.support)], "i4")
-        if self.index_base == 0:
-            model.index_base_ = 0
-        if len(self.labels):
-            model.probability = len(self.prob_a) > 0
-            model.probA_, model.probB_ = self.prob_a, self.prob_b
-            model._scheme, model._has_weight = "ovo", np.ones(len(self.labels), bool)
-            model._norms, model._row_bounds = np.zeros(len(self.rho)), np.zeros(0)
-            model._fingerprint = ""
-        model._check_loaded()
-        return model
-
-
-def with_margin(model: Any) -> Any:
-    """Complete an imported binary classifier with ‖w‖, which costs one prediction."""
-    if len(getattr(model, "classes_", ())) == 2 and model.support_vectors_.shape[0]:
-        scores = model.decision_function(model.support_vectors_) - model.intercept_
-        model._norms = np.sqrt(np.maximum(model.dual_coef_ @ scores, 0))
-    return model
-
 
 def pair_origins(order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of the reordered classes: its old number, and -1 if its sides are swapped."""
     one, other = (order[side] for side in class_pairs(len(order)))
-    first, second = np.minimum(one, other), np.maximum(one, other)
-    return first * (2 * len(order) - first - 1) // 2 + second - first - 1, np.sign(other - one)
+    return pair_numbers(one, other, len(order)), np.sign(other - one)
 
 
 def unwrapped(model: Any, destination: str) -> Any:
@@ -157,34 +133,47 @@ def unwrapped(model: Any, destination: str) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def machine_of(model: Any, destination: str) -> Machine:
+def machine_of(estimator: Any, destination: str) -> Machine:
     """One of our kernel estimators, if LIBSVM's layout and kernels can hold it."""
-    name = type(model).__name__
+    name = type(estimator).__name__
     if name not in ESTIMATORS:
         raise ValueError(f"{destination} cannot hold a {name}, which is no kernel machine.")
-    if getattr(model, "_scheme", "ovo") != "ovo":
-        raise ValueError(f"{destination} knows only votes, not multi_class={model._scheme!r}.")
-    kernel = model._kernel
-    names = {Linear: "linear", Polynomial: "poly", RBF: "rbf", Sigmoid: "sigmoid"}
-    if isinstance(kernel, str):
-        return Machine.of(model, name, {"kernel": kernel})
-    if type(kernel) not in names:
-        raise ValueError(f"{destination} has the kernels {', '.join(KERNELS)}, and not {kernel!r}.")
-    [factor] = kernel._formula().factors
-    return Machine.of(model, name, kernel_arguments(names[type(kernel)], factor._asdict()))
+    model = model_of(estimator)
+    if model.scheme != "ovo":
+        raise ValueError(f"{destination} knows only votes, not multi_class={model.scheme!r}.")
+    is_known = model.formula is None or any(map(model.formula.is_plain, KERNELS))
+    if model.function is not None or not is_known:
+        known = ", ".join(KERNELS)
+        raise ValueError(f"{destination} has the kernels {known}, and not {estimator.kernel!r}.")
+    return Machine.of(model, name)
 
 
 def kernel_arguments(kernel: str, values: dict[str, Any]) -> dict[str, Any]:
     """The name of a kernel, and those of the values that it uses."""
-    used = {"poly": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
-    return {"kernel": kernel} | {name: values[name] for name in used.get(kernel, ())}
+    used = FORMS[kernel].parameters if kernel in FORMS else ()
+    return {"kernel": kernel} | {name: values[name] for name in used}
 
 
-def _kernel_object(kernel: str, **arguments: Any) -> Kernel | str:
-    kinds: dict[str, Any] = {"linear": Linear, "poly": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
-    return kinds[kernel](**arguments) if kernel in kinds else kernel
+def unknown_history(model: KernelModel) -> dict[str, Any]:
+    """The attributes that tell of a fit, for a model that was fitted elsewhere."""
+    if not model.n_classes:
+        return {"fit_status_": 0, "n_iter_": 0}
+    counts, weights = np.zeros(model.n_problems, int), np.ones(model.n_classes)
+    return {"fit_status_": 0, "n_iter_": counts, "class_weight_": weights}
 
 
-def _sign(labels: Any) -> float:
+def imported(machine: Machine, shape_fit: tuple[int, int], **arguments: Any) -> Any:
+    """One of our estimators, without a certificate. The labels must be in ascending order."""
+    model = machine.model(shape_fit)
+    if model.n_classes == 2 and model.formula is not None:  # ‖w‖ costs one prediction
+        model = replace(model, norms=np.sqrt(np.maximum(model.quadratic_terms(), 0)))
+    estimator = getattr(widemargin, machine.name)(**machine.kernel | arguments)
+    if model.n_classes:
+        estimator.probability = len(model.probA) > 0
+    origin = {"index_base_": 0} if machine.index_base == 0 else {}
+    return with_model(estimator, model, certificate_=IMPORTED, **unknown_history(model) | origin)
+
+
+def libsvm_sign(n_classes: int) -> float:
     """With two classes, scikit-learn negates the scores, so that positive means the second."""
-    return -1.0 if len(labels) == 2 else 1.0
+    return -1.0 if n_classes == 2 else 1.0

@@ -1,12 +1,13 @@
-"""The model file: an uncompressed ZIP archive of `model.json` and the raw bytes of each array.
+"""The model file: a ZIP archive of `model.json` and the raw bytes of each array.
 
-ZIP's checksums find damage. Nothing in the archive is compressed, so loading takes memory in
-proportion to the size of the file.
+ZIP's checksums find damage. A member is compressed where that pays, but never so far that a small
+file could unpack to a vast one.
 """
 
 import json
 import os
 import zipfile
+import zlib
 from typing import IO, Any
 
 import numpy as np
@@ -18,12 +19,14 @@ from widemargin.io.files import PathLike, replacing
 from widemargin.io.model_tree import MAX_NESTING, decode, encode
 
 FORMAT = "widemargin model"
-VERSION = 1
+VERSION = 2
 MAX_TREE_BYTES = 512 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_RATIO = 100  # of the unpacked size to the file's own
 
 _TREE = "model.json"
 _CHUNK_BYTES = 2**22
+_LEAST_PACKED, _PROBE_BYTES, _LEVEL = 4096, 2**16, 3
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -39,11 +42,24 @@ def save(model: Any, path: PathLike) -> None:
     header = {"format": FORMAT, "version": VERSION, "written_by": widemargin.__version__}
     text = json.dumps(header | {"model": tree}, separators=(",", ":")).encode()
     _check_size(len(text), len(text) + sum(array.nbytes for array in arrays))
+    raws = [array.reshape(-1).view(np.uint8) for array in arrays]
+    try:  # whatever is written must open
+        decode(tree, raws.__getitem__)
+    except Exception as error:
+        raise ValueError(f"This {type(model).__name__} cannot be saved: {error}") from None
+    members = {_TREE: memoryview(text)} | {f"arrays/{n}": raw.data for n, raw in enumerate(raws)}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_TREE), text)  # undated: equal models give equal files
-        for number, array in enumerate(arrays):
-            raw = array.reshape(-1).view(np.uint8)
-            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), raw.data)
+        for name, content in members.items():  # undated: equal models give equal files
+            method = zipfile.ZIP_DEFLATED if _packing_pays(content) else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), content, method, _LEVEL)
+
+
+def _packing_pays(content: memoryview) -> bool:
+    """Measured numbers hardly shrink, and would only slow `save` and `load`."""
+    probe = content[len(content) // 2 :][:_PROBE_BYTES]
+    if len(content) < _LEAST_PACKED or len(zlib.compress(probe, _LEVEL)) > len(probe) / 2:
+        return False
+    return len(content) <= MAX_RATIO * len(zlib.compress(content, _LEVEL))
 
 
 def load(path: PathLike) -> Any:
@@ -58,7 +74,7 @@ def load(path: PathLike) -> Any:
             raise ValueError(f"{path} is not a widemargin model file.")
         try:
             return _read(file)
-        except (zipfile.BadZipFile, EOFError) as error:
+        except (zipfile.BadZipFile, EOFError, zlib.error) as error:
             raise ValueError(f"The model file {path} is truncated or damaged: {error}.") from None
         except RecursionError:
             cause = f"it is nested deeper than the limit of {MAX_NESTING} levels"
@@ -78,10 +94,12 @@ def _read(file: IO[bytes]) -> Any:
             raise ValueError(f"it has no {_TREE}")
         unpacked = sum(member.file_size for member in members.values())
         _check_size(members[_TREE].file_size, unpacked)
-        packed = any(member.compress_type != zipfile.ZIP_STORED for member in members.values())
-        if packed or unpacked > os.fstat(file.fileno()).st_size:
-            raise ValueError("it is compressed, or its unpacked size is larger than the file")
-        document = json.loads(archive.read(members[_TREE]))
+        if unpacked > MAX_RATIO * os.fstat(file.fileno()).st_size:
+            raise ValueError(f"its unpacked size is over {MAX_RATIO} times that of the file")
+        if any(member.compress_type > zipfile.ZIP_DEFLATED for member in members.values()):
+            raise ValueError("it is compressed by another method than deflate")
+        with archive.open(members[_TREE]) as source:
+            document = json.loads(source.read(members[_TREE].file_size))
         _check_header(document)
 
         def take_bytes(number: int) -> np.ndarray:
@@ -107,7 +125,7 @@ def _read(file: IO[bytes]) -> Any:
 def _check_header(document: Any) -> None:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("it was not written by widemargin")
-    if document["version"] != VERSION:
+    if document["version"] not in range(1, VERSION + 1):
         raise ValueError(
             f"it has format version {document['version']}, from widemargin "
             f"{document.get('written_by')}, and this release reads up to {VERSION}: upgrade"

@@ -4,28 +4,38 @@ None, booleans, integers, finite floats, strings and lists stand for themselves.
 an object with one key, which names its type.
 """
 
-import dataclasses
 import inspect
 import math
 import re
 from collections.abc import Callable
+from itertools import starmap
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
+from widemargin.arguments import check_number
+from widemargin.arrays import MAX_FEATURES
 from widemargin.certificate import Certificate
-from widemargin.estimator import unless_set
-from widemargin.io.catalogue import is_record_class, kernel_class, public_estimator, record_class
-from widemargin.validation import MAX_FEATURES, check_number
+from widemargin.estimator import check_state, model_of, unless_set, with_model
+from widemargin.formula import Factor, Formula, Term
+from widemargin.io.catalogue import kernel_class, public_estimator
+from widemargin.io.schema import record_class, record_fields
+from widemargin.kernels.base import MAX_FACTORS
+from widemargin.linear_decision import WithLinearModel
+from widemargin.models.kernel import KernelModel
+from widemargin.models.linear import LinearModel
+from widemargin.released import upgraded
+from widemargin.svm.base import KernelMachine
 
 MAX_NESTING = 100
 
 _DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9]\d{0,5}|\|S[1-9]\d{0,5}|<[mM]8\[\w{1,2}\]")
-_REQUESTS = "_metadata_request"  # where scikit-learn keeps what `set_fit_request` was told
+# Where scikit-learn keeps what `set_fit_request` and `set_output` were told.
+_REQUESTS, _OUTPUT = "_metadata_request", "_sklearn_output_config"
 _ROUTED = ("fit", "partial_fit", "score")
 _SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
 
@@ -65,22 +75,15 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
         return {"sparse": [kind.__name__, [int(length) for length in value.shape], parts]}
     if kind is np.random.RandomState:
         return {"random_state": inner(value.get_state())}
-    if is_record_class(kind) and record_class(kind.__name__) is kind:
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"record": [kind.__name__, named(fields)]}
+    if kind is Formula:
+        return {"formula": [[weight, list(map(list, factors))] for weight, factors in value.terms]}
+    if record_class(kind.__name__) is kind:
+        if function := getattr(value, "function", None):
+            inner(function, "function")
+        stored = {name: getattr(value, name) for name in record_fields(kind.__name__)}
+        return {"record": [kind.__name__, named(stored)]}
     if isinstance(value, BaseEstimator) and public_estimator(kind.__name__) is kind:
-        arguments = value.get_params(deep=False)
-        state = {
-            name: item
-            for name, item in sorted(vars(value).items())
-            if name not in arguments and not name.startswith("_cached")
-        }
-        if (requests := state.get(_REQUESTS)) is not None:
-            methods = (method for method in _ROUTED if hasattr(value, f"set_{method}_request"))
-            state[_REQUESTS] = {
-                method: dict(getattr(requests, method).requests) for method in methods
-            }
-        return {"estimator": [kind.__name__, named(arguments), named(state)]}
+        return {"estimator": [kind.__name__, *map(named, _parts(value))]}
     if isinstance(value, BaseEstimator) and kernel_class(kind.__name__) is kind:
         return {"kernel": [kind.__name__, named(value.get_params(deep=False))]}
     if hasattr(value, "get_n_splits") and _splitter_class(kind.__name__) is kind:
@@ -127,14 +130,39 @@ def decode(tree: Any, take_bytes: Callable[[int], np.ndarray], depth: int = 0) -
         case [("random_state", state)]:
             return _random_state(inner(state))
         case [("record", [str(name), dict(fields)])]:
-            return _known(record_class(name), name)(**named(fields))
+            kind = _known(record_class(name), name)
+            if unknown := fields.keys() - record_fields(name):
+                raise ValueError(f"a {name} has no field {min(unknown)!r:.80}")
+            return kind(**named(fields))
+        case [("formula", [_, *_] as terms)]:
+            return Formula(tuple(starmap(_term, terms)))
+        case [("estimator", [str(name), dict(arguments), dict(attributes), dict(state)])]:
+            return _estimator(name, named(arguments), named(attributes), named(state))
         case [("estimator", [str(name), dict(arguments), dict(state)])]:
-            return _restore(_known(public_estimator(name), name)(**named(arguments)), named(state))
+            return _estimator_of_format_1(name, named(arguments), named(state))
         case [("kernel", [str(name), dict(arguments)])]:
             return _known(kernel_class(name), name)(**named(arguments))
         case [("splitter", [str(name), dict(arguments)])]:
             return _known(_splitter_class(name), name)(**named(arguments))
     raise ValueError(f"it holds a malformed or unknown entry, {list(tree)[:3]!r:.80}")
+
+
+def _parts(estimator: BaseEstimator) -> list[dict[str, Any]]:
+    """An estimator's arguments, public attributes and state. No private name is among them."""
+    arguments, fitted = estimator.get_params(deep=False), {}
+    if isinstance(estimator, KernelMachine | WithLinearModel) and estimator.__sklearn_is_fitted__():
+        fitted["model"] = model_of(estimator)
+    left_out = arguments.keys() | (fitted["model"].attributes(copy=False).keys() if fitted else ())
+    own = vars(estimator)
+    if _REQUESTS in own:
+        methods = (method for method in _ROUTED if hasattr(estimator, f"set_{method}_request"))
+        fitted["requests"] = {
+            method: dict(getattr(own[_REQUESTS], method).requests) for method in methods
+        }
+    if _OUTPUT in own:
+        fitted["output"] = own[_OUTPUT]
+    public = sorted(name for name in own.keys() - left_out if not name.startswith("_"))
+    return [arguments, {name: own[name] for name in public}, fitted]
 
 
 def _check_depth(depth: int) -> None:
@@ -180,22 +208,48 @@ def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
     return generator
 
 
-def _restore(estimator: Any, state: dict[str, Any]) -> Any:
+def _term(weight: float, factors: list[list[Any]]) -> Term:
+    check_number("weight", weight, 0, above=True)
+    if not 0 < len(factors) <= MAX_FACTORS:
+        raise ValueError("a term of its kernel has no factor, or too many")
+    checked = (Factor.checked(name, gamma=g, coef0=c, degree=d) for name, g, c, d in factors)
+    return Term(float(weight), tuple(checked))
+
+
+def _estimator(
+    name: str, arguments: dict[str, Any], attributes: dict[str, Any], state: dict[str, Any]
+) -> Any:
+    estimator = (kind := _known(public_estimator(name), name))(**arguments)
     with config_context(enable_metadata_routing=True):
-        for method, requests in state.pop(_REQUESTS, {}).items():
+        for method, requests in state.get("requests", {}).items():
             getattr(estimator, f"set_{method}_request")(**requests)
-    for name in state:
-        kind = type(estimator)
-        hides_code = hasattr(kind, name) and not isinstance(getattr(kind, name), unless_set)
-        if hides_code or name.startswith(("__", "_cached")) or name in vars(estimator):
-            raise ValueError(f"{name!r:.80} is no fitted attribute of {kind.__name__}")
-    if state:  # an estimator that is another's argument may be unfitted
-        vars(estimator).update(state)
+    if "output" in state:
+        estimator.set_output(**state["output"])
+    for key in attributes:
+        hides_code = hasattr(kind, key) and not isinstance(getattr(kind, key), unless_set)
+        if hides_code or key.startswith(("__", "_cached", "_model")) or key in vars(estimator):
+            raise ValueError(f"{key!r:.80} is no fitted attribute of {name}")
+    vars(estimator).update(attributes)
+    if (model := state.get("model")) is not None:
+        if type(model) is not (KernelModel if issubclass(kind, KernelMachine) else LinearModel):
+            raise ValueError(f"its model is not that of a {name}")
+        if (model.classes is not None) != is_classifier(estimator):
+            raise ValueError(f"its model's classes do not suit a {name}")
+        with_model(estimator, model, n_features_in_=estimator.n_features_in_)
+    if any(key.endswith("_") for key in attributes):  # another's argument may be unfitted
         check_number("n_features_in_", estimator.n_features_in_, 1, MAX_FEATURES, whole=True)
-        estimator._check_loaded()
-        if "certificate_" in state:
-            _check_certificate(state["certificate_"])
+        check_state(estimator)
+        if "certificate_" in attributes:
+            _check_certificate(attributes["certificate_"])
     return estimator
+
+
+def _estimator_of_format_1(name: str, arguments: dict[str, Any], attributes: dict[str, Any]) -> Any:
+    """Format 1 had all attributes in one heap, private ones too."""
+    attributes = upgraded(attributes)
+    parts = {"requests": _REQUESTS, "output": _OUTPUT, "model": "_model"}
+    state = {part: attributes.pop(key) for part, key in parts.items() if key in attributes}
+    return _estimator(name, arguments, attributes, state)
 
 
 def _check_certificate(certificate: Any) -> None:

@@ -3,18 +3,18 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
 import widemargin
+from widemargin.arrays import as_array, is_sparse
+from widemargin.estimator import Model, model_of
+from widemargin.formula import Factor, Measure, Profile
 from widemargin.io.files import PathLike, replacing
-from widemargin.io.machine import unwrapped
-from widemargin.kernels import Kernel, Linear
+from widemargin.io.machine import libsvm_sign, unwrapped
+from widemargin.models.calibration import LEAST_PROBABILITY
+from widemargin.models.kernel import KernelModel
+from widemargin.models.linear import LinearModel
 from widemargin.multiclass import class_pairs
-from widemargin.problems.calibration import LEAST_PROBABILITY
-from widemargin.problems.formula import Factor, Form
-from widemargin.svm.classification import predicts_most_probable
-from widemargin.validation import as_array
 
 OPSET, IR_VERSION = 17, 8
 MAX_GRAPH_BYTES = 2**31 - 2**24  # a protocol buffer holds 2 GiB
@@ -32,11 +32,12 @@ def to_onnx(model: Any, path: PathLike | None = None) -> Any:
     X, n_features = graph("Cast", "X", to=_DOUBLE), model.n_features_in_
     if hasattr(model, "get_support"):  # a selector, in front of its own classifier
         model, X = model.estimator_, graph("Gather", X, model.get_support(indices=True), axis=1)
-    scores = _raw_scores(graph, model, X)
+    fitted = model_of(model)
+    scores = graph("Add", _sums(graph, fitted, X), np.asarray(fitted.intercept, np.float64))
     if is_classifier(model):
-        outputs = _classifier_outputs(graph, model, scores)
+        outputs = _classifier_outputs(graph, model, fitted, scores)
     else:
-        if hasattr(model, "_kernel") or model.coef_.ndim == 1:
+        if isinstance(fitted, KernelModel) or fitted.coef.ndim == 1:
             scores = graph("Reshape", scores, [-1])
         outputs = {"prediction": graph("Cast", scores, to=_FLOAT)}
         if not is_regressor(model):
@@ -74,7 +75,7 @@ class _Graph:
         return as_array(matrix)
 
     def _constant(self, value: Any) -> str:
-        array = self.dense(value if sp.issparse(value) else np.asarray(value))
+        array = self.dense(value if is_sparse(value) else np.asarray(value))
         name, self._bytes = f"constant{len(self._constants)}", self._bytes + array.nbytes
         self._constants.append(self._onnx.numpy_helper.from_array(array, name))
         return name
@@ -94,50 +95,58 @@ class _Graph:
         return self._onnx.shape_inference.infer_shapes(proto, strict_mode=True)
 
 
-def _raw_scores(graph: _Graph, model: Any, X: str) -> str:
-    """A column for each binary problem."""
-    kernel = getattr(model, "_kernel", Linear())
-    if not isinstance(kernel, Kernel):
+def _sums(graph: _Graph, model: Model, X: str) -> str:
+    """The scores without their intercepts, in a column for each problem."""
+    if isinstance(model, LinearModel):
+        return graph("MatMul", X, np.atleast_2d(model.coef).T)
+    if model.formula is None:
         raise ValueError("ONNX cannot hold a precomputed or a callable kernel.")
-    if isinstance(kernel, Linear):
-        scores = graph("MatMul", X, np.atleast_2d(graph.dense(model.coef_)).T)
-    elif not len(model.support_):
-        scores = graph("MatMul", X, np.zeros((model.n_features_in_, len(model.intercept_))))
-    else:
-        vectors, total = graph.dense(model.support_vectors_), None
-        for term in kernel._formula().terms:
-            product: Any = float(term.weight)
-            for factor in term.factors:
-                values = _kernel_values(graph, factor, X, vectors)
-                product = values if product == 1 else graph("Mul", product, values)
-            total = product if total is None else graph("Add", total, product)
-        scores = graph("MatMul", total, model._coefficients().to_sparse())
-    return graph("Add", scores, np.asarray(model.intercept_, np.float64))
+    if model.is_linear:
+        return graph("MatMul", X, graph.dense(model.hyperplanes.normals()).T)
+    if not len(model.support):
+        return graph("MatMul", X, np.zeros((model.n_features, model.n_problems)))
+    vectors, total = graph.dense(model.support_vectors), None
+    for term in model.formula.terms:
+        product: Any = float(term.weight)
+        for factor in term.factors:
+            values = _kernel_values(graph, factor, X, vectors)
+            product = values if product == 1 else graph("Mul", product, values)
+        total = product if total is None else graph("Add", total, product)
+    return graph("MatMul", total, model.weights)
 
 
 def _kernel_values(graph: _Graph, factor: Factor, X: str, vectors: np.ndarray) -> str:
-    if factor.form in (Form.LAPLACIAN, Form.CHI_SQUARED):
+    measure, profile = factor.form.measure, factor.form.profile
+    if measure not in (Measure.DOT, Measure.SQUARED):
         raise ValueError(
-            "ONNX cannot hold a Laplacian or chi-squared kernel: it has no operator for their "
-            "distances that fits in memory."
+            f"ONNX cannot hold a {factor.name} kernel: it has no operator for the {measure.value} "
+            "that fits in memory."
         )
-    if factor.form == Form.RBF:
+    if measure is Measure.DOT:
+        u = graph("Add", graph("MatMul", X, factor.gamma * vectors.T), factor.coef0)
+    else:
         centre = vectors.mean(axis=0)  # large offsets would cancel the distances' digits
         X, vectors = graph("Sub", X, centre), vectors - centre
-        own = graph("Mul", graph("ReduceSumSquare", X, axes=[1]), -factor.gamma)
-        theirs = -factor.gamma * np.square(vectors).sum(axis=1)
-        cross = graph("MatMul", X, 2 * factor.gamma * vectors.T)
-        return graph("Exp", graph("Add", graph("Add", cross, own), theirs))
-    inner = graph("Add", graph("MatMul", X, factor.gamma * vectors.T), factor.coef0)
-    if factor.form == Form.SIGMOID:
-        return graph("Tanh", inner)
-    return graph("Pow", inner, float(factor.degree))
+        own = graph("Mul", graph("ReduceSumSquare", X, axes=[1]), factor.gamma)
+        theirs = factor.gamma * np.square(vectors).sum(axis=1) + factor.coef0
+        u = graph(
+            "Add", graph("Add", graph("MatMul", X, -2 * factor.gamma * vectors.T), own), theirs
+        )
+    match profile:
+        case Profile.IDENTITY:
+            return u
+        case Profile.POWER:
+            return graph("Pow", u, float(factor.degree))
+        case Profile.TANH:
+            return graph("Tanh", u)
+        case Profile.DECAY:
+            return graph("Exp", graph("Neg", u))
+    raise ValueError(f"ONNX cannot hold a {factor.name} kernel: it has no {profile.value} here.")
 
 
-def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
-    n_classes, is_kernel = len(model.classes_), hasattr(model, "_kernel")
-    scheme = model._scheme
-    if not np.all(getattr(model, "_has_weight", True)):
+def _classifier_outputs(graph: _Graph, estimator: Any, model: Model, raw: str) -> dict[str, str]:
+    n_classes, scheme, is_kernel = model.n_classes, model.scheme, isinstance(model, KernelModel)
+    if model.has_weight is not None:
         raise ValueError("ONNX cannot hold a class that had no weight in the fit: drop its rows.")
     if n_classes == 2:
         scores = graph("Reshape", raw, [-1])
@@ -145,18 +154,18 @@ def _classifier_outputs(graph: _Graph, model: Any, raw: str) -> dict[str, str]:
         choice = graph("Where", is_second, 1, 0)
     else:
         ranking = scores = raw if scheme == "ovr" else _class_scores(graph, raw, n_classes, scheme)
-        if is_kernel and scheme == "ovo" and not model.break_ties:
+        if is_kernel and scheme == "ovo" and not estimator.break_ties:
             ranking = _votes(graph, graph("Greater", raw, 0.0), n_classes)
-        if is_kernel and model.decision_function_shape == "ovo":
+        if is_kernel and estimator.decision_function_shape == "ovo":
             scores = raw
         choice = graph("ArgMax", ranking, axis=1, keepdims=0)
     outputs = {"scores": graph("Cast", scores, to=_FLOAT)}
-    if len(getattr(model, "probA_", ())):
+    if isinstance(model, KernelModel) and len(model.probA):
         probabilities = _probabilities(graph, model, raw)
-        if predicts_most_probable(model):
+        if model.most_probable:
             choice = graph("ArgMax", probabilities, axis=1, keepdims=0)
         outputs["probabilities"] = graph("Cast", probabilities, to=_FLOAT)
-    labels = np.array(model.classes_.tolist())
+    labels = np.array(model.labels(np.arange(n_classes)).tolist())
     labels = labels.astype(object) if labels.dtype.kind in "US" else labels
     return {"prediction": graph("Gather", labels, choice)} | outputs
 
@@ -181,13 +190,14 @@ def _class_scores(graph: _Graph, raw: str, n_classes: int, scheme: str) -> str:
     return graph("Add", _votes(graph, graph("GreaterOrEqual", raw, 0.0), n_classes), tie_breaks)
 
 
-def _probabilities(graph: _Graph, model: Any, raw: str) -> str:
-    exponent = graph("Add", graph("Mul", raw, model._orientation() * model.probA_), model.probB_)
+def _probabilities(graph: _Graph, model: KernelModel, raw: str) -> str:
+    slopes = libsvm_sign(model.n_classes) * model.probA
+    exponent = graph("Add", graph("Mul", raw, slopes), model.probB)
     wins = graph("Div", 1.0, graph("Add", graph("Exp", exponent), 1.0))
     wins = graph("Min", graph("Max", wins, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
-    if model._scheme != "ovr":
+    if model.scheme != "ovr":
         both = graph("Concat", wins, graph("Sub", 1.0, wins), axis=1)
-        wins = both if len(model.classes_) == 2 else _coupled(graph, both, len(model.classes_))
+        wins = both if model.n_classes == 2 else _coupled(graph, both, model.n_classes)
     return graph("Div", wins, graph("ReduceSum", wins, [1]))
 
 

@@ -16,15 +16,19 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin.arrays import as_array, is_sparse
+from widemargin.estimator import check_state, model_of, with_model
 from widemargin.io.machine import (
     ESTIMATORS,
     IMPORTED,
     KERNELS,
     Machine,
+    imported,
     kernel_arguments,
+    libsvm_sign,
     machine_of,
+    unknown_history,
     unwrapped,
-    with_margin,
 )
 
 _LINEAR = {"LinearSVC": svm, "LinearSVR": svm, "Ridge": linear_model, "Lasso": linear_model}
@@ -36,20 +40,24 @@ def to_sklearn(model: Any) -> Any:
     model = unwrapped(model, "scikit-learn")
     name = type(model).__name__
     if name in _LINEAR:
-        if is_classifier(model) and model._scheme != "ovr":
-            raise ValueError(f"scikit-learn's {name} has no multi_class={model._scheme!r}.")
+        if (fitted := model_of(model)).has_pairs:
+            raise ValueError(f"scikit-learn's {name} has no multi_class={fitted.scheme!r}.")
         return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
     machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name)
     twin = kind(**_shared_arguments(model, kind) | machine.kernel)
-    state = machine.fitted_attributes(model.shape_fit_)
-    if is_sparse := sp.issparse(state["support_vectors_"]):
+    fitted = model_of(model)
+    state = fitted.attributes() | unknown_history(fitted) | {"n_features_in_": fitted.n_features}
+    state["support_vectors_"] = machine.vectors
+    for private_there in ("n_support_", "probA_", "probB_"):
+        state.pop(private_there, None)
+    if in_csr := is_sparse(state["support_vectors_"]):
         state["support_vectors_"] = _with_32_bit_indices(machine.vectors)
         state["dual_coef_"] = _with_every_entry(state["dual_coef_"].toarray())
     coefficients = np.ascontiguousarray(machine.coefficients)
     state |= {
-        "_sparse": is_sparse,
+        "_sparse": in_csr,
         "_gamma": machine.kernel.get("gamma", 0.0),
-        "_dual_coef_": _with_every_entry(coefficients) if is_sparse else coefficients,
+        "_dual_coef_": _with_every_entry(coefficients) if in_csr else coefficients,
         "_intercept_": -machine.rho,
         "_n_support": np.resize(model.n_support_, max(2, len(machine.labels))).astype(np.int32),
         "_probA": machine.prob_a,
@@ -75,16 +83,19 @@ def from_sklearn(model: Any) -> Any:
     if name in _LINEAR:
         twin = _linear_copy(model, kind)
         twin.certificate_ = IMPORTED
-        if is_classifier(twin):
-            twin._scheme, twin._has_weight = "ovr", np.ones(len(twin.classes_), bool)
-        twin._check_loaded()
+        check_state(with_model(twin, model_of(twin)))
         return _checked(model, twin)
     if model.kernel not in KERNELS:
         raise ValueError("A callable kernel cannot be converted: its training rows are private.")
     kernel = kernel_arguments(model.kernel, model.get_params() | {"gamma": float(model._gamma)})
-    machine = Machine.of(model, name, kernel)
-    arguments = _shared_arguments(model, kind)
-    return _checked(model, with_margin(machine.estimator(model.shape_fit_, **arguments)))
+    sign = libsvm_sign(len(getattr(model, "classes_", ())))
+    solution = sign * as_array(model.dual_coef_), -sign * model.intercept_
+    machine = Machine(name, kernel, model.support_vectors_, model.support_, *solution)
+    if is_classifier(model):
+        machine.labels, machine.counts = model.classes_, model.n_support_
+        # These are private, and go from there along with `probability`.
+        machine.prob_a, machine.prob_b = (vars(model).get(f"_prob{s}", np.zeros(0)) for s in "AB")
+    return _checked(model, imported(machine, model.shape_fit_, **_shared_arguments(model, kind)))
 
 
 def _shared_arguments(model: Any, kind: Any) -> dict[str, Any]:
@@ -124,7 +135,7 @@ def _checked(model: Any, twin: Any) -> Any:
     probes = getattr(model, "support_vectors_", np.empty((0, 0)))[:_PROBES]
     if not probes.shape[0]:
         probes = np.random.default_rng(0).random((2, model.n_features_in_))
-    elif sp.issparse(probes):
+    elif is_sparse(probes):
         probes = _with_32_bit_indices(probes)
     method = "decision_function" if hasattr(model, "decision_function") else "predict"
     with warnings.catch_warnings(action="ignore"):  # the probes have no column names

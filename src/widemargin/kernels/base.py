@@ -1,13 +1,14 @@
 """What all kernels share, and the ways to combine them."""
 
 from numbers import Real
-from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
+from widemargin.arguments import check_number
+from widemargin.arrays import RowsLike
+from widemargin.formula import Formula, Term
 from widemargin.kernels.gram import gram_matrix
-from widemargin.problems.formula import Formula, Term
-from widemargin.validation import check_number
 
 MAX_FACTORS = 256
 
@@ -21,14 +22,14 @@ class Kernel(BaseEstimator):
         """Check the parameters and expand the kernel."""
         raise NotImplementedError
 
-    def __call__(self, X: Any, Z: Any = None) -> Any:
+    def __call__(self, X: RowsLike, Z: RowsLike = None) -> np.ndarray:
         """The matrix of kernel values between the rows of X and those of Z, by default X."""
         return gram_matrix(self._formula(), X, Z)
 
-    def __add__(self, other: Any) -> "Kernel":
+    def __add__(self, other: object) -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: object) -> "Kernel":
         if isinstance(other, Real):
             check_number("weight", other, 0, above=True)
             return Scaled(self, float(other))
@@ -42,10 +43,11 @@ class Kernel(BaseEstimator):
     __hash__ = None  # type: ignore[assignment]
 
 
-def _terms(kernel: Any) -> tuple[Term, ...]:
+def formula_of(kernel: Kernel) -> Formula:
+    """The kernel as backends take it. Its parameters are checked on the way."""
     if not isinstance(kernel, Kernel):
         raise TypeError(f"Only kernels of widemargin.kernels combine; got {kernel!r}.")
-    return kernel._formula().terms
+    return kernel._formula()
 
 
 def _within_limit(terms: tuple[Term, ...]) -> Formula:
@@ -65,14 +67,14 @@ class Sum(_Pair):
     """`left + right`."""
 
     def _formula(self) -> Formula:
-        return _within_limit(_terms(self.left) + _terms(self.right))
+        return _within_limit(formula_of(self.left).terms + formula_of(self.right).terms)
 
 
 class Product(_Pair):
     """`left * right`."""
 
     def _formula(self) -> Formula:
-        left, right = _terms(self.left), _terms(self.right)
+        left, right = formula_of(self.left).terms, formula_of(self.right).terms
         return _within_limit(
             tuple(Term(a.weight * b.weight, a.factors + b.factors) for a in left for b in right)
         )
@@ -87,4 +89,6 @@ class Scaled(Kernel):
 
     def _formula(self) -> Formula:
         check_number("weight", self.weight, 0, above=True)
-        return Formula(tuple(Term(self.weight * t.weight, t.factors) for t in _terms(self.kernel)))
+        return Formula(
+            tuple(Term(self.weight * t.weight, t.factors) for t in formula_of(self.kernel).terms)
+        )

@@ -5,31 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from widemargin.engines.cpu.expansion import kernel_values
-from widemargin.problems.formula import Formula
-from widemargin.validation import as_array, as_rows, refuse_dask
+from widemargin.arrays import RowsLike
+from widemargin.backends.choice import kernel_operator
+from widemargin.backends.stored import call_kernel
+from widemargin.formula import Formula
+from widemargin.native.threads import Threads
+from widemargin.validation import as_rows, refuse_dask
 
 MAX_MERCER_ROWS = 10_000
 
 
-def gram_matrix(formula: Formula, X: Any, Z: Any = None) -> np.ndarray:
+def gram_matrix(formula: Formula, X: RowsLike, Z: RowsLike = None) -> np.ndarray:
     X = as_rows(X)
     Z = X if Z is None else as_rows(Z)
     if X.shape[1] != Z.shape[1]:
         raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
-    return kernel_values(formula, X, Z)
-
-
-def call_kernel(kernel: Callable[..., Any], X: Any, Z: Any, shape: tuple[int, int]) -> np.ndarray:
-    """The values of a user's kernel function, checked."""
-    values = kernel(X, Z)
-    values = np.asarray(as_array(values), np.float64, order="C")
-    if values.shape != shape:
-        raise ValueError(f"The kernel returned shape {values.shape}, where {shape} was needed.")
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel returned NaN or infinity.")
-    return values
+    with Threads(None) as threads:
+        operator = kernel_operator(formula, Z, np.arange(Z.shape[0]), threads)
+        return operator.expand(X, sp.eye_array(Z.shape[0], format="csr"), threads)
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class MercerReport:
         return self.positive_semidefinite
 
 
-def check_mercer(kernel: Callable[..., Any], X: Any) -> MercerReport:
+def check_mercer(kernel: Callable[..., Any], X: RowsLike) -> MercerReport:
     """Test a kernel, or any function of two sets of rows, on the rows of X.
 
     A failure proves that it is no Mercer kernel. A pass speaks for these rows alone.

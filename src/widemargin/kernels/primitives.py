@@ -3,48 +3,49 @@
 import math
 from collections import Counter
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
+from widemargin.arguments import check_number
+from widemargin.arrays import Matrix, RowsLike, as_array
+from widemargin.formula import Formula
 from widemargin.kernels.base import Kernel
-from widemargin.problems.formula import Factor, Form, Formula
-from widemargin.validation import as_array, as_rows, check_number
+from widemargin.validation import as_rows
 
 MAX_MAP_FEATURES = 1_000_000
 MAX_MAP_ENTRIES = 500_000_000
 
 
-def _formula(form: Form, gamma: float, coef0: float = 0.0, degree: int = 1) -> Formula:
-    check_number("gamma", gamma, 0)
-    check_number("coef0", coef0)
-    check_number("degree", degree, 0, 2**31, whole=True)
-    return Formula.of(Factor(form, float(gamma), float(coef0), int(degree)))
+class Primitive(Kernel):
+    """A kernel that is one of `FORMS`, and whose arguments are that form's parameters."""
 
-
-class Linear(Kernel):
-    """x·z"""
+    _form: str
 
     def _formula(self) -> Formula:
-        return _formula(Form.LINEAR, 1.0)
+        return Formula.of(self._form, **vars(self))
 
-    def feature_map(self, X: Any) -> Any:
+
+class Linear(Primitive):
+    """x·z"""
+
+    _form = "linear"
+
+    def feature_map(self, X: RowsLike) -> Matrix:
         """The features whose dot products are the kernel: a copy of X."""
         return as_rows(X).copy()
 
 
-class Polynomial(Kernel):
+class Polynomial(Primitive):
     """(coef0 + gamma x·z) ** degree"""
+
+    _form = "poly"
 
     def __init__(self, degree: int = 3, gamma: float = 1.0, coef0: float = 1.0) -> None:
         self.degree = degree
         self.gamma = gamma
         self.coef0 = coef0
 
-    def _formula(self) -> Formula:
-        return _formula(Form.POLYNOMIAL, self.gamma, self.coef0, self.degree)
-
-    def feature_map(self, X: Any) -> np.ndarray:
+    def feature_map(self, X: RowsLike) -> np.ndarray:
         """The weighted monomials whose dot products are the kernel, lowest degree first."""
         if not self._formula().is_semidefinite:
             raise ValueError("With coef0 < 0 the kernel is indefinite, so it has no feature map.")
@@ -67,15 +68,14 @@ class Polynomial(Kernel):
         return features
 
 
-class Sigmoid(Kernel):
+class Sigmoid(Primitive):
     """tanh(coef0 + gamma x·z), which is indefinite on most data."""
+
+    _form = "sigmoid"
 
     def __init__(self, gamma: float = 1.0, coef0: float = 0.0) -> None:
         self.gamma = gamma
         self.coef0 = coef0
-
-    def _formula(self) -> Formula:
-        return _formula(Form.SIGMOID, self.gamma, self.coef0)
 
 
 class RBF(Kernel):
@@ -87,28 +87,26 @@ class RBF(Kernel):
 
     def _formula(self) -> Formula:
         if self.sigma is None:
-            return _formula(Form.RBF, 1.0 if self.gamma is None else self.gamma)
+            return Formula.of("rbf", gamma=1.0 if self.gamma is None else self.gamma)
         if self.gamma is not None:
             raise ValueError("RBF takes gamma or sigma, not both.")
         check_number("sigma", self.sigma, 0, above=True)
-        return _formula(Form.RBF, 0.5 / self.sigma / self.sigma)
+        return Formula.of("rbf", gamma=0.5 / self.sigma / self.sigma)
 
 
-class Laplacian(Kernel):
+class Laplacian(Primitive):
     """exp(-gamma Σ |xᵢ - zᵢ|)"""
 
+    _form = "laplacian"
+
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
 
-    def _formula(self) -> Formula:
-        return _formula(Form.LAPLACIAN, self.gamma)
 
-
-class ChiSquared(Kernel):
+class ChiSquared(Primitive):
     """exp(-gamma Σ (xᵢ - zᵢ)² / (xᵢ + zᵢ)), for features that are not negative."""
 
+    _form = "chi_squared"
+
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
-
-    def _formula(self) -> Formula:
-        return _formula(Form.CHI_SQUARED, self.gamma)

@@ -1,31 +1,37 @@
-"""What the linear estimators share: posing a batch of problems, resuming and storing."""
+"""What the linear estimators share: posing their problems, resuming and storing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin.certificate import Certificate, warn_if_short, worst_of
+from widemargin.advice import warn_if_short
+from widemargin.arguments import check_controls, check_flags, check_number
+from widemargin.arrays import Matrix, RowsLike, is_dask
+from widemargin.backends.dask.collection import match_columns, row_blocks
+from widemargin.backends.dask.session import Session
+from widemargin.certificate import Certificate, worst_of
 from widemargin.errors import warn
-from widemargin.estimator import Estimator
+from widemargin.linear_decision import WithLinearModel
+from widemargin.models.decision import Decision
+from widemargin.models.linear import LinearModel
+from widemargin.multiclass import BinaryProblems
+from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
-from widemargin.solvers.linear.exact import solve_exactly
-from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
-from widemargin.solvers.linear.rows import Rows, pack, remove_offsets, wrap
+from widemargin.solvers.linear.cluster import ClusterGroups, RemoteRows
+from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES, solve_exactly
+from widemargin.solvers.linear.losses.interface import Loss
+from widemargin.solvers.linear.penalty import Penalty
+from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
+from widemargin.solvers.linear.rows import pack, remove_offsets
+from widemargin.solvers.linear.sgd import Descent
 from widemargin.solvers.linear.tasks import solve_each
-from widemargin.validation import (
-    Matrix,
-    check_controls,
-    check_flags,
-    check_number,
-    check_rows,
-    check_stored,
-    warn_if_misaligned,
-)
+from widemargin.validation import check_rows, require_y, warn_if_misaligned
 
 _WARNINGS = {
     "no_minimiser": (
@@ -41,30 +47,54 @@ _WARNINGS = {
         "use solver='auto'"
     ),
 }
-_TRIVIAL = Outcome(Certificate(True, "optimal", 0.0, 0.0, 0.0, 0.0), 1)
+_TRIVIAL = LinearResult(Certificate(True, "optimal", 0.0, 0.0, 0.0, 0.0), 1)
 
 
 @dataclass(frozen=True)
-class Batch:
-    """The problems of one fit. They share the rows of positive weight, less `offsets`."""
+class ProblemSet:
+    """The problems of one fit. They share the rows of positive weight, less `offsets`.
+
+    `targets` has, for each problem, which of those rows it takes and their targets.
+    """
 
     rows: Rows
     offsets: np.ndarray
     weights: np.ndarray
-    kept: np.ndarray | slice  # which rows of X these are
-    count: int
-    pose: Callable[[int], tuple[np.ndarray | None, np.ndarray]]  # the chosen rows, and targets
+    targets: BinaryProblems | list[tuple[np.ndarray, np.ndarray]]
+    decision: Decision
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.rows, Rows)
 
     def part(self, number: int) -> tuple[Rows, np.ndarray, np.ndarray]:
         """The rows, targets and weights of a problem."""
-        chosen, targets = self.pose(number)
-        if chosen is None:
+        chosen, targets = self.targets[number]
+        if len(chosen) == len(self.weights):
             return self.rows, targets, self.weights
-        return wrap(self.rows.matrix()[chosen], self.rows.constant), targets, self.weights[chosen]
+        return self.rows.take(chosen), targets, self.weights[chosen]
 
 
-class LinearModel(Estimator):
-    """A fit goes `_fitting`, `_batch`, `_fit_batch`; a subclass states its objective in `_problem`.
+class Objective(NamedTuple):
+    """Σ costs · loss + penalty: the end of a `LinearProblem`."""
+
+    costs: np.ndarray
+    loss: Loss
+    penalty: Penalty
+
+
+class Solved(NamedTuple):
+    weights: np.ndarray  # [problem, feature], and the constant's last
+    results: list[LinearResult]
+    multipliers: np.ndarray | None = None  # cᵢ·tᵢ·aᵢ, after an exact solve of one problem here
+    descent: Descent | None = None  # after SGD
+
+
+class LinearEstimator(WithLinearModel):
+    """A fit goes `_fitting`, `_rows`, `_fit_problems`. A subclass states its `_objective`.
 
     `_cached_resume` is where a fit stood when it ended: the weights of each problem, the offsets
     that they are measured from, and each problem's multipliers with a mark, or None.
@@ -77,13 +107,8 @@ class LinearModel(Estimator):
     n_jobs: int | None
     max_time: float | None
     verbose: Any
-    n_features_in_: int
-    coef_: np.ndarray
-    intercept_: Any
     n_iter_: Any
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+    _streaming = False  # true during `partial_fit`
 
     def _check_arguments(self) -> None:
         check_controls(self)
@@ -94,9 +119,8 @@ class LinearModel(Estimator):
         check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
 
-    def _problem(
-        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
-    ) -> Problem:
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
+        """That of the problem of this number, whose rows have these weights."""
         raise NotImplementedError
 
     def _constant(self) -> float:
@@ -107,80 +131,95 @@ class LinearModel(Estimator):
         """Whether a shift of the rows changes only the intercept."""
         return bool(self.fit_intercept)
 
-    def _solve_one(self, number: int, problem: Problem, iterate: Iterate, run: Run) -> Outcome:
+    def _solve_one(self, problem: LinearProblem, iterate: Iterate, run: Run) -> LinearResult:
         return solve_exactly(problem, iterate, self.tol, self.max_iter, run)
 
-    def _constant_score(self, targets: np.ndarray) -> float | None:
+    def _constant_score(self, targets: np.ndarray, decision: Decision) -> float | None:
         """The answer to a problem that needs no solving."""
         return None
 
     @contextmanager
-    def _fitting(self, X: Any, first: bool = True, **columns: Any) -> Iterator[tuple[Matrix, Run]]:
-        """Gives X, checked. A fit that fails leaves the last model, and a point to resume from.
+    def _fitting(
+        self, X: RowsLike, y: Any, sample_weight: Any, in_parts: bool = False
+    ) -> Iterator[tuple[Any, Any, Any, Run]]:
+        """Gives X, checked, with y and the weights; of a Dask collection, those of its groups.
 
-        `columns` are the fit's other arguments that have an entry for each row.
+        A fit that fails leaves the last model, and a point to resume from.
         """
         self._check_arguments()
-        warn_if_misaligned(X, **columns)
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
-            yield check_rows(self, X, fitting=first), run
+            self._streaming, first = in_parts, not (in_parts and self.__sklearn_is_fitted__())
+            if is_dask(X) and not in_parts:
+                self._check_for_cluster(X := row_blocks(X), y)
+                with Session() as session:
+                    groups = ClusterGroups(session, X, y, sample_weight, is_classifier(self))
+                    yield groups, groups.labels, groups.totals, run
+            else:
+                yield check_rows(self, X, fitting=first), y, sample_weight, run
+            del self._streaming
+            self._fitted_model()  # takes up the shapes that scikit-learn's attributes have
         name, status = type(self).__name__, self.certificate_.status
         if status in _WARNINGS:
             warn(f"{name} {_WARNINGS[status]}.", ConvergenceWarning)
         warn_if_short(self.certificate_, name)
 
-    def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        from widemargin.linear.cluster import fit_on_cluster  # it builds on the estimators
+    def _check_for_cluster(self, X: RowsLike, y: object) -> None:
+        refusal = f"{type(self).__name__} cannot train on a Dask collection with"
+        if (solver := getattr(self, "solver", None)) in ("sgd", "svd"):
+            raise TypeError(f"{refusal} solver={solver!r}: use 'auto'.")
+        require_y(self, y)
+        match_columns(self, X, fitting=True)
+        if self._objective(0, np.ones(1)).penalty.l1 and self.n_features_in_ > MOST_GRAM_FEATURES:
+            raise ValueError(
+                f"{refusal} a 1-norm penalty and {self.n_features_in_:,} features: the limit is "
+                f"{MOST_GRAM_FEATURES:,}. Use penalty='l2'."
+            )
 
-        return fit_on_cluster(self, X, y, sample_weight)
+    def _rows(self, X: Matrix | ClusterGroups, kept: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The rows X[kept] as the solvers take them, and the offsets that are taken off them."""
+        shifts, offsets = self._shifts_freely(), np.zeros(X.shape[1])
+        if isinstance(X, ClusterGroups):
+            offsets = X.common_offsets() if shifts else offsets
+            return RemoteRows(X, kept, offsets, self._constant()), offsets
+        X = X if len(kept) == X.shape[0] else X[kept]
+        X, offsets = remove_offsets(X) if shifts else (X, offsets)
+        return pack(X, self._constant()), offsets
 
-    def _batch(self, X: Matrix, weights: np.ndarray, count: int, pose: Callable[..., Any]) -> Batch:
-        """`pose(kept, number)` poses a problem on `kept`, the rows of positive weight."""
-        kept: Any = slice(None)
-        if not weights.all():
-            kept = np.flatnonzero(weights)
-            X = X[kept]
-        X, offsets = remove_offsets(X) if self._shifts_freely() else (X, np.zeros(X.shape[1]))
-        rows = pack(X, self._constant())
-        return Batch(rows, offsets, weights[kept], kept, count, partial(pose, kept))
-
-    def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
-        """The weights of each problem in a row, the constant's last."""
-        weights, earlier = self._starts(batch, run)
+    def _solve(self, problems: ProblemSet, run: Run) -> Solved:
+        weights, earlier = self._starts(problems, run)
         reached: list[Any] = list(earlier)
-        self._cached_resume = weights, batch.offsets, reached
+        self._cached_resume, multipliers = (weights, problems.offsets, reached), []
 
-        def solve(number: int, run: Run) -> Outcome:
-            rows, targets, row_weights = batch.part(number)
-            if (score := self._constant_score(targets)) is not None:
+        def solve(number: int, run: Run) -> LinearResult:
+            rows, targets, row_weights = problems.part(number)
+            if (score := self._constant_score(targets, problems.decision)) is not None:
                 weights[number, :-1], weights[number, -1] = 0, score / (rows.constant or np.inf)
                 return _TRIVIAL
-            problem = self._problem(number, rows, targets, row_weights)
+            problem = LinearProblem(rows, targets, *self._objective(number, row_weights))
             iterate = Iterate(weights[number], np.zeros(rows.height))
             # Multipliers are sure to be feasible only for the same loss and signs of the targets.
             mark = problem.loss, (targets > 0).tobytes()
             if earlier[number] and earlier[number][0] == mark:
                 iterate.multipliers[:] = earlier[number][1]
             reached[number] = mark, iterate.multipliers
-            outcome = self._solve_one(number, problem, iterate, run)
-            if batch.count == 1:
-                self._keep_multipliers(problem, iterate)
-            if outcome.certificate.converged and not self.warm_start:
+            attempt = partial(self._solve_one, problem, iterate, run)
+            result = rows.cluster.surviving(attempt) if isinstance(rows, RemoteRows) else attempt()
+            if problems.decision.n_classes == 2 and problems.is_local:
+                multipliers.append(problem.costs * targets * iterate.multipliers + 0.0)
+            if result.certificate.converged and not self.warm_start:
                 reached[number] = None
-            return outcome
+            return result
 
-        outcomes = solve_each(run, solve, batch.count, batch.rows.entries)
+        results = solve_each(run, solve, len(problems), problems.rows.entries)
         if not self.warm_start and not any(reached):
             del self._cached_resume
-        return weights, outcomes
+        return Solved(weights, results, *multipliers)
 
-    def _keep_multipliers(self, problem: Problem, iterate: Iterate) -> None:
-        """Called where a fit has one problem, for a model that publishes its multipliers."""
-
-    def _starts(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Any]]:
+    def _starts(self, problems: ProblemSet, run: Run) -> tuple[np.ndarray, list[Any]]:
         """Each problem's first weights, and what is known of its multipliers."""
-        shape, nothing = (batch.count, batch.rows.width + 1), [None] * batch.count
-        weights, offsets, earlier = np.zeros(shape), batch.offsets, nothing
+        shape, nothing = (len(problems), problems.rows.width + 1), [None] * len(problems)
+        weights, offsets, earlier = np.zeros(shape), problems.offsets, nothing
         if self.warm_start and hasattr(self, "_cached_resume"):
             weights, offsets, earlier = self._cached_resume
         elif self.warm_start and self.__sklearn_is_fitted__():
@@ -188,7 +227,7 @@ class LinearModel(Estimator):
         if weights.shape != shape:
             return np.zeros(shape), nothing
         weights = weights.copy()
-        weights[:, -1] += weights[:, :-1] @ (batch.offsets - offsets)
+        weights[:, -1] += weights[:, :-1] @ (problems.offsets - offsets)
         weights[:, -1] *= bool(self.fit_intercept)
         return weights, earlier
 
@@ -197,22 +236,24 @@ class LinearModel(Estimator):
         intercept = np.broadcast_to(self.intercept_, len(coef)) / (self._constant() or np.inf)
         return np.column_stack([coef, intercept])
 
-    def _fit_batch(self, batch: Batch, run: Run) -> list[Outcome]:
+    def _fit_problems(self, problems: ProblemSet, run: Run) -> Solved:
         """Solve, and store a row of `coef_` and an entry of `intercept_` for each problem."""
-        weights, outcomes = self._solve(batch, run)
-        self.coef_ = weights[:, :-1] + 0.0
-        self.intercept_ = batch.rows.constant * weights[:, -1] - self.coef_ @ batch.offsets
-        self.certificate_ = worst_of([outcome.certificate for outcome in outcomes])
-        self.n_iter_ = max(outcome.iterations for outcome in outcomes)
-        return outcomes
+        weights, results, _, descent = solved = self._solve(problems, run)
+        coef = weights[:, :-1] + 0.0
+        model = LinearModel(
+            **vars(problems.decision),
+            coef=coef,
+            intercept=problems.rows.constant * weights[:, -1] - coef @ problems.offsets,
+            sgd_weights=descent and descent.latest,
+            sgd_tallies=descent and descent.tallies,
+        )
+        self._adopt(model)
+        self.certificate_ = worst_of([result.certificate for result in results])
+        self.n_iter_ = max(result.iterations for result in results)
+        return solved
 
     def _check_loaded(self) -> None:
-        self._check_arguments()
-        # As in scikit-learn, `coef_` may lack its axis of problems, and `intercept_` be a number.
-        problems = np.shape(self.coef_)[:1] if np.ndim(self.coef_) > 1 else ()
-        check_stored("coef_", self.coef_, (*problems, self.n_features_in_))
-        shape = problems if np.ndim(self.intercept_) and problems else (1,)
-        check_stored("intercept_", np.atleast_1d(self.intercept_), shape)
+        super()._check_loaded()
         if not isinstance(self.certificate_, Certificate):
             raise ValueError("certificate_ is not a certificate")
 

@@ -3,24 +3,38 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, softmax
+from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
-from widemargin import multiclass
-from widemargin.engines.dask.lazy import blockwise
+from widemargin.arguments import ClassWeight, Seed, check_number
+from widemargin.arrays import ColumnLike, RowsLike
+from widemargin.backends.dask.lazy import blockwise
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.mean_loss import MeanLossModel
 from widemargin.linear.regression import LinearRegression
-from widemargin.linear_decision import linear_scores
-from widemargin.problems.calibration import couple
-from widemargin.validation import check_labels, check_number
+from widemargin.models.decision import Decision
+from widemargin.validation import check_labels, check_rows
 
 
 def _is_logistic(model: Any) -> bool:
     if model.loss != "log_loss":
         raise AttributeError("probabilities are only available with loss='log_loss'")
     return True
+
+
+def _encode(y: Any, classes: np.ndarray, n_rows: int) -> np.ndarray:
+    y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    try:
+        return np.array([places[label] for label in y.tolist()], np.intp)
+    except KeyError as unknown:
+        raise ValueError(
+            f"y has the class {unknown}, which partial_fit was not told of: its classes are "
+            f"{classes.tolist()}. Pass all of them as `classes` on the first call."
+        ) from None
 
 
 class LinearClassifier(MeanLossModel, LinearClassification):
@@ -62,13 +76,13 @@ class LinearClassifier(MeanLossModel, LinearClassification):
         tol: float | None = 1e-4,
         max_iter: int = 1000,
         multi_class: str = "ovr",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         batch_size: int = 1,
         learning_rate: str = "auto",
         eta0: float = 0.01,
         average: bool = True,
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -76,68 +90,56 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     ) -> None:
         self._set_arguments(locals())
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: RowsLike,
+        y: ArrayLike,
+        classes: ColumnLike = None,
+        sample_weight: ColumnLike = None,
+    ) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is. The first call needs `classes`."""
         first = not self.__sklearn_is_fitted__()
-        with self._fitting_a_part(X, y=y, sample_weight=sample_weight) as (X, run):
+        with self._fitting(X, y, sample_weight, in_parts=True) as (X, y, sample_weight, run):
             if self.class_weight == "balanced":
                 raise ValueError(
                     "class_weight='balanced' needs all rows at once: give partial_fit a dict."
                 )
-            self._declare(classes, first)
-            codes = self._encode(y, X.shape[0])
-            weights = self._weigh(codes, sample_weight)
+            known = self._declared(classes, first)
+            codes = _encode(y, known, X.shape[0])
+            weights = self._weigh(known, codes, sample_weight)
+            has_weight, scheme = np.bincount(codes, weights, len(known)) > 0, self.multi_class
+            if not first:
+                model = self._fitted_model()
+                has_weight, scheme = has_weight | model.present, model.scheme
             if weights.any():
-                self._fit_codes(X, codes, weights, run)
+                decision = Decision(classes=known, scheme=scheme, has_weight=has_weight)
+                self._fit_codes(X, codes, weights, decision, run)
             elif first:
                 raise ValueError("Every row of the first call to partial_fit has weight zero.")
         return self
 
-    def _declare(self, classes: Any, first: bool) -> None:
+    def _declared(self, classes: Any, first: bool) -> np.ndarray:
         if first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if first:
-            twice = np.tile(np.ravel(classes), 2)  # labels that never repeat would pass for IDs
-            self._set_classes(check_labels(self, twice, len(twice))[0], self.multi_class)
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            return check_labels(self, np.ravel(classes), np.size(classes), may_be_distinct=True)[0]
+        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"classes={np.unique(classes).tolist()} is not the same as on the first call to "
                 f"partial_fit, {self.classes_.tolist()}."
             )
-
-    def _encode(self, y: Any, n_rows: int) -> np.ndarray:
-        y = column_or_1d(y, warn=True)
-        if len(y) != n_rows:
-            raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
-        places = {label: place for place, label in enumerate(self.classes_.tolist())}
-        try:
-            return np.array([places[label] for label in y.tolist()], np.intp)
-        except KeyError as unknown:
-            raise ValueError(
-                f"y has the class {unknown}, which partial_fit was not told of: its classes are "
-                f"{self.classes_.tolist()}. Pass all of them as `classes` on the first call."
-            ) from None
+        return self._fitted_model().classes
 
     @available_if(_is_logistic)
     @blockwise
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: RowsLike) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        scores = linear_scores(self, X)
-        present = self._has_weight
-        if len(present) == 2 and (present.all() or hasattr(self, "_latest")):
-            return expit(np.hstack([-scores, scores]))
-        probabilities = np.zeros((len(scores), len(present)))
-        if self._scheme == "ovr":
-            probabilities[:, present] = softmax(log_expit(scores[:, present]), axis=1)
-        else:
-            first, second = multiclass.class_pairs(len(present))
-            wins = expit(scores[:, present[first] & present[second]]).clip(1e-7, 1 - 1e-7)
-            probabilities[:, present] = couple(wins, int(present.sum())) if wins.size else 1.0
-        return probabilities
+        model = self._fitted_model()
+        return model.probabilities(model.scores(check_rows(self, X, fitting=False)))
 
     @available_if(_is_logistic)
     @blockwise
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: RowsLike) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
@@ -174,7 +176,7 @@ class LinearRegressor(MeanLossModel, LinearRegression):
         eta0: float = 0.01,
         average: bool = True,
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -186,8 +188,8 @@ class LinearRegressor(MeanLossModel, LinearRegression):
         super()._check_arguments()
         check_number("epsilon", self.epsilon, 0, above=self.loss == "huber")
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """One epoch of SGD on these rows, whatever `solver` is."""
-        with self._fitting_a_part(X, y=y, sample_weight=sample_weight) as (X, run):
-            self._fit_targets(X, y, sample_weight, run)
+        with self._fitting(X, y, sample_weight, in_parts=True) as checked:
+            self._fit_targets(*checked)
         return self

@@ -6,19 +6,24 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
-from widemargin.linear.base import Batch, refuse
+from widemargin.arguments import Seed, check_flags, check_number
+from widemargin.arrays import ColumnLike, Matrix, RowsLike, is_sparse
+from widemargin.linear.base import Objective, ProblemSet, Solved, refuse
 from widemargin.linear.regression import LinearRegression
+from widemargin.native.rows import Rows
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
-from widemargin.solvers.linear.exact import solve_exactly
+from widemargin.solvers.linear.cluster import ClusterGroups
+from widemargin.solvers.linear.exact import MOST_REMOTE_GRAM_FEATURES, solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
+from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.ridge import ClosedForm, has_closed_form
-from widemargin.solvers.linear.rows import Rows, multiply
+from widemargin.solvers.linear.rows import multiply
 from widemargin.solvers.linear.tasks import single_threaded_blas
-from widemargin.validation import Matrix, check_flags, check_number, check_targets
+from widemargin.validation import check_targets
 
 
 class _LeastSquares(MultiOutputMixin, LinearRegression):
@@ -29,8 +34,8 @@ class _LeastSquares(MultiOutputMixin, LinearRegression):
         check_flags(self, "copy_X")  # X is never changed, which either value allows
         refuse(self, "positive", (False,), "the weights cannot be held to one sign")
 
-    def _fit_targets(self, X: Matrix, y: Any, sample_weight: Any, run: Run) -> None:
-        if sp.issparse(y):
+    def _fit_targets(self, X: Matrix | ClusterGroups, y: Any, sample_weight: Any, run: Run) -> None:
+        if is_sparse(y):
             raise TypeError("y is sparse, but dense targets are required. Use y.toarray().")
         y = None if y is None else np.asarray(y)
         several = y is not None and y.ndim == 2 and y.size > 0
@@ -40,12 +45,10 @@ class _LeastSquares(MultiOutputMixin, LinearRegression):
                 f"alpha has {np.size(self.alpha)} values, but y has {len(columns)} targets."
             )
         self._report(self._fit_columns(X, columns, sample_weight, run))
-        if len(columns) == 1:
-            self.coef_ = self.coef_[0]
         if not several or not self.fit_intercept:
             self.intercept_ = self.intercept_[0]
 
-    def _report(self, outcomes: list[Outcome]) -> None:
+    def _report(self, results: list[LinearResult]) -> None:
         raise NotImplementedError
 
 
@@ -74,7 +77,7 @@ class Ridge(_LeastSquares):
         tol: float = 1e-4,
         solver: str = "auto",
         positive: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -95,35 +98,36 @@ class Ridge(_LeastSquares):
         if self.max_iter is not None:
             check_number("max_iter", self.max_iter, 1, whole=True)
 
-    def _problem(
-        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
-    ) -> Problem:
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
         alpha = np.ravel(self.alpha)[number % np.size(self.alpha)]
         penalty = Penalty.named("l2", 2 * alpha, 0.0, self.fit_intercept)
-        return Problem(rows, targets, 2 * weights, losses.make("squared_error"), penalty)
+        return Objective(2 * weights, losses.make("squared_error"), penalty)
 
-    def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
+    def _solve(self, problems: ProblemSet, run: Run) -> Solved:
         self.solver_ = self.solver
-        if self.solver == "auto":
-            self.solver_ = "cholesky" if has_closed_form(batch.rows, run) else "iterative"
-        return super()._solve(batch, run)
+        if not problems.is_local:
+            is_narrow = problems.rows.width <= MOST_REMOTE_GRAM_FEATURES
+            self.solver_ = "cholesky" if is_narrow else "iterative"
+        elif self.solver == "auto":
+            self.solver_ = "cholesky" if has_closed_form(problems.rows, run) else "iterative"
+        return super()._solve(problems, run)
 
-    def _starts(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Any]]:
+    def _starts(self, problems: ProblemSet, run: Run) -> tuple[np.ndarray, list[Any]]:
         """The closed form is the start, which the exact solver certifies or refines."""
-        if self.solver_ == "iterative":
-            return super()._starts(batch, run)
-        targets = np.column_stack([batch.pose(number)[1] for number in range(batch.count)])
-        alphas = np.broadcast_to(np.ravel(self.alpha), batch.count)
-        weights = np.zeros((batch.count, batch.rows.width + 1))
+        if self.solver_ == "iterative" or not problems.is_local:
+            return super()._starts(problems, run)
+        targets = np.column_stack([column for _, column in problems.targets])
+        alphas = np.broadcast_to(np.ravel(self.alpha), len(problems))
+        weights = np.zeros((len(problems), problems.rows.width + 1))
         with single_threaded_blas(), np.errstate(all="ignore"), suppress(OutOfTime):
-            form = ClosedForm(batch.rows, batch.weights, run)
+            form = ClosedForm(problems.rows, problems.weights, run)
             for alpha in set(alphas):
                 chosen = alphas == alpha
                 weights[chosen] = form.solve(targets[:, chosen], alpha, self.solver == "svd").T
-        return weights, [None] * batch.count
+        return weights, [None] * len(problems)
 
-    def _solve_one(self, number: int, problem: Problem, iterate: Iterate, run: Run) -> Outcome:
-        if iterate.weights.any():
+    def _solve_one(self, problem: LinearProblem, iterate: Iterate, run: Run) -> LinearResult:
+        if iterate.weights.any() and isinstance(problem.rows, Rows):
             multiply(problem.rows, iterate.weights, iterate.multipliers)
             np.subtract(problem.targets, iterate.multipliers, out=iterate.multipliers)
         # The weights' error is about the gap's root, and `tol` bounds the former in scikit-learn.
@@ -131,10 +135,10 @@ class Ridge(_LeastSquares):
         certificate, iterations = solve_exactly(problem, iterate, aim, self.max_iter or 1000, run)
         if certificate.gap is not None and certificate.gap <= self.tol:
             certificate = dataclasses.replace(certificate, converged=True, status="optimal")
-        return Outcome(certificate, iterations)
+        return LinearResult(certificate, iterations)
 
-    def _report(self, outcomes: list[Outcome]) -> None:
-        self.n_iter_ = np.array([max(outcome.iterations, 1) for outcome in outcomes])
+    def _report(self, results: list[LinearResult]) -> None:
+        self.n_iter_ = np.array([max(result.iterations, 1) for result in results])
 
 
 class Lasso(_LeastSquares):
@@ -161,7 +165,7 @@ class Lasso(_LeastSquares):
         tol: float = 1e-4,
         warm_start: bool = False,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         selection: str = "cyclic",
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -175,25 +179,23 @@ class Lasso(_LeastSquares):
         refuse(self, "precompute", (False, True), "pass True, and the Gram matrix is computed")
         refuse(self, "selection", ("cyclic",), "the optimum does not depend on it")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None, check_input: bool = True
+    ) -> Self:
         """Fit to the rows of X and their targets y. The input is always checked."""
         if not check_input:
             raise ValueError("Lasso does not implement check_input=False: checking costs little.")
         return super().fit(X, y, sample_weight)
 
-    def _problem(
-        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
-    ) -> Problem:
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
         penalty = Penalty.named("l1", self.alpha, 1.0, self.fit_intercept)
-        return Problem(
-            rows, targets, weights / weights.sum(), losses.make("squared_error"), penalty
-        )
+        return Objective(weights / weights.sum(), losses.make("squared_error"), penalty)
 
-    def _solve_one(self, number: int, problem: Problem, iterate: Iterate, run: Run) -> Outcome:
+    def _solve_one(self, problem: LinearProblem, iterate: Iterate, run: Run) -> LinearResult:
         return solve_exactly(problem, iterate, self.tol, self.max_iter, run, gram=self.precompute)
 
-    def _report(self, outcomes: list[Outcome]) -> None:
-        counts = [outcome.iterations for outcome in outcomes]
+    def _report(self, results: list[LinearResult]) -> None:
+        counts = [result.iterations for result in results]
         gaps = [
             np.nan if p.primal is None else p.primal - (p.dual or 0)
             for p in self.certificate_.parts

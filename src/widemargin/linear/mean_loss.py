@@ -1,28 +1,20 @@
 """What `LinearClassifier` and `LinearRegressor` share: their objective, and the choice of SGD."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
 import numpy as np
 from sklearn.utils import check_random_state
 
+from widemargin.arguments import Seed, check_choice, check_flags, check_number
+from widemargin.arrays import check_stored
 from widemargin.certificate import Certificate
-from widemargin.linear.base import Batch, LinearModel
+from widemargin.linear.base import LinearEstimator, Objective, ProblemSet, Solved
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import losses, sgd
 from widemargin.solvers.linear.penalty import PENALTIES, Penalty
-from widemargin.solvers.linear.problem import Outcome, Problem
-from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.problem import LinearProblem, LinearResult
 from widemargin.solvers.linear.tasks import solve_each
-from widemargin.validation import Matrix, check_choice, check_flags, check_number, check_stored
-
-_SGD_STATE = ("_latest", "_tallies")
 
 
-class MeanLossModel(LinearModel):
-    """`_latest` and `_tallies` hold the state of SGD, in a row for each problem."""
-
+class MeanLossModel(LinearEstimator):
     loss: str
     penalty: str | None
     alpha: float
@@ -33,9 +25,8 @@ class MeanLossModel(LinearModel):
     eta0: float
     average: bool
     shuffle: bool
-    random_state: Any
+    random_state: Seed
     _task: str
-    _streaming = False  # true during `partial_fit`
 
     def _check_arguments(self) -> None:
         check_choice("solver", self.solver, ("auto", "sgd"))
@@ -54,20 +45,10 @@ class MeanLossModel(LinearModel):
             check_number("tol", self.tol, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
 
-    @contextmanager
-    def _fitting_a_part(self, X: Any, **columns: Any) -> Iterator[tuple[Matrix, Run]]:
-        """`_fitting`, for `partial_fit`."""
-        with self._fitting(X, not self.__sklearn_is_fitted__(), **columns) as checked:
-            self._streaming = True
-            yield checked
-            del self._streaming
-
-    def _problem(
-        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
-    ) -> Problem:
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
         loss = losses.make(self.loss, getattr(self, "epsilon", 0.0))
         penalty = Penalty.named(self.penalty, self.alpha, self.l1_ratio, self.fit_intercept)
-        return Problem(rows, targets, weights / weights.sum(), loss, penalty)
+        return Objective(weights / weights.sum(), loss, penalty)
 
     def _shifts_freely(self) -> bool:
         return super()._shifts_freely() and not self._by_sgd()
@@ -75,46 +56,43 @@ class MeanLossModel(LinearModel):
     def _by_sgd(self) -> bool:
         return self.solver == "sgd" or self._streaming
 
-    def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
+    def _solve(self, problems: ProblemSet, run: Run) -> Solved:
         if not self._by_sgd():
-            for name in _SGD_STATE:
-                self.__dict__.pop(name, None)
-            return super()._solve(batch, run)
-        descents = self._descents(batch, run)
+            return super()._solve(problems, run)
+        descents = self._descents(problems, run)
         if not self._streaming:
-            self._cached_resume = descents.weights, batch.offsets, [None] * batch.count
-        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=batch.count)
+            self._cached_resume = descents.weights, problems.offsets, [None] * len(problems)
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=len(problems))
         tol, epochs = (None, 1) if self._streaming else (self.tol, self.max_iter)
 
-        def solve(number: int, run: Run) -> Outcome:
-            rows, targets, weights = batch.part(number)
+        def solve(number: int, run: Run) -> LinearResult:
+            rows, targets, weights = problems.part(number)
             if not len(targets):
-                return Outcome(Certificate(False, "sgd", None, 0.0, None, None), 1)
+                return LinearResult(Certificate(False, "sgd", None, 0.0, None, None), 1)
             descent = sgd.Descent(*(part[number] for part in descents))
             seed = int(seeds[number] + descent.tallies[sgd.STEPS]) if self.shuffle else None
             sizes = float(self.eta0), min(int(self.batch_size), rows.height)
             plan = sgd.Plan(self.learning_rate, *sizes, bool(self.average), seed)
-            problem = self._problem(number, rows, targets, weights)
+            problem = LinearProblem(rows, targets, *self._objective(number, weights))
             return sgd.descend(problem, descent, plan, tol, epochs, run)
 
-        outcomes = solve_each(run, solve, batch.count, batch.rows.entries)
+        results = solve_each(run, solve, len(problems), problems.rows.entries)
         self.__dict__.pop("_cached_resume", None)
-        _, self._latest, self._tallies = descents
-        return descents.weights, outcomes
+        return Solved(descents.weights, results, descent=descents)
 
-    def _descents(self, batch: Batch, run: Run) -> sgd.Descent:
+    def _descents(self, problems: ProblemSet, run: Run) -> sgd.Descent:
         """A copy of where SGD stands, in a row for each problem."""
-        weights = self._starts(batch, run)[0]
+        weights = self._starts(problems, run)[0]
         if self._streaming and self.__sklearn_is_fitted__():
             weights = self._stored_weights()
         going_on = (self._streaming or self.warm_start) and not hasattr(self, "_cached_resume")
-        if going_on and hasattr(self, "_latest") and self._latest.shape == weights.shape:
-            return sgd.Descent(weights, self._latest.copy(), self._tallies.copy())
-        return sgd.Descent(weights, weights.copy(), np.zeros((batch.count, sgd.TALLIES)))
+        model = getattr(self, "_model", None)
+        if going_on and model and np.shape(model.sgd_weights) == weights.shape:
+            return sgd.Descent(weights, model.sgd_weights.copy(), model.sgd_tallies.copy())
+        return sgd.Descent(weights, weights.copy(), np.zeros((len(problems), sgd.TALLIES)))
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        if any(hasattr(self, name) for name in _SGD_STATE):
-            count = len(np.atleast_2d(self.coef_))
-            check_stored("_latest", self._latest, (count, self.n_features_in_ + 1))
-            check_stored("_tallies", self._tallies, (count, sgd.TALLIES))
+        if (model := self._fitted_model()).sgd_weights is not None:
+            check_stored("sgd_weights", model.sgd_weights, (model.n_problems, model.n_features + 1))
+            check_stored("sgd_tallies", model.sgd_tallies, (model.n_problems, sgd.TALLIES))

@@ -1,11 +1,10 @@
 """Drop-ins for scikit-learn's `LinearSVC` and `LinearSVR`."""
 
-from typing import Any
-
 import numpy as np
 
+from widemargin.arguments import ClassWeight, Seed, check_choice, check_flags, check_number
 from widemargin.errors import warn
-from widemargin.linear.base import Batch, LinearModel, refuse
+from widemargin.linear.base import LinearEstimator, Objective, ProblemSet, Solved, refuse
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.regression import LinearRegression
 from widemargin.multiclass import SCHEMES
@@ -14,12 +13,10 @@ from widemargin.solvers.linear import losses
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.intercept import freeing_halves_objective
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
-from widemargin.solvers.linear.rows import Rows
-from widemargin.validation import check_choice, check_flags, check_number
+from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 
 
-class _LinearSVM(LinearModel):
+class _LinearSVM(LinearEstimator):
     """Minimises penalty + C·Σ loss."""
 
     C: float
@@ -43,37 +40,37 @@ class _LinearSVM(LinearModel):
             self.fit_intercept * (self.intercept_scaling if self.penalize_intercept else 1)
         )
 
-    def _problem(
-        self, number: int, rows: Rows, targets: np.ndarray, weights: np.ndarray
-    ) -> Problem:
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
         loss = losses.make(self.loss, getattr(self, "epsilon", 0.0))
         penalty = Penalty.named(getattr(self, "penalty", "l2"), 1.0, 0.0, self._shifts_freely())
-        return Problem(rows, targets, float(self.C) * weights, loss, penalty)
+        return Objective(float(self.C) * weights, loss, penalty)
 
-    def _solve_one(self, number: int, problem: Problem, iterate: Iterate, run: Run) -> Outcome:
+    def _solve_one(self, problem: LinearProblem, iterate: Iterate, run: Run) -> LinearResult:
         dual = None if self.dual == "auto" else bool(self.dual)
         return solve_exactly(problem, iterate, self.tol, self.max_iter, run, descent_first=dual)
 
-    def _fit_batch(self, batch: Batch, run: Run) -> list[Outcome]:
-        outcomes = super()._fit_batch(batch, run)
-        self.intercept_ = self.intercept_ if self.fit_intercept else 0.0  # scikit-learn's form
-        return outcomes
+    def _fit_problems(self, problems: ProblemSet, run: Run) -> Solved:
+        solved = super()._fit_problems(problems, run)
+        if not self.fit_intercept:
+            self.intercept_ = 0.0  # scikit-learn's form
+        elif self.penalize_intercept and problems.is_local:
+            self._warn_of_intercept(problems, solved, run)
+        return solved
 
-    def _solve(self, batch: Batch, run: Run) -> tuple[np.ndarray, list[Outcome]]:
-        weights, outcomes = super()._solve(batch, run)
-        # The problem with the largest objective speaks for all.
-        primals = [outcome.certificate.primal or 0.0 for outcome in outcomes]
+    def _warn_of_intercept(self, problems: ProblemSet, solved: Solved, run: Run) -> None:
+        """The problem with the largest objective speaks for all."""
+        primals = [result.certificate.primal or 0.0 for result in solved.results]
         worst = primals.index(max(primals))
-        if self.fit_intercept and self.penalize_intercept and primals[worst]:
-            problem = self._problem(worst, *batch.part(worst))
-            converged = outcomes[worst].certificate.converged
-            if converged and freeing_halves_objective(problem, weights[worst], primals[worst], run):
-                warn(
-                    f"The intercept's penalty dominates this {type(self).__name__}: a free "
-                    "intercept would more than halve the objective. Set penalize_intercept=False, "
-                    "or centre the data."
-                )
-        return weights, outcomes
+        if not (primals[worst] and solved.results[worst].certificate.converged):
+            return
+        rows, targets, weights = problems.part(worst)
+        problem = LinearProblem(rows, targets, *self._objective(worst, weights))
+        if freeing_halves_objective(problem, solved.weights[worst], primals[worst], run):
+            warn(
+                f"The intercept's penalty dominates this {type(self).__name__}: a free "
+                "intercept would more than halve the objective. Set penalize_intercept=False, "
+                "or centre the data."
+            )
 
 
 class LinearSVC(_LinearSVM, LinearClassification):
@@ -104,9 +101,9 @@ class LinearSVC(_LinearSVM, LinearClassification):
         multi_class: str = "ovr",
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_iter: int = 1000,
         penalize_intercept: bool = True,
         warm_start: bool = False,
@@ -141,7 +138,7 @@ class LinearSVR(_LinearSVM, LinearRegression):
         intercept_scaling: float = 1.0,
         dual: str | bool = "auto",
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_iter: int = 1000,
         penalize_intercept: bool = True,
         warm_start: bool = False,

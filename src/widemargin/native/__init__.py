@@ -1,1 +1,1 @@
-"""What compiled code stands on: the decorator, SIMD vectors and threads."""
+"""What compiled code stands on: decorators, rows, SIMD vectors and threads."""

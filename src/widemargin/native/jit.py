@@ -53,6 +53,17 @@ def lean(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
+    """A `lean` function that runs once a row, where a call would cost more than a short row."""
+    return numba.njit(forceinline=True, **LEAN_OPTIONS)(function)
+
+
+def inlined_reduction(function: Callable[..., Any]) -> Any:
+    """Like `inlined`, but sums may be regrouped, so that they vectorise."""
+    options = LEAN_OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return numba.njit(forceinline=True, **options)(function)
+
+
+def pasted(function: Callable[..., Any]) -> Any:
     """Pasted into its one caller. Each level of real calls compiles all those below it again."""
     return numba.njit(inline="always")(function)
 

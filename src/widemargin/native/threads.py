@@ -1,24 +1,28 @@
 """Threads for compiled code: balanced by tickets, and stoppable by Ctrl-C.
 
-A *task loop* is a compiled function `loop(tickets, *arguments)` that calls `take_ticket` until it
-gets -1, and does the task of each number that it draws. Tasks write to separate places, so the
-result does not depend on which thread drew which. A task should last well under a second.
+A *task loop* is a compiled function `loop(tickets, *arguments)` that does the task of each number
+in `draw_tickets(tickets)`. Tasks write to separate places, so the result does not depend on which
+thread drew which. A task should last well under a second.
 """
 
+import itertools
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from widemargin.native.jit import helper
+from widemargin.native.jit import lean
+
+Result = TypeVar("Result")
 
 # In processor cycles, roughly. Waking a thread is not worth it below the first. Above the second,
 # the caller only waits, since compiled code would keep it from seeing Ctrl-C.
@@ -38,11 +42,13 @@ def _fetch_and_increment(context: Any, counter: Any) -> Any:
     return types.int64(counter), generate
 
 
-@helper
-def take_ticket(tickets: np.ndarray) -> int:
-    """The number of the next task that no thread has taken, or -1."""
+@lean  # a generator that counted references would leak them
+def draw_tickets(tickets: np.ndarray) -> Iterator[int]:
+    """The numbers of tasks that no other thread has drawn, until none is left."""
     ticket = _fetch_and_increment(tickets)
-    return ticket if ticket < tickets[1] else -1
+    while ticket < tickets[1]:
+        yield ticket
+        ticket = _fetch_and_increment(tickets)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -69,7 +75,7 @@ class Threads:
     """The threads of one fit or prediction. None outlives the `with` block, so forking is safe.
 
     `watch` is called before and during long work, which it may end by raising. `is_cancelled` is
-    true while the tasks that have begun are waited for, after that or after Ctrl-C.
+    true while the tasks that have begun are waited for, after that, an error or Ctrl-C.
     """
 
     def __init__(self, n_jobs: int | None) -> None:
@@ -89,6 +95,9 @@ class Threads:
         if self._pool is not None:
             self._pool.shutdown()
             self._pool = None
+            for thread in threading.enumerate():  # the pool misses one that Ctrl-C caught starting
+                if thread.name.startswith(f"widemargin-{id(self)}_") and thread.is_alive():
+                    thread.join()
 
     def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> None:
         """Do `tasks` tasks of a task loop, which together cost about `cycles`."""
@@ -100,7 +109,7 @@ class Threads:
         if others <= 0:
             loop(tickets, *arguments)
             return
-        self._pool = self._pool or ThreadPoolExecutor(self.count, "widemargin")
+        self._pool = self._pool or ThreadPoolExecutor(self.count, f"widemargin-{id(self)}")
         running = []
         try:
             for _ in range(others):
@@ -111,8 +120,33 @@ class Threads:
                 self.watch()
         except BaseException:
             tickets[1], self.is_cancelled = 0, True
-            wait(running)
+            self.__exit__()
             self.is_cancelled = False
             raise
         for future in running:
             future.result()
+
+    def map(
+        self, task: Callable[[int], Result], count: int, cycles: float, width: int | None = None
+    ) -> list[Result]:
+        """`task(number)` for each number below `count`, at most `width` at a time.
+
+        Python functions gain only while they are in compiled code or in BLAS.
+        """
+        results: list[Any] = [None] * count
+        numbers, errors = itertools.count(), []
+
+        def loop(tickets: np.ndarray) -> None:
+            try:
+                with np.errstate(all="ignore"):  # solvers test for overflow themselves
+                    while not self.is_cancelled and (number := next(numbers)) < count:
+                        results[number] = task(number)
+            except BaseException as error:
+                errors.append(error)
+                self.is_cancelled = True
+
+        self.run(loop, min(count, width or count), cycles)
+        self.is_cancelled = False
+        if errors:
+            raise errors[0]
+        return results

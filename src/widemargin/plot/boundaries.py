@@ -6,11 +6,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from sklearn.base import is_classifier, is_regressor
 
+from widemargin.arguments import check_number
+from widemargin.arrays import as_array
 from widemargin.plot import style
 from widemargin.plot.plane import Plane, normal_plane, own_plane, principal_plane
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import Subject, as_column, label_codes
-from widemargin.validation import as_array, check_number
 
 ON_MARGIN = 1e-3
 SHADE = 0.16

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.arguments import check_choice, check_number
 from widemargin.inspection.margins import margins
 from widemargin.plot import style
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import label_codes
-from widemargin.validation import check_choice, check_number
 
 Loss = Callable[[np.ndarray], np.ndarray]
 

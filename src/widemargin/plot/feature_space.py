@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.arrays import as_array
 from widemargin.plot import style
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import Subject, as_column, feature_names
-from widemargin.validation import as_array, as_rows
+from widemargin.validation import as_rows
 
 
 def lift(

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, svds
 
+from widemargin.arrays import Matrix, is_sparse
 from widemargin.plot.style import Axes, padded
-from widemargin.validation import Matrix
 
 GRID_CELLS = 200_000_000  # of all points of a grid together; wide data gets a coarser one
 BLOCK_CELLS = 4_000_000
@@ -58,7 +57,7 @@ def own_plane(rows: np.ndarray, names: list[str]) -> Plane:
 def principal_plane(rows: Matrix, *, standardise: bool = False) -> Plane:
     """Through the mean, along the two directions in which the rows vary most."""
     mean, scale = np.asarray(rows.mean(axis=0)).ravel(), np.ones(rows.shape[1])
-    if standardise and not sp.issparse(rows):
+    if standardise and not is_sparse(rows):
         scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
     directions = _widest(rows, mean, lambda vector: vector / scale, 2)
     points = rows @ (directions / scale).T - mean @ (directions / scale).T
@@ -96,7 +95,7 @@ def _widest(
         return symmetric(rows.T @ vector - mean * vector.sum())
 
     chance = np.random.default_rng(0)
-    if not backward(forward(chance.normal(size=width))).any():
+    if not backward(forward(chance.standard_normal(int(width)))).any():
         return np.eye(count, width)
     operator = LinearOperator((n_rows + count, width), forward, backward, dtype=np.float64)
     _, singular, directions = svds(operator, count, v0=chance.normal(size=min(operator.shape)))

@@ -8,10 +8,11 @@ import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.multiclass import class_pairs
 from widemargin.plot.style import literal
 from widemargin.table import TableModel
-from widemargin.validation import Matrix, as_array, as_rows
+from widemargin.validation import as_rows
 
 
 def feature_names(X: Any, width: int) -> list[str]:
@@ -122,7 +123,7 @@ class Subject:
 
     def _like_the_rows(self, points: Matrix) -> Any:
         if self._table is None:
-            return sp.csr_matrix(points) if sp.issparse(self.rows) else points
+            return sp.csr_matrix(points) if is_sparse(self.rows) else points
         return type(self._table)(points, columns=self._table.columns)
 
     def _transformed(self, points: Matrix) -> Any:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.arguments import check_choice, check_number
 from widemargin.discriminant import Trace
+from widemargin.estimator import model_of
 from widemargin.multiclass import class_pairs
 from widemargin.plot import style
 from widemargin.plot.boundaries import draw_rows
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import Subject, label_codes
-from widemargin.validation import check_choice, check_number
 
 
 def trace(model: Any, *, show: str = "errors", ax: Axes | None = None) -> Axes:
@@ -30,7 +31,7 @@ def trace(model: Any, *, show: str = "errors", ax: Axes | None = None) -> Axes:
     check_choice("show", show, ("errors", "criterion"))
     traces = _traces(model)
     labels = [style.literal(label) for label in model.classes_]
-    if model._scheme == "ovr":
+    if model_of(model).scheme == "ovr":
         names = [f"class {label} against the rest" for label in labels]
     else:
         pairs = zip(*class_pairs(len(labels)), strict=True)

@@ -3,8 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.problems.columns import squeeze
-from widemargin.validation import Matrix
+from widemargin.arrays import Matrix, squeeze
 
 ROUNDING = 1e-13
 

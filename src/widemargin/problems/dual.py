@@ -27,7 +27,9 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class DualProblem:
+    """One instance of the programme. Each array has an entry for each variable."""
+
     rows: np.ndarray  # of each variable, in ascending order
     target: np.ndarray
     lower: np.ndarray
@@ -36,11 +38,7 @@ class Problem:
     group: np.ndarray | None = None  # the nu forms have two: False and True
     known: Point | None = None  # any point near the start, from which residuals are cheap to update
     is_hard: bool = False  # whether a bound is infinite
-
-    @property
-    def has_twins(self) -> bool:
-        """Whether each row has two variables, next to each other, as in regression."""
-        return len(self.rows) > 1 and self.rows[0] == self.rows[1]
+    two_variables_per_row: bool = False  # next to each other, as in regression
 
     def group_masks(self) -> list[np.ndarray]:
         if self.group is None:
@@ -57,8 +55,8 @@ class Solution:
     certificate: Certificate
 
 
-def conclude(
-    problem: Problem, point: Point, violation: float, iterations: int, status: str, convex: bool
+def build_solution(
+    problem: DualProblem, point: Point, violation: float, iterations: int, status: str, convex: bool
 ) -> Solution:
     """Read the offsets and the certificate off a verified point."""
     group = np.zeros(len(point.beta), bool) if problem.group is None else problem.group
@@ -80,7 +78,10 @@ def conclude(
 
 
 def unverified(
-    problem: Problem, beta: np.ndarray, residuals_of: Callable[[np.ndarray], np.ndarray], steps: int
+    problem: DualProblem,
+    beta: np.ndarray,
+    residuals_of: Callable[[np.ndarray], np.ndarray],
+    steps: int,
 ) -> Solution:
     """A point that there is no time to verify. Its offsets come from a few of its variables."""
     is_free = (problem.lower < beta) & (beta < problem.upper)

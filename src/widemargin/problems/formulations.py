@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.problems.dual import Problem, Solution
+from widemargin.problems.dual import DualProblem, Solution
 
 
 class Function(NamedTuple):
@@ -20,26 +20,26 @@ class Function(NamedTuple):
 
 def _boxed(
     rows: np.ndarray, target: np.ndarray, signs: np.ndarray, C: float, weights: np.ndarray
-) -> Problem:
+) -> DualProblem:
     """Each β lies between 0 and sign · C · w."""
     limits = signs * (C * weights if np.inf > C else np.where(weights > 0, C, 0.0))
     start = np.zeros(len(rows))
     lower, upper = np.minimum(limits, start), np.maximum(limits, start)
     is_hard = bool(np.count_nonzero(np.isinf(limits)))
-    return Problem(rows, target, lower, upper, start, is_hard=is_hard)
+    return DualProblem(rows, target, lower, upper, start, is_hard=is_hard)
 
 
-def _poured(total: float, room: np.ndarray) -> np.ndarray:
-    """`total`, filling each place in turn."""
+def fill_greedily(total: float, room: np.ndarray) -> np.ndarray:
+    """Share out `total` by filling each place to its `room` in turn."""
     return np.clip(total - (room.cumsum() - room), 0, room)
 
 
-def c_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, C: float) -> Problem:
+def c_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, C: float) -> DualProblem:
     """min ½‖f‖² + C Σ w max(0, 1 - y f).   Dual: t = y, 0 <= y β <= C w, Σβ = 0."""
     return _boxed(rows, signs, signs, C, weights)
 
 
-def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) -> Problem:
+def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) -> DualProblem:
     """min ½‖f‖² - ν ρ Σw + Σ w max(0, ρ - y f).   Dual: t = 0, 0 <= y β <= w, and each class's
     |β| sums to ν Σw / 2. A smaller class, as in a fold, caps that sum."""
     is_negative = signs < 0
@@ -47,31 +47,32 @@ def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) 
     total = min(nu * weights.sum() / 2, sides[0].sum(), sides[1].sum())
     if not total:
         return c_svc(rows, signs, weights, 1.0)
-    start = _poured(total, sides[0]) - _poured(total, sides[1])
+    start = fill_greedily(total, sides[0]) - fill_greedily(total, sides[1])
     problem = _boxed(rows, np.zeros(len(rows)), signs, 1.0, weights)
     return replace(problem, start=start, group=is_negative)
 
 
-def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> Problem:
+def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> DualProblem:
     """min ½‖f‖² + C Σ w max(0, |y - f| - ε).   Dual: each row has 0 <= β <= C w with t = y - ε,
     and -C w <= β <= 0 with t = y + ε; Σβ = 0."""
     rows, signs = np.repeat(np.arange(len(y)), 2), np.tile([1.0, -1.0], len(y))
-    return _boxed(rows, y[rows] - epsilon * signs, signs, C, weights[rows])
+    problem = _boxed(rows, y[rows] - epsilon * signs, signs, C, weights[rows])
+    return replace(problem, two_variables_per_row=True)
 
 
-def nu_svr(y: np.ndarray, weights: np.ndarray, C: float, nu: float) -> Problem:
+def nu_svr(y: np.ndarray, weights: np.ndarray, C: float, nu: float) -> DualProblem:
     """The same, plus C ν ε Σw, with ε free.   Dual: t = y, and each half sums to ±C ν Σw / 2."""
     problem = epsilon_svr(y, weights, C, 0.0)
-    half = _poured(C * nu * weights.sum() / 2, C * weights)
+    half = fill_greedily(C * nu * weights.sum() / 2, C * weights)
     start = np.column_stack([half, -half]).ravel()
     return replace(problem, start=start, group=np.tile([False, True], len(y)))
 
 
-def one_class(weights: np.ndarray, nu: float) -> Problem:
+def one_class(weights: np.ndarray, nu: float) -> DualProblem:
     """min ½‖f‖² + ν b Σw + Σ w max(0, -f).   Dual: t = 0, 0 <= β <= w, Σβ = ν Σw."""
     n = len(weights)
     problem = _boxed(np.arange(n), np.zeros(n), np.ones(n), 1.0, weights)
-    return replace(problem, start=_poured(nu * weights.sum(), weights))
+    return replace(problem, start=fill_greedily(nu * weights.sum(), weights))
 
 
 def nu_margin(solution: Solution) -> float:
@@ -99,7 +100,7 @@ def regressor_function(solution: Solution) -> Function:
     return Function(1.0, sum(solution.offsets) / len(solution.offsets))
 
 
-def one_class_function(problem: Problem, largest_value: float, solution: Solution) -> Function:
+def one_class_function(problem: DualProblem, largest_value: float, solution: Solution) -> Function:
     """Rows on the boundary score 0 only to within tol. Move it so that they are inside."""
     beta, residual, _ = solution.point
     outermost = residual[beta < problem.upper].max(initial=solution.offsets[0])

@@ -9,10 +9,10 @@ import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
+from widemargin.arrays import Matrix, is_sparse
 from widemargin.native.jit import compiled, helper
-from widemargin.validation import Matrix
+from widemargin.native.rows import Rows, column_of, wrap
 
 
 @dataclass(frozen=True)
@@ -93,15 +93,14 @@ def _sort(
 
 
 def hash_rows(X: Matrix) -> np.ndarray:
-    if sp.issparse(X):
-        return _hash_sparse(X.data.view(np.uint64), X.indices, X.indptr)
-    return _hash_dense(X.view(np.uint64))
+    rows = wrap(X)
+    return _hash_rows(rows, rows.values.view(np.uint64))
 
 
 def _differ(X: Matrix, these: np.ndarray, those: np.ndarray) -> np.ndarray:
     if not len(these):
         return np.zeros(0, bool)
-    if sp.issparse(X):
+    if is_sparse(X):
         return np.diff((X[these] != X[those]).indptr) > 0
     return _differ_dense(X, these, those)
 
@@ -115,22 +114,13 @@ def _hash_entry(column: int, bits: int) -> np.uint64:
 
 
 @compiled
-def _hash_dense(bits: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(bits), np.uint64)
-    for i in range(len(bits)):
-        total = np.uint64(0)
-        for column in range(bits.shape[1]):
-            total += _hash_entry(column, bits[i, column])
-        hashes[i] = total
-    return hashes
-
-
-@compiled
-def _hash_sparse(bits: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> np.ndarray:
-    hashes = np.zeros(len(indptr) - 1, np.uint64)
+def _hash_rows(rows: Rows, bits: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(rows.starts) - 1, np.uint64)
     for i in range(len(hashes)):
-        for entry in range(indptr[i], indptr[i + 1]):
-            hashes[i] += _hash_entry(indices[entry], bits[entry])
+        total, start = np.uint64(0), rows.starts[i]
+        for entry in range(start, rows.starts[i + 1]):
+            total += _hash_entry(column_of(rows, start, entry), bits[entry])
+        hashes[i] = total
     return hashes
 
 
@@ -170,21 +160,13 @@ def _fill_copies(
     return origins[:count], places[:count], shares[:count]
 
 
-def entry_variance(X: Matrix, training: TrainingSet) -> float:
-    """The variance of all entries, where a row of weight k counts k times."""
-    width = X.shape[1]
-    if sp.issparse(X):
-        values, starts = X.data, X.indptr.astype(np.int64)
-    else:
-        values, starts = X.ravel(), np.arange(len(X) + 1) * width
-    return _entry_variance(values, starts, width, training.rows, training.weights)
-
-
 @compiled
-def _entry_variance(
-    values: np.ndarray, starts: np.ndarray, width: int, rows: np.ndarray, weights: np.ndarray
-) -> float:
-    """Two passes, for large offsets. Zeros count apart, so that storing them changes no bit."""
+def entry_variance(X: Rows, rows: np.ndarray, weights: np.ndarray) -> float:
+    """The variance of all entries of X[rows], where a row of weight k counts k times.
+
+    Two passes, for large offsets. Zeros count apart, so that storing them changes no bit.
+    """
+    values, _, starts, width, _ = X
     mean = count = squares = 0.0
     for i in range(len(rows)):
         total = 0.0

@@ -8,26 +8,26 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.certificate import Certificate
-from widemargin.estimator import Estimator
+from widemargin.arrays import RowsLike
+from widemargin.estimator import check_state
 from widemargin.selection.study import Study
-from widemargin.svm.base import KernelMachine
-from widemargin.svm.kernel_choice import is_precomputed
+from widemargin.svm.base import TakesKernel
 from widemargin.validation import warn_if_misaligned
 
 
-class Chooser(Estimator):
+def _of_chosen_model(name: str) -> Any:
+    def get(chooser: "Chooser") -> Any:
+        check_is_fitted(chooser)
+        return getattr(chooser._chosen_model(), name)
+
+    return property(get, doc="That of the chosen model.")
+
+
+class Chooser(TakesKernel):
     """Arguments that the plain model has too are passed on to it."""
 
-    kernel: Any
     _plain: Any  # its class
     __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters do
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
 
     def _new_model(self, **settings: Any) -> Any:
         arguments, known = self.get_params(deep=False), self._plain().get_params(deep=False)
@@ -41,7 +41,7 @@ class Chooser(Estimator):
         warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._restoring_on_failure():
             self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
-            X = KernelMachine._check_input(self, self.kernel, X, fitting=True)
+            X = self._checked_input(self.kernel, X, fitting=True)
             study = Study.of(self, model, X, y, sample_weight)
             study.check_trainable(np.arange(len(study.labels)), "The data")
             if study.classes is not None:
@@ -52,7 +52,7 @@ class Chooser(Estimator):
         model = getattr(self, name)
         if type(model) is not self._plain:
             raise ValueError(f"{name} is no {self._plain.__name__}")
-        model._check_loaded()
+        check_state(model)
         if not np.array_equal(getattr(self, "classes_", []), getattr(model, "classes_", [])):
             raise ValueError(f"classes_ are not those of {name}")
 
@@ -67,25 +67,9 @@ class Chooser(Estimator):
         check_is_fitted(self)
         return getattr(self._chosen_model(), method)(self._its_input(X))
 
-    @property
-    def certificate_(self) -> Certificate:
-        """That of the chosen model."""
-        check_is_fitted(self)
-        return self._chosen_model().certificate_
+    certificate_, n_iter_, gamma_ = map(_of_chosen_model, ("certificate_", "n_iter_", "gamma_"))
 
-    @property
-    def n_iter_(self) -> Any:
-        """That of the chosen model."""
-        check_is_fitted(self)
-        return self._chosen_model().n_iter_
-
-    @property
-    def gamma_(self) -> float:
-        """That of the chosen model."""
-        check_is_fitted(self)
-        return self._chosen_model().gamma_
-
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: RowsLike) -> np.ndarray:
         """The chosen model's prediction for each row."""
         return self._ask("predict", X)
 
@@ -95,16 +79,16 @@ def _model_has(method: str) -> Callable[[Any], bool]:
 
 
 class ClassifierChooser(Chooser):
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: RowsLike) -> np.ndarray:
         """The chosen model's scores, as `SVC` gives them."""
         return self._ask("decision_function", X)
 
     @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: RowsLike) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         return self._ask("predict_proba", X)
 
     @available_if(_model_has("predict_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: RowsLike) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return self._ask("predict_log_proba", X)

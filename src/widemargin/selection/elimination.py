@@ -1,32 +1,28 @@
 """Fitting one set of rows again and again, on ever fewer features."""
 
-import copy
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
-import scipy.sparse as sp
 
+from widemargin.arrays import Matrix, as_array, without_offsets
 from widemargin.certificate import Certificate
-from widemargin.kernels import Kernel
-from widemargin.problems.formula import Form
 from widemargin.selection.face import solve_on_face
+from widemargin.selection.fold_scores import FoldAnswers
 from widemargin.selection.gram import (
-    SHIFTABLE,
-    GramFitting,
     coefficient_matrix,
     dot_products,
+    factor_of_products,
+    is_shiftable,
     kernel_matrix,
     matrix_megabytes,
-    single_factor,
-    weighted_sums,
+    support_of,
 )
 from widemargin.selection.importance import norm_changes, squared_weights
 from widemargin.selection.study import Study
 from widemargin.solvers.driver import Run
-from widemargin.svm.fitting import Fitting
-from widemargin.svm.kernel_choice import fitted_kernel
-from widemargin.validation import Matrix, as_array, as_rows
+from widemargin.solvers.kernel.decomposition import Decomposition
+from widemargin.svm.kernel_choice import cache_hints, formula_for, solver_for
+from widemargin.validation import as_rows
 
 FEW_ROWS = 500
 WIDE = 64
@@ -41,7 +37,7 @@ class Features:
     """
 
     def __init__(self, X: Matrix, shift: bool, keeps_products: bool, run: Run) -> None:
-        self.X = _without_offsets(X) if shift else X
+        self.X = without_offsets(X) if shift else X
         self._numbers, self._is_gone = np.arange(X.shape[1]), np.zeros(X.shape[1], bool)
         self._keeps_products, self._threads = keeps_products, run.threads
         self.count = X.shape[1]
@@ -70,7 +66,7 @@ class Features:
             self._refresh()
             return numbers
         block = self.X[:, least]
-        self.products[:, : len(self.products)] -= as_array(block @ block.T)
+        self.products -= as_array(block @ block.T)
         if self.products.trace() < self._trace / 2:
             self._refresh()
         return numbers
@@ -82,16 +78,6 @@ class Features:
         if self._keeps_products:
             self.products = dot_products(self.X, np.arange(self.X.shape[0]), False, self._threads)
             self._trace = self.products.trace()
-
-
-def _without_offsets(X: Matrix) -> Matrix:
-    """X less its first row, in the columns that have no zero."""
-    if not sp.issparse(X):
-        return X - X[0] * X.all(axis=0)
-    X = sp.csr_array(X, copy=True)
-    is_full = np.bincount(X.indices[X.data != 0], minlength=X.shape[1]) == X.shape[0]
-    X.data -= (X[[0]].toarray()[0] * is_full)[X.indices]
-    return X
 
 
 class Elimination:
@@ -106,43 +92,46 @@ class Elimination:
         self.shortfall: Certificate | None = None  # of some fit that is not certified
         self.removed = np.zeros(0, int)  # before the latest fit
         self._gram: np.ndarray | None = None
-        self._fit: Fitting | GramFitting | None = None
+        self._solver: Decomposition | None = None
         self._choose_kernel(study.X)
         n_rows, factor = len(study.training.rows), self._factor
         pays = n_rows <= FEW_ROWS or study.X.shape[1] >= WIDE
         fits = 2 * matrix_megabytes(n_rows) <= model.cache_size
         keeps_products = factor is not None and pays and fits
-        shift = factor is not None and factor.form in SHIFTABLE
-        self._is_linear = factor is not None and factor.form == Form.LINEAR
+        shift = factor is not None and is_shiftable(factor)
+        self._is_linear = self._formula.is_plain("linear")
         self.features = Features(study.X[study.training.rows], shift, keeps_products, run)
 
     def fit_with(self, count: int) -> None:
         """Remove the last fit's least important features, until `count` remain, and fit again."""
         if count < self.features.count:
             importance = self._importance()
-            self._gram = self._fit = None  # their memory is needed again
+            self._gram = self._solver = None  # their memory is needed again
             self.removed = self.features.remove_least(importance, self.features.count - count)
             if not self._is_linear:  # gamma="scale" follows the features
                 self._choose_kernel(as_rows(self._study.X[:, self.features.numbers]))
         self._solve()
 
-    def values(self, rows: np.ndarray) -> np.ndarray:
-        """The current fit's decision values as [row, problem], for these of the user's rows."""
+    def answers(self, rows: np.ndarray) -> FoldAnswers:
+        """Those of the current fit, for these of the user's rows."""
         places = self._study.places[rows]
         if self._gram is not None:
-            return (self._coefficients @ self._gram[:, places]).T + self._offsets
-        assert self._fit is not None
-        return weighted_sums(self._fit.source, self._coefficients, places) + self._offsets
+            sums = (self._coefficients @ self._gram[:, places]).T
+        else:
+            assert self._solver is not None
+            sums = self._solver.operator.weighted_sums(places, *support_of(self._coefficients))
+        return FoldAnswers(self._coefficients, sums + self._offsets)
 
     def _choose_kernel(self, X: Matrix) -> None:
-        self._kernel: Kernel = fitted_kernel(self._study.model, X, self._training)
-        formula = self._kernel._formula()
-        self._factor, self._is_convex = single_factor(formula), formula.is_semidefinite
+        formula = formula_for(self._study.model, X, self._training)
+        assert formula is not None
+        self._formula, self._factor = formula, factor_of_products(formula)
+        self._is_convex = formula.is_semidefinite
 
     def _importance(self) -> np.ndarray:
         if self._is_linear:
             return squared_weights(self.features.X, self._coefficients)
-        return norm_changes(self._kernel, self.features.remaining(), self._coefficients)
+        return norm_changes(self._formula, self.features.remaining(), self._coefficients)
 
     def _solve(self) -> None:
         products, tol = self.features.products, self._study.model.tol
@@ -158,20 +147,19 @@ class Elimination:
             else:
                 unsolved.append(index)
         if unsolved:
-            self._fit = self._fitting()
+            self._solver = self._new_solver()
             starts = (replace(self._problems[i], start=self._betas[i]) for i in unsolved)
-            solved = chain.from_iterable(self._fit.solve(starts))
-            for index, (_, solution) in zip(unsolved, solved, strict=True):
+            for index, solution in zip(unsolved, self._solver.solve(starts), strict=True):
                 self._betas[index], self._offsets[index] = solution.point.beta, solution.offsets[0]
                 if not solution.certificate.converged:
                     self.shortfall = solution.certificate
         n_rows = len(self._training.rows)
         self._coefficients = coefficient_matrix(self._problems, self._betas, n_rows)
 
-    def _fitting(self) -> Fitting | GramFitting:
-        study, model = self._study, copy.copy(self._study.model)
+    def _new_solver(self) -> Decomposition:
+        model, order = self._study.model, np.arange(len(self._training.rows))
         if self._gram is not None:
-            return GramFitting(model, self._gram, self._is_convex, self._run)
-        model.kernel, X = self._kernel, as_rows(self.features.remaining())
-        training = replace(self._training, rows=np.arange(X.shape[0]))
-        return Fitting(model, X, training, X.shape[0], self._run, segments=study.segments)
+            return solver_for(model, None, self._gram, order, self._run, convex=self._is_convex)
+        cache = cache_hints(model.cache_size, self._training, self._study.decision)
+        X = as_rows(self.features.remaining())
+        return solver_for(model, self._formula, X, order, self._run, cache)

@@ -9,7 +9,7 @@ as solved if it is feasible and its violation, in float64 over all rows, is with
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from widemargin.problems.dual import Problem
+from widemargin.problems.dual import DualProblem
 
 MOST_FREE = 200  # beyond, the solves cost more than the solver that they would save
 MOST_TRIES = 6
@@ -17,12 +17,12 @@ SHARP = 1e-9  # on the right face only rounding is left, and near-ties among fea
 
 
 def solve_on_face(
-    gram: np.ndarray, problem: Problem, beta: np.ndarray, tol: float
+    gram: np.ndarray, problem: DualProblem, beta: np.ndarray, tol: float
 ) -> tuple[np.ndarray, float] | None:
     """β and b of the problem under this kernel matrix, or None if `beta` is too far from them."""
     target, lower, upper = problem.target, problem.lower, problem.upper
     is_whole = len(beta) == len(gram)
-    gram = gram[:, : len(beta)] if is_whole else gram[np.ix_(problem.rows, problem.rows)]
+    gram = gram if is_whole else gram[np.ix_(problem.rows, problem.rows)]
     is_free, residual = (lower < beta) & (beta < upper), target - gram @ beta
     for _ in range(MOST_TRIES):
         free = is_free.nonzero()[0]

@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils.multiclass import type_of_target
 
+from widemargin.arguments import ClassWeight, check_number
+from widemargin.arrays import length_of
 from widemargin.errors import warn
-from widemargin.validation import check_number, class_weights
+from widemargin.validation import class_weights
 
 
 def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tuple[Any, Any]]:
@@ -17,7 +19,7 @@ def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tupl
     if isinstance(cv, Number | np.bool_):
         check_number("cv", cv, 2, whole=True)
     if groups is not None:
-        groups = _group_numbers(groups, X.shape[0] if hasattr(X, "shape") else len(X))
+        groups = _group_numbers(groups, length_of(X))
         cv = group_splitter(cv, y, classifying)
     splitter = check_cv(cv, y, classifier=classifying)
     with warnings.catch_warnings():
@@ -40,7 +42,11 @@ def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tupl
 
 
 def accuracy_shares(
-    tests: list[np.ndarray], weights: np.ndarray, class_weight: Any, classes: Any, codes: np.ndarray
+    tests: list[np.ndarray],
+    weights: np.ndarray,
+    class_weight: ClassWeight,
+    classes: Any,
+    codes: np.ndarray,
 ) -> list[np.ndarray]:
     """What each test row adds to its fold's accuracy, by its own weight and that of its class.
 

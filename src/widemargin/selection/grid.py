@@ -7,13 +7,15 @@ from itertools import groupby, product
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from widemargin.selection.path import Settings, Task
+from widemargin.arguments import check_number
+from widemargin.arrays import is_sparse
+from widemargin.formula import LINEAR
+from widemargin.kernels.gram import gram_matrix
+from widemargin.selection.path import KernelTask, Settings
 from widemargin.selection.study import Study
-from widemargin.svm.kernel_choice import fitted_kernel, is_function, is_precomputed
-from widemargin.validation import check_number
+from widemargin.svm.kernel_choice import is_function, is_precomputed
 
 HAVE_GAMMA = ("rbf", "poly", "sigmoid")
 COARSE_STEP = 4.0
@@ -42,7 +44,7 @@ def listed(name: str, values: Any, above: bool = False, whole: bool = False) -> 
 def natural_gamma(study: Study) -> float:
     """1 over the rows' mean squared length: about their mean for the RBF, else about 0."""
     X, weights = study.X[study.training.rows], study.row_weights
-    if sp.issparse(X):
+    if is_sparse(X):
         means, variances = mean_variance_axis(X, 0, weights)
     else:
         means = np.average(X, axis=0, weights=weights)
@@ -78,7 +80,7 @@ def _kernel_spread(study: Study) -> float:
         gram = study.X[np.ix_(rows, rows)]
     elif kernel == "linear":
         sample = study.X[rows]
-        gram = fitted_kernel(study.model, sample, study.training)(sample - sample[0 * rows])
+        gram = gram_matrix(LINEAR, sample - sample[0 * rows])
     else:
         gram = kernel(study.X[rows])
     return float(gram.diagonal().mean() - gram.mean())
@@ -138,7 +140,7 @@ def _neighbours(value: float, step: float) -> list[float]:
     return [value / step, value, value * step]
 
 
-def tasks_of(cells: list[Settings]) -> list[Task]:
+def tasks_of(cells: list[Settings]) -> list[KernelTask]:
     """One for each kernel. The middle gammas come first, in case time runs out."""
 
     def kernel(cell: Settings) -> list[tuple[str, Any]]:
@@ -149,7 +151,7 @@ def tasks_of(cells: list[Settings]) -> list[Task]:
 
     ordered = sorted(cells, key=lambda cell: (kernel(cell), tube(cell), cell["C"]))
     tasks = [
-        Task(dict(settings), [list(path) for _, path in groupby(group, tube)])
+        KernelTask(dict(settings), [list(path) for _, path in groupby(group, tube)])
         for settings, group in groupby(ordered, kernel)
     ]
     from_middle = np.abs(np.arange(len(tasks)) - 0.6 * (len(tasks) - 1))

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags, indexable
 
+from widemargin.arrays import length_of
 from widemargin.selection.folds import splits
 from widemargin.selection.metadata import fit_copy
 from widemargin.selection.progress import Counter
@@ -67,7 +67,7 @@ def nested_cv(
     metric = single_metric(scoring)
     warn_if_misaligned(X, y=y, groups=groups, sample_weight=sample_weight)
     X, y, groups = indexable(X, y, groups)
-    n_rows = X.shape[0] if sp.issparse(X) else len(X)
+    n_rows = length_of(X)
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
     given = {"sample_weight": weights, "groups": groups}
     extras = {name: np.asarray(values) for name, values in given.items() if values is not None}

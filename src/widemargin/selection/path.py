@@ -1,6 +1,6 @@
 """One task of a search: one kernel, on every fold, along rising values of C.
 
-A task and its `Bench` pickle, and need nothing else, so any `map` may run them anywhere.
+A task and its `SearchWorkspace` pickle, and need nothing else, so any `map` may run them anywhere.
 """
 
 import time
@@ -11,20 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.problems.dual import Point, Problem, Solution
-from widemargin.problems.warm import started_at
-from widemargin.selection.bench import Bench
-from widemargin.selection.gram import GramFitting, coefficient_matrix, weighted_sums
-from widemargin.selection.scoring import Examiner
+from widemargin.formula import Formula
+from widemargin.problems.dual import DualProblem, Point, Solution
+from widemargin.selection.fold_scores import FoldAnswers, FoldScorer
+from widemargin.selection.gram import coefficient_matrix, support_of
+from widemargin.selection.workspace import SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.svm.fitting import Fitting
+from widemargin.solvers.kernel.decomposition import Decomposition
+from widemargin.solvers.kernel.starts import linear_starts, started_at
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
 
 Settings = dict[str, Any]
 
 
-class Task(NamedTuple):
+class KernelTask(NamedTuple):
     kernel_settings: Settings  # gamma and degree, where they are searched
     paths: list[list[Settings]]  # within each, only C differs, and it rises
 
@@ -37,22 +38,26 @@ class Cell(NamedTuple):
     score_time: float
 
 
-def run_task(bench: Bench, task: Task, on_cell: Callable[[Cell], None] | None = None) -> list[Cell]:
+def run_task(
+    workspace: SearchWorkspace, task: KernelTask, on_cell: Callable[[Cell], None] | None = None
+) -> list[Cell]:
     """The task's cells. Once the time is up, it ends with the cell at hand."""
-    with Run(bench.study.model.n_jobs, bench.deadline - time.time()) as run:
-        return walk(bench, task, run, on_cell)
+    with Run(workspace.study.model.n_jobs, workspace.deadline - time.time()) as run:
+        return solve_c_path(workspace, task, run, on_cell)
 
 
-def walk(bench: Bench, task: Task, run: Run, on_cell: Callable[[Cell], None] | None) -> list[Cell]:
-    """`run_task`, on given threads."""
-    fit = bench.fitting(task.kernel_settings, sum(map(len, task.paths)), run)
-    examiner, cells = Examiner(bench.study, bench.metrics), []
+def solve_c_path(
+    workspace: SearchWorkspace, task: KernelTask, run: Run, on_cell: Callable[[Cell], None] | None
+) -> list[Cell]:
+    """The task's cells, on the threads of `run`: all folds at each C, before the next C."""
+    solver, formula = workspace.solver(task.kernel_settings, sum(map(len, task.paths)), run)
+    scorer, cells = FoldScorer(workspace.study, workspace.metrics), []
     for path in task.paths:
-        folds = _Folds(bench, fit)
+        folds = _Folds(workspace, solver, formula)
         for settings in path:
             try:
                 with run.watching_time():
-                    cells.append(_cell(bench, folds, examiner, settings))
+                    cells.append(_cell(workspace, folds, scorer, settings))
             except OutOfTime:
                 return cells
             if on_cell:
@@ -66,20 +71,23 @@ class _Solved(NamedTuple):
     """The problems of one fold at one C."""
 
     C: float
-    problems: list[Problem]
+    problems: list[DualProblem]
     solutions: list[Solution]
-    values: np.ndarray  # [held-out row, problem]
+    answers: FoldAnswers
 
 
 class _Folds:
     """Each starts from its own solution at the last C, or else from the first fold's at this C."""
 
-    def __init__(self, bench: Bench, fit: Fitting | GramFitting) -> None:
-        self._study, self._folds, self._fit = bench.study, bench.folds, fit
-        self._group_size = bench.folds_at_once
-        fewest = min(len(fold.train) for fold in bench.folds)
-        are_close = fewest >= NEARLY_ALL * len(bench.study.labels)
-        self._keeps_all = len(bench.folds) <= self._group_size and not are_close
+    def __init__(
+        self, workspace: SearchWorkspace, solver: Decomposition, formula: Formula | None
+    ) -> None:
+        self._study, self._folds = workspace.study, workspace.folds
+        self._solver, self._formula = solver, formula
+        self._group_size = workspace.folds_at_once
+        fewest = min(len(fold.train) for fold in workspace.folds)
+        are_close = fewest >= NEARLY_ALL * len(workspace.study.labels)
+        self._keeps_all = len(workspace.folds) <= self._group_size and not are_close
         self._kept: dict[int, _Solved] = {}
 
     def solve(self, settings: Settings) -> Iterator[_Solved]:
@@ -99,18 +107,18 @@ class _Folds:
         # The folds of one pair of classes go side by side, as they read the same kernel values.
         by_pair = list(chain.from_iterable(zip(*plans, strict=True)))
         unsolved = (problem for problem, known in by_pair if known is None)
-        answers = (answer for _, answer in chain.from_iterable(self._fit.solve(unsolved)))
+        answers = self._solver.solve(unsolved)
         everything = [known or next(answers) for _, known in by_pair]
         for place, (number, plan) in enumerate(zip(group, plans, strict=True)):
             problems = [replace(problem, known=None) for problem, _ in plan]
             solutions = everything[place :: len(group)]
             if all(known for _, known in plan):
-                values = self._kept[number].values
+                found = self._kept[number].answers
             else:
-                values = self._held_out_values(number, problems, solutions)
-            yield _Solved(settings["C"], problems, solutions, values)
+                found = self._answers(number, problems, solutions)
+            yield _Solved(settings["C"], problems, solutions, found)
 
-    def _plan(self, number: int, settings: Settings) -> list[tuple[Problem, Solution | None]]:
+    def _plan(self, number: int, settings: Settings) -> list[tuple[DualProblem, Solution | None]]:
         """Each of the fold's problems, with its solution if that is known already."""
         C = settings["C"]
         if last := self._kept.get(number):
@@ -122,26 +130,29 @@ class _Folds:
         for problem in self._study.problems(self._folds[number].train, C, settings.get("epsilon")):
             problems.append(problem)
             if len(problems) % 1000 == 0:  # with hundreds of classes, even posing takes seconds
-                self._fit.source.threads.watch()
+                self._solver.run.threads.watch()
         if number == 0:
-            return [(problem, None) for problem in self._fit.warmed(problems, None, len(problems))]
+            study = self._study
+            started = linear_starts(problems, self._formula, study.X, study.training, self._solver)
+            return [(problem, None) for problem in started]
         return [
             (started_at(problem, solution.point.beta, solution.point), None)
             for problem, solution in zip(problems, self._kept[0].solutions, strict=True)
         ]
 
-    def _held_out_values(
-        self, number: int, problems: list[Problem], solutions: list[Solution]
-    ) -> np.ndarray:
+    def _answers(
+        self, number: int, problems: list[DualProblem], solutions: list[Solution]
+    ) -> FoldAnswers:
         study, betas = self._study, [solution.point.beta for solution in solutions]
         coefficients = coefficient_matrix(problems, betas, len(study.training.rows))
-        sums = weighted_sums(self._fit.source, coefficients, study.places[self._folds[number].test])
-        return sums + [solution.offsets[0] for solution in solutions]
+        held_out = study.places[self._folds[number].test]
+        sums = self._solver.operator.weighted_sums(held_out, *support_of(coefficients))
+        return FoldAnswers(coefficients, sums + [solution.offsets[0] for solution in solutions])
 
 
 def _at_larger_c(
-    last: Problem, solution: Solution, ratio: float
-) -> tuple[Problem, Solution | None]:
+    last: DualProblem, solution: Solution, ratio: float
+) -> tuple[DualProblem, Solution | None]:
     """The next problem of a path. Its solution is the last one, if no multiplier was at C."""
     point = beta, residual, error = solution.point
     is_capped = (beta == last.upper) | (beta == last.lower)
@@ -149,18 +160,20 @@ def _at_larger_c(
     if 2 * capped > np.abs(beta).sum():  # these will mostly be at the new bound too
         point = Point(ratio * beta, last.target - ratio * (last.target - residual), ratio * error)
     lower, upper = ratio * last.lower, ratio * last.upper
-    problem = Problem(last.rows, last.target, lower, upper, point.beta, known=point)
+    problem = replace(last, lower=lower, upper=upper, start=point.beta, known=point)
     return problem, solution if not capped and solution.certificate.converged else None
 
 
-def _cell(bench: Bench, folds: _Folds, examiner: Examiner, settings: Settings) -> Cell:
+def _cell(
+    workspace: SearchWorkspace, folds: _Folds, scorer: FoldScorer, settings: Settings
+) -> Cell:
     scores, status, scoring, started = [], "optimal", 0.0, time.perf_counter()
-    for fold, solved in zip(bench.folds, folds.solve(settings), strict=True):
+    for fold, solved in zip(workspace.folds, folds.solve(settings), strict=True):
         for solution in solved.solutions:
             if not solution.certificate.converged and status != "max_time":
                 status = solution.certificate.status
         before = time.perf_counter()
-        scores.append(examiner.score(fold, solved.values, settings))
+        scores.append(scorer.score(fold, solved.answers, settings))
         scoring += time.perf_counter() - before
-    fitting, count = time.perf_counter() - started - scoring, len(bench.folds)
+    fitting, count = time.perf_counter() - started - scoring, len(workspace.folds)
     return Cell(settings, np.array(scores), status, fitting / count, scoring / count)

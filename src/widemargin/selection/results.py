@@ -1,6 +1,7 @@
 """Tables of scores, laid out as scikit-learn lays them out."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,10 @@ def results_table(cells: Sequence[Cell], metrics: Sequence[str]) -> dict[str, An
         table[f"std_{name}"] = np.zeros(len(cells))
     for name in sorted(cells[0].settings):
         values = [cell.settings[name] for cell in cells]
-        table[f"param_{name}"] = np.ma.MaskedArray(values, mask=False)
+        kind = None if all(isinstance(value, Real) for value in values) else object
+        table[f"param_{name}"] = np.ma.MaskedArray(
+            np.fromiter(values, kind) if kind else values, mask=False
+        )
     table["params"] = [dict(sorted(cell.settings.items())) for cell in cells]
     scores = np.array([cell.scores for cell in cells])
     for index, metric in enumerate(metrics):

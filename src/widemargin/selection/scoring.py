@@ -1,21 +1,13 @@
-"""Scoring a fold from the decision values of its held-out rows, without building its model."""
+"""Metrics, as scikit-learn's `scoring` names them, and applying one to a model."""
 
-from collections.abc import Callable
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import clone
 from sklearn.metrics import get_scorer
-from sklearn.utils.metaestimators import available_if
 
+from widemargin.arrays import ColumnLike, is_sparse
 from widemargin.errors import warn
-from widemargin.selection.study import Fold, Study
-from widemargin.svm.classifiers import SVC
-from widemargin.svm.kernel_choice import is_precomputed
-from widemargin.svm.regressors import SVR
 
 SINGLE = "score"  # the name of the metric, where there is only one
 
@@ -46,7 +38,7 @@ def single_metric(scoring: Any) -> Any:
     return metrics_of(scoring)[SINGLE]
 
 
-def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> float:
+def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: ColumnLike) -> float:
     """One score, which is a number. Whatever else happens is a ValueError that says what."""
     scorer = type(model).score if metric is None else get_scorer(metric)
     name = metric if isinstance(metric, str) else getattr(scorer, "__name__", repr(scorer))
@@ -63,7 +55,7 @@ def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: np.ndarray | 
     return float(value)
 
 
-def _weighted(scorer: Any, name: str, weights: np.ndarray | None, *arguments: Any) -> Any:
+def _weighted(scorer: Any, name: str, weights: ColumnLike, *arguments: Any) -> Any:
     if weights is not None:
         try:
             return scorer(*arguments, sample_weight=weights)
@@ -74,91 +66,11 @@ def _weighted(scorer: Any, name: str, weights: np.ndarray | None, *arguments: An
     return scorer(*arguments)
 
 
-class Examiner:
-    """Scores the models of folds, one at a time."""
-
-    def __init__(self, study: Study, metrics: dict[str, Any]) -> None:
-        self._study, self._metrics = study, list(metrics.values())
-        kind = _ReplayedSVR if study.classes is None else _ReplayedSVC
-        self._stand_in: Any = kind(**study.model.get_params(deep=False))
-        if study.classes is not None:
-            self._stand_in.classes_, self._stand_in._scheme = study.classes, study.scheme
-            self._stand_in.probA_ = np.zeros(0)
-
-    def score(
-        self,
-        fold: Fold,
-        values: np.ndarray,
-        settings: dict[str, Any],
-        columns: np.ndarray | None = None,
-    ) -> list[float]:
-        """Each metric, for the model with these settings that sees only these columns of X.
-
-        `values` has a row for each held-out row, and a column for each problem.
-        """
-        study, model = self._study, self._stand_in
-        values = -values if study.n_classes == 2 else values
-        weights = study.weights[fold.test]
-        if study.scheme == "ovr":
-            model._has_weight = study.class_totals(fold.train) > 0
-        if study.n_classes and self._metrics in ([None], ["accuracy"]):  # spare the scorer's checks
-            is_right = model._choose(values) == study.labels[fold.test]
-            if self._metrics == [None] and study.model.class_weight is not None:
-                return [float(fold.shares[is_right].sum())]
-            return [float(weights[is_right].sum() / weights.sum())]
-        columns = fold.train if is_precomputed(study.model.kernel) else columns
-        X, y = take(study.X, fold.test, columns), study.y[fold.test]
-        model.__dict__.pop("_real", None)
-        model.__dict__.update(settings, _held_out=X, _values=values)
-        model._fit_real = lambda: self._fit(fold.train, settings, columns)
-        given = weights if study.is_weighted else None
-        return [apply_scorer(metric, model, X, y, given) for metric in self._metrics]
-
-    def _fit(self, rows: np.ndarray, settings: dict[str, Any], columns: np.ndarray | None) -> Any:
-        study = self._study
-        model = clone(study.model).set_params(**settings, verbose=False, max_time=None)
-        return model.fit(take(study.X, rows, columns), study.y[rows], study.weights[rows])
-
-
 def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
     """Part of an array, a CSR matrix, a data frame or a list."""
-    X = X.tocsr() if sp.issparse(X) else X
+    X = X.tocsr() if is_sparse(X) else X
     if columns is not None:
-        return (X if sp.issparse(X) else np.asarray(X))[rows][:, columns]
+        return (X if is_sparse(X) else np.asarray(X))[rows][:, columns]
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
-
-
-class _Replayed:
-    """What a scorer takes for the fold's model. It knows the answers for the held-out rows; for
-    anything else, such as probabilities or `support_`, it fits that model after all."""
-
-    _held_out: Any
-    _values: np.ndarray
-    _fit_real: Callable[[], Any]
-
-    @cached_property
-    def _real(self) -> Any:
-        return self._fit_real()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-    def _map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return finish(self._values) if X is self._held_out else self._real._map_scores(X, finish)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith(("__", "_fit_real", "_real")) or "_" not in (name[0], name[-1]):
-            return object.__getattribute__(self, name)
-        return getattr(self._real, name)
-
-
-class _ReplayedSVR(_Replayed, SVR):
-    pass
-
-
-class _ReplayedSVC(_Replayed, SVC):
-    @available_if(lambda model: hasattr(super(), "predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._real.predict_proba(X)

@@ -1,6 +1,5 @@
 """Running a search: rounds of tasks, until the grid or the time is at an end."""
 
-from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -8,37 +7,33 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.certificate import SHORTFALLS
 from widemargin.errors import warn
-from widemargin.selection.bench import Bench
+from widemargin.selection.cluster import map_anywhere
 from widemargin.selection.grid import Axis, rounds, tasks_of
-from widemargin.selection.local import map_here
-from widemargin.selection.path import Cell, Settings, Task
+from widemargin.selection.path import Cell, Settings
 from widemargin.selection.progress import Counter
 from widemargin.selection.results import best_index
-
-# Gives `run_task(bench, task)` for each task, in any order, and tells the callback of each cell.
-# Once the bench's deadline is past, it may leave out any task but the first.
-TaskMap = Callable[[Bench, list[Task], Callable[[Cell], None]], Iterable[list[Cell]]]
+from widemargin.selection.workspace import SearchWorkspace
 
 
 class Search:
     """`metric` is the number of the one that steers it."""
 
-    def __init__(self, bench: Bench, metric: int, map_tasks: TaskMap = map_here) -> None:
-        self._bench, self._metric, self._map_tasks = bench, metric, map_tasks
+    def __init__(self, workspace: SearchWorkspace, metric: int) -> None:
+        self._workspace, self._metric = workspace, metric
         self._found: dict[frozenset, Cell] = {}
         self._top = -np.inf
 
     def run(self, axes: dict[str, Axis]) -> list[Cell]:
         """Every cell that was due, in order. Those that time did not reach score NaN."""
         due: list[Settings] = []
-        with Counter("cells", self._bench.study.model.verbose) as counter:
+        with Counter("cells", self._workspace.study.model.verbose) as counter:
             for cells in rounds(axes, self._best_of):
                 new = [settings for settings in cells if _key(settings) not in self._found]
                 due += new
                 distinct = list({_key(settings): settings for settings in new}.values())
                 counter.expect(len(distinct))
                 show = partial(self._show, counter)
-                for done in self._map_tasks(self._bench, tasks_of(distinct), show) if new else ():
+                for done in map_anywhere(self._workspace, tasks_of(distinct), show) if new else ():
                     self._found.update((_key(cell.settings), cell) for cell in done)
                 if any(self._cell(settings).status == "max_time" for settings in new):
                     break
@@ -47,7 +42,7 @@ class Search:
         return [self._cell(settings) for settings in due]
 
     def _cell(self, settings: Settings) -> Cell:
-        unknown = np.full((len(self._bench.folds), len(self._bench.metrics)), np.nan)
+        unknown = np.full((len(self._workspace.folds), len(self._workspace.metrics)), np.nan)
         return self._found.get(_key(settings)) or Cell(settings, unknown, "max_time", 0.0, 0.0)
 
     def _best_of(self, candidates: list[Settings]) -> tuple[Settings, float]:

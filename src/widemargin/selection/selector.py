@@ -5,22 +5,28 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.certificate import Certificate, warn_if_short
+from widemargin.advice import warn_if_short
+from widemargin.arguments import ClassWeight, Seed, check_choice, check_number
+from widemargin.arrays import ColumnLike, RowsLike, check_stored
+from widemargin.certificate import Certificate
 from widemargin.errors import warn
 from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
+from widemargin.selection.fold_scores import FoldScorer
 from widemargin.selection.progress import Counter
 from widemargin.selection.results import leaders, score_columns
-from widemargin.selection.scoring import SINGLE, Examiner, single_metric
+from widemargin.selection.scoring import SINGLE, single_metric
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
 from widemargin.svm.classifiers import SVC
-from widemargin.svm.kernel_choice import is_function, is_precomputed
-from widemargin.validation import check_choice, check_number, check_rows, check_stored
+from widemargin.svm.kernel_choice import has_formula
+from widemargin.validation import check_rows
 
 
 class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
@@ -82,12 +88,12 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: bool = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -97,12 +103,14 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ranking_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None, groups: ColumnLike = None
+    ) -> Self:
         """Rank the features, and fit a model to those kept. No fold splits a group."""
         self._check_arguments()
         with self._studying(X, y, sample_weight, groups) as study:
@@ -119,7 +127,7 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         return self
 
     def _check_arguments(self) -> None:
-        if is_function(self.kernel) or is_precomputed(self.kernel):
+        if not has_formula(self.kernel):
             raise ValueError(
                 "SVMRFE needs a kernel that it can evaluate on fewer features: a name other than "
                 "'precomputed', or an object from widemargin.kernels."
@@ -193,12 +201,12 @@ class _Trials:
     def score(self, counts: list[int], folds: list[Fold], scoring: Any) -> np.ndarray:
         """[count, fold]. A fold's held-out rows have no say in the features that it keeps."""
         self._counter.expect(len(folds) * len(counts))
-        examiner = Examiner(self._study, {SINGLE: scoring})
+        scorer = FoldScorer(self._study, {SINGLE: scoring})
         scores = np.empty((len(counts), len(folds)))
         for number, fold in enumerate(folds):
             for done, fit in enumerate(self._fits(fold.train, counts)):
-                [scores[done, number]] = examiner.score(
-                    fold, fit.values(fold.test), {}, fit.features.numbers
+                [scores[done, number]] = scorer.score(
+                    fold, fit.answers(fold.test), {}, fit.features.numbers
                 )
         return scores
 

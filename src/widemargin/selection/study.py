@@ -5,18 +5,21 @@ same variables: they share kernel values, and each can start from the solution o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from widemargin.arrays import length_of
+from widemargin.models.decision import Decision
 from widemargin.problems import formulations
-from widemargin.problems.dual import Problem
+from widemargin.problems.dual import DualProblem
 from widemargin.problems.training_set import TrainingSet
 from widemargin.selection.folds import accuracy_shares, splits
-from widemargin.svm.classification import binary_problems
+from widemargin.svm.kernel_choice import distinct_rows
+from widemargin.svm.tasks import Classification
 from widemargin.validation import (
     check_labels,
     check_targets,
@@ -47,13 +50,13 @@ class Study:
     @classmethod
     def of(cls, owner: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> "Study":
         """X has been checked. Messages name `owner`."""
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_rows = length_of(X)
         if is_classifier(model):
             classes, labels = check_labels(owner, y, n_rows)
         else:
             classes, labels = None, check_targets(owner, y, n_rows)
         weights = check_weights(sample_weight, n_rows)
-        training = model._training_set(X, labels, weights)
+        training = distinct_rows(model.kernel, X, labels, weights)
         is_weighted, places = sample_weight is not None, training.places_of(n_rows)
         return cls(model, X, labels, classes, weights, is_weighted, training, places)
 
@@ -65,16 +68,9 @@ class Study:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
-    @property
-    def scheme(self) -> str:
-        return self.model.multi_class if self.n_classes > 2 else "ovo"
-
-    @property
-    def segments(self) -> np.ndarray | None:
-        """The bounds of the classes among the distinct rows, if problems are pairs of them."""
-        if self.n_classes <= 2 or self.scheme == "ovr":
-            return None
-        return self.training.labels.searchsorted(np.arange(self.n_classes + 1))
+    @cached_property
+    def decision(self) -> Decision:
+        return Decision(classes=self.classes, scheme=getattr(self.model, "multi_class", "ovo"))
 
     def folds(self, cv: Any, groups: Any) -> list[Fold]:
         numbers, trains, tests = np.arange(len(self.labels)), [], []
@@ -126,14 +122,13 @@ class Study:
 
     def problems(
         self, rows: np.ndarray, C: float, epsilon: float | None = None
-    ) -> Iterator[Problem]:
+    ) -> Iterator[DualProblem]:
         """Those of a fit to these of the user's rows."""
         labels, weights = self.training.labels, self.merged_weights(rows)
         if self.classes is None:
             epsilon = self.model.epsilon if epsilon is None else epsilon
             return iter([formulations.epsilon_svr(labels, weights, C, epsilon)])
-        weights = weights * self._class_factors(rows)[labels]
-        return (
-            formulations.c_svc(members, signs, weights[members], C)
-            for members, signs in binary_problems(labels, self.n_classes, self.scheme)
+        task = Classification(labels=self.labels, weights=self.weights, C=C, decision=self.decision)
+        return task.pose(
+            replace(self.training, weights=weights * self._class_factors(rows)[labels])
         )

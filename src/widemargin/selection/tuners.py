@@ -4,20 +4,21 @@ import time
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from widemargin.arguments import ClassWeight, Seed, check_choice, check_number
+from widemargin.arrays import ColumnLike, RowsLike, check_stored
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
-from widemargin.selection.bench import Bench
-from widemargin.selection.cluster import map_anywhere
 from widemargin.selection.path import Cell
 from widemargin.selection.results import best_index, results_table
 from widemargin.selection.scoring import SINGLE, apply_scorer, metrics_of
 from widemargin.selection.search import Search, warn_of_gaps
 from widemargin.selection.study import Study
+from widemargin.selection.workspace import SearchWorkspace
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
-from widemargin.validation import check_choice, check_number, check_stored
 
 
 class Tuner(Chooser):
@@ -28,12 +29,13 @@ class Tuner(Chooser):
     scoring: Any
     refit: Any
     max_time: float | None
-    _map_tasks = staticmethod(map_anywhere)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None, groups: ColumnLike = None
+    ) -> Self:
         """Search, and fit the best model to all rows.
 
         `sample_weight` acts on the fits and on the scores. No fold splits one of the `groups`.
@@ -42,10 +44,10 @@ class Tuner(Chooser):
         leading = list(metrics).index(self._leading_metric())
         with self._studying(X, y, sample_weight, groups) as study:
             deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
-            bench = Bench(study, study.folds(self.cv, groups), metrics, deadline)
-            search = Search(bench, leading, self._map_tasks)
+            workspace = SearchWorkspace(study, study.folds(self.cv, groups), metrics, deadline)
+            search = Search(workspace, leading)
             cells = search.run(self._open_axes(study, axes) | axes)
-            del bench, search  # their matrices make room for the refit's cache
+            del workspace, search  # their matrices make room for the refit's cache
             self.n_splits_ = len(cells[0].scores)
             self.cv_results_ = results_table(cells, list(metrics))
             self._choose(cells, leading)
@@ -98,7 +100,7 @@ class Tuner(Chooser):
             )
         return self.best_estimator_
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> float:
         """The best model's score by `scoring`."""
         metric = metrics_of(self.scoring)[self._leading_metric()]
         if metric is None:
@@ -167,12 +169,12 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: bool = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         device: str = "cpu",

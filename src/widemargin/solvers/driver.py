@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 from widemargin.native.jit import seconds_compiling
-from widemargin.native.threads import Threads
+from widemargin.native.threads import Result, Threads
 
 GRACE = 0.3  # seconds past `max_time` for verifying the last point
 
@@ -61,10 +61,39 @@ class Run:
         finally:
             self.threads.watch = before
 
+    def map(self, task: Callable[[int, "Run"], Result], count: int, width: int) -> list[Result]:
+        """`task(number, run)` for each number, `width` side by side on a share of the threads."""
+        if width <= 1:
+            return [task(number, self) for number in range(count)]
+
+        def in_lane(number: int) -> Result:
+            with _Lane(self, self.threads.count // width) as lane:
+                return task(number, lane)
+
+        return self.threads.map(in_lane, count, math.inf, width)
+
     def report(self, measure: str, remaining: float, tol: float) -> None:
         """Show how far `measure`, such as "violation" or "gap", still is from `tol`."""
         if self._bar:
             self._bar.show(measure, remaining, tol)
+
+
+class _Lane(Run):
+    """What one task of `Run.map` has of the run. Its time is up once the map is cancelled."""
+
+    def __init__(self, run: Run, n_jobs: int) -> None:
+        super().__init__(n_jobs)
+        self._run = run
+
+    @property
+    def seconds_left(self) -> float:
+        return 0.0 if self._run.threads.is_cancelled else self._run.seconds_left
+
+    def check_time(self) -> None:
+        self._run.check_time()
+
+    def report(self, measure: str, remaining: float, tol: float) -> None:
+        self._run.report(measure, remaining, tol)
 
 
 def progress_bar(label: str, *columns: str) -> Any:

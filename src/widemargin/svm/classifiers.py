@@ -4,16 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.errors import warn
-from widemargin.multiclass import class_pairs
-from widemargin.problems import formulations
-from widemargin.problems.dual import Problem, Solution
-from widemargin.problems.warm import started_at
-from widemargin.svm.base import Solved
+from widemargin.arguments import ClassWeight, Seed, check_number
+from widemargin.arrays import ColumnLike
 from widemargin.svm.classification import KernelClassifier
-from widemargin.svm.fitting import Fitting
-from widemargin.svm.hard_margin import raise_if_not_separable
-from widemargin.validation import check_number
+from widemargin.svm.fitting import Task
+from widemargin.svm.tasks import Classification, NuClassification
 
 
 class SVC(KernelClassifier):
@@ -66,12 +61,12 @@ class SVC(KernelClassifier):
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: bool = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -84,17 +79,8 @@ class SVC(KernelClassifier):
         super()._check_arguments()
         check_number("C", self.C, 0, above=True, infinite=True)
 
-    def _bound(self) -> float:
-        return self.C
-
-    def _pose(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> Problem:
-        return formulations.c_svc(rows, signs, weights, self.C)
-
-    def _review(self, fit: Fitting, batch: Solved, n_done: int) -> Solved:
-        for index, (problem, solution) in enumerate(batch, n_done):
-            if np.inf == self.C and not solution.certificate.converged:
-                raise_if_not_separable(fit, problem, solution, _sides(self, index))
-        return batch
+    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
+        return Classification(**self._classification(y, sample_weight, n_rows), C=self.C)
 
 
 class NuSVC(KernelClassifier):
@@ -119,12 +105,12 @@ class NuSVC(KernelClassifier):
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: bool = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -137,55 +123,8 @@ class NuSVC(KernelClassifier):
         super()._check_arguments()
         check_number("nu", self.nu, 0, 1, above=True)
 
-    def _bound(self) -> float:
-        return 1.0
-
-    def _pose(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> Problem:
-        return formulations.nu_svc(rows, signs, weights, self.nu)
-
-    def _weigh(self, codes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = weights * self.class_weight_[codes]
-        totals = np.bincount(codes, weights, len(self.classes_))
-        if self._scheme == "ovr":
-            ones, others = totals, totals.sum() - totals
-        else:
-            ones, others = (totals[side] for side in class_pairs(len(totals)))
-        smaller = np.minimum(ones, others)
-        largest_nu = np.divide(2 * smaller, ones + others, np.ones(len(ones)), where=smaller > 0)
-        if self.nu > largest_nu.min() * (1 + 1e-12):
-            raise ValueError(
-                f"The specified nu is infeasible: nu={self.nu:g}, but the sizes of "
-                f"{_sides(self, int(largest_nu.argmin()))} allow at most {largest_nu.min():.6g}."
-            )
-        return weights, np.ones(len(totals))
-
-    def _review(self, fit: Fitting, batch: Solved, n_done: int) -> Solved:
-        reviewed = [
-            (problem, self._sharpened(fit, problem, solution)) for problem, solution in batch
-        ]
-        if any(formulations.lacks_margin(solution) for _, solution in reviewed):
-            warn(
-                "nu is so small that the best margin is empty, and the scores mean nothing. "
-                "Raise nu, or use a more flexible kernel."
-            )
-        return reviewed
-
-    def _sharpened(self, fit: Fitting, problem: Problem, solution: Solution) -> Solution:
-        """Scores are divided by the margin ρ. If that is near tol, they need a tighter one."""
-        tol = self.tol
-        while formulations.lacks_margin(solution) and tol > 1e-10:
-            tol /= 1000
-            point = solution.point
-            [[(_, sharper)]] = fit.solve([started_at(problem, point.beta, point)], tol)
-            if not sharper.certificate.converged:
-                break
-            solution = sharper
-        return solution
-
-
-def _sides(model: KernelClassifier, index: int) -> str:
-    """The two sides of a binary problem, in words."""
-    if model._scheme == "ovr":
-        return f"class {model.classes_[index]} and the rest"
-    first, second = (model.classes_[side[index]] for side in class_pairs(len(model.classes_)))
-    return f"classes {first} and {second}"
+    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
+        given = self._classification(y, sample_weight, n_rows)
+        given["weights"] *= self.class_weight_[given["labels"]]
+        given["class_factors"] = np.ones(len(self.class_weight_))
+        return NuClassification(**given, nu=self.nu)

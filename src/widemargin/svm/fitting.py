@@ -1,36 +1,48 @@
-"""One fit in progress: its rows, its kernel and its engine."""
+"""The stages of a kernel fit after the checks: pose, start, solve, refine, calibrate, model."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.arrays import Matrix
+from widemargin.backends.choice import TrainingRows
 from widemargin.certificate import UNVERIFIED, Certificate
-from widemargin.engines.cpu.engine import CpuEngine
-from widemargin.engines.cpu.source import KernelSource
-from widemargin.kernels.gram import call_kernel
-from widemargin.problems.dual import Problem, Solution
-from widemargin.problems.formula import Form
+from widemargin.formula import Formula
+from widemargin.models.decision import Decision
+from widemargin.models.kernel import KernelModel
+from widemargin.multiclass import class_pairs
+from widemargin.problems import formulations
+from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
-from widemargin.problems.warm import rescaled, started_at
-from widemargin.solvers.decomposition import Decomposition, Rules
-from widemargin.solvers.driver import Run
-from widemargin.svm.kernel_choice import checked_gram, fitted_kernel, is_function, is_precomputed
-from widemargin.validation import Matrix
+from widemargin.solvers.driver import OutOfTime
+from widemargin.solvers.kernel.decomposition import Decomposition
+from widemargin.solvers.kernel.starts import linear_starts, rescaled, started_at
+from widemargin.svm.probability import Calibration
 
 
 class Coefficients(NamedTuple):
-    """The non-zeros of a matrix with a row for each row of data and a column for each problem."""
+    """The non-zeros of a matrix with a row for each row of data and a column for each problem.
+
+    Pickles of interrupted fits name this class, so it stays here.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
     shape: tuple[int, int]
 
-    def to_sparse(self) -> Matrix:
+    @classmethod
+    def of(cls, weights: Matrix, rows: np.ndarray, n_rows: int) -> "Coefficients":
+        """From a matrix whose lines belong to these of `n_rows` rows."""
+        entries = sp.coo_array(weights)
+        return cls(rows[entries.row], entries.col, entries.data, (n_rows, weights.shape[1]))
+
+    def to_sparse(self) -> sp.csr_array:
         return sp.csr_array((self.values, (self.rows, self.columns)), shape=self.shape)
 
     def completed(self, earlier: "Coefficients | None", n_columns: int) -> "Coefficients":
@@ -44,103 +56,126 @@ class Coefficients(NamedTuple):
         return Coefficients(*parts, self.shape)  # type: ignore[call-arg, arg-type]
 
 
-@dataclass
-class Outcome:
-    """What is kept of the solved problems. Coefficients are non-zero ones, of distinct rows."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task:
+    """What a fit is to learn from the user's rows. `tasks` has one for each formulation.
 
-    rows: list[np.ndarray] = field(default_factory=list)
-    betas: list[np.ndarray] = field(default_factory=list)
-    functions: list[Function] = field(default_factory=list)
-    squared_norms: list[float] = field(default_factory=list)
-    iterations: list[int] = field(default_factory=list)
-    certificates: list[Certificate] = field(default_factory=list)
-    n_rows: int = 0  # in all problems together
+    Attributes
+    ----------
+    labels : class numbers, or targets.
+    weights : of the rows.
+    C : the bound on |β| for a weight of 1.
+    class_factors : further factors on the weights, or None.
+    """
 
-    def add_coefficients(self, problem: Problem, beta: np.ndarray) -> None:
+    labels: np.ndarray
+    weights: np.ndarray
+    C: float = 1.0
+    decision: Decision = field(default_factory=Decision)
+    class_factors: np.ndarray | None = None
+    is_balanced = True  # whether Σβ = 0
+
+    @property
+    def tol_share(self) -> float:
+        """The share of the user's tol that the solver is to reach."""
+        return 1.0
+
+    def pose(self, training: TrainingSet) -> Iterable[DualProblem]:
+        raise NotImplementedError
+
+    def function(self, fit: "KernelFit", problem: DualProblem, solution: Solution) -> Function:
+        return formulations.regressor_function(solution)
+
+    def refine(
+        self, fit: "KernelFit", problems: list[DualProblem], solutions: list[Solution]
+    ) -> list[Solution]:
+        """A chance to refuse or improve the solutions of a batch before they are kept."""
+        return solutions
+
+    def calibration(self, fit: "KernelFit") -> Calibration | None:
+        return None
+
+
+class Answer(NamedTuple):
+    """What is kept of a problem's solution: its non-zero coefficients, of distinct rows."""
+
+    rows: np.ndarray
+    beta: np.ndarray
+    n_rows: int = 0
+    function: Function = Function(1.0, 0.0)
+    squared_norm: float = 0.0
+    iterations: int = 0
+    certificate: Certificate = UNVERIFIED
+
+    @classmethod
+    def of(cls, problem: DualProblem, beta: np.ndarray, *verdict: Any) -> "Answer":
         rows = problem.rows
-        if problem.has_twins:
+        if problem.two_variables_per_row:
             rows, beta = rows[::2], beta[::2] + beta[1::2]
         support = beta.nonzero()[0]
-        self.rows.append(rows[support])
-        self.betas.append(beta[support])
-        self.n_rows += len(rows)
-
-    def add(self, problem: Problem, solution: Solution, function: Function) -> None:
-        self.add_coefficients(problem, solution.point.beta)
-        self.functions.append(function)
-        self.squared_norms.append(solution.squared_norm)
-        self.iterations.append(solution.iterations)
-        self.certificates.append(solution.certificate)
-
-    def add_unreached(self, n_problems: int) -> None:
-        """Fill up to so many with problems that time did not reach. Their scores are 0."""
-        count = n_problems - len(self.functions)
-        self.functions += [Function(1.0, 0.0)] * count
-        self.squared_norms += [0.0] * count
-        self.iterations += [0] * count
-        self.certificates += [UNVERIFIED] * count
+        return cls(rows[support], beta[support], len(rows), *verdict)
 
 
-class Fitting:
-    """`segments` are the bounds of the classes among the distinct rows. `sharing` is how many
-    problems need each kernel value."""
+_UNREACHED = Answer(np.zeros(0, int), np.zeros(0))
+
+
+class KernelFit:
+    """One fit in progress.
+
+    Attributes
+    ----------
+    X : the rows; without a formula, their kernel matrix.
+    training : the distinct rows, with weights that include the class factors.
+    answers : those so far. After `solve` there is one for each problem.
+    unfinished : where to go on from, if Ctrl-C or the clock ended `solve` early; or None.
+    """
 
     def __init__(
         self,
-        estimator: Any,
-        X: Any,
+        task: Task,
+        X: TrainingRows,
         training: TrainingSet,
-        n_rows: int,
-        run: Run,
-        *,
-        segments: np.ndarray | None = None,
-        sharing: float = 1.0,
+        formula: Formula | None,
+        solver: Decomposition,
     ) -> None:
-        self.X, self.training, self.n_rows, self.run = X, training, n_rows, run
-        self.kernel = estimator.kernel
-        self.formula, self.centre, self.gram = None, None, None
-        if is_function(self.kernel) or is_precomputed(self.kernel):
-            gram = call_kernel(self.kernel, X, X, (n_rows, n_rows)) if callable(self.kernel) else X
-            self.gram, convex = checked_gram(gram, training.rows)
-            self.source = KernelSource.of_gram(self.gram, training.rows, run.threads)
-        else:
-            self.kernel = fitted_kernel(estimator, X, training)
-            self.formula = self.kernel._formula()
-            convex = self.formula.is_semidefinite
-            shift = estimator._is_balanced and self.is_linear
-            segments = np.array([0, len(training.rows)]) if segments is None else segments
-            budget = estimator.cache_size * 2**20
-            self.source, centre = KernelSource.of_rows(
-                self.formula, X, training.rows, shift, segments, sharing, budget, run.threads
-            )
-            self.centre = centre if shift else None
-        self.rules = Rules(estimator.tol, estimator.max_iter, convex)
-        self.engine = CpuEngine(self.source, estimator.shrinking)
-        self.unfinished: list[tuple[Problem, np.ndarray]] = []
+        self.task, self.X, self.formula, self.solver = task, X, formula, solver
+        factors = task.class_factors
+        self.training = training if factors is None else training.scaled(factors)
+        self.answers: list[Answer] = []
+        self.unfinished: Coefficients | None = None
+        self._shape = len(task.labels), task.decision.n_problems
+        self._calibration = task.calibration(self)
 
-    @property
-    def is_linear(self) -> bool:
-        return self.formula is not None and self.formula.is_plain(Form.LINEAR)
-
-    def solve(
-        self, problems: Iterable[Problem], tol: float | None = None
-    ) -> Iterator[list[tuple[Problem, Solution]]]:
-        """Solve the problems a batch at a time. After Ctrl-C, see `unfinished`."""
-        rules = self.rules if tol is None else replace(self.rules, tol=tol)
-        decomposition = Decomposition(self.engine, rules, self.run)
+    def solve(self, previous: Coefficients | None) -> None:
+        """`previous` has a start for each problem. Those that time does not reach score 0."""
+        task, solver = self.task, self.solver
+        tol, batch, solving = task.tol_share * solver.criteria.tol, [], None
         try:
-            yield from decomposition.solve(problems)
-        finally:
-            self.unfinished = decomposition.unfinished
+            for problems in solver.batches(self._started(task.pose(self.training), previous)):
+                batch, solving = problems, solver.begin(problems, tol)
+                solutions = solving.finish()
+                with suppress(OutOfTime):
+                    solutions = task.refine(self, batch, solutions)
+                self.answers += list(map(self._answer, batch, solutions))
+                solving = None
+                if self._calibration:
+                    self._calibration.add(batch, solutions)
+        except (KeyboardInterrupt, OutOfTime) as stop:
+            if solving and len(self.answers) + len(batch) <= self._shape[1]:
+                self.answers += [Answer.of(each, solving.beta(i)) for i, each in enumerate(batch)]
+            self.unfinished = self._coefficients().completed(previous, len(self.answers))
+            self.answers += [_UNREACHED] * (self._shape[1] - len(self.answers))
+            if isinstance(stop, KeyboardInterrupt):
+                raise
 
-    def warmed(
-        self, problems: Iterable[Problem], previous: Coefficients | None, n_problems: int
-    ) -> Iterator[Problem]:
-        """Start each problem from its column of `previous`, a coefficient for each user's row."""
-        if previous is None or previous.shape != (self.n_rows, n_problems):
-            yield from map(self._linear_start, problems) if self.is_linear else problems
+    def _started(
+        self, problems: Iterable[DualProblem], previous: Coefficients | None
+    ) -> Iterator[DualProblem]:
+        """Each from its column of `previous`, or else from the linear solvers, if they apply."""
+        if previous is None or previous.shape != self._shape:
+            yield from linear_starts(problems, self.formula, self.X, self.training, self.solver)
             return
-        places, matrix = self.training.places_of(self.n_rows), previous.to_sparse().tocsc()
+        places, matrix = self.training.places_of(self._shape[0]), previous.to_sparse().tocsc()
         for index, problem in enumerate(problems):
             column = slice(*matrix.indptr[index : index + 2])
             rows, values = places[matrix.indices[column]] + 1, matrix.data[column]
@@ -148,32 +183,71 @@ class Fitting:
             beta = beta * (beta * np.sign(problem.upper + problem.lower) > 0)
             yield started_at(problem, rescaled(problem, beta)) if beta.any() else problem
 
-    def _linear_start(self, problem: Problem) -> Problem:
-        """Under the linear kernel, the linear solvers can come near the optimum far sooner."""
-        from widemargin.solvers.linear.dual_start import dual_start, pays
+    def _answer(self, problem: DualProblem, solution: Solution) -> Answer:
+        verdict = solution.squared_norm, solution.iterations, solution.certificate
+        function = self.task.function(self, problem, solution)
+        return Answer.of(problem, solution.point.beta, function, *verdict)
 
-        has_twins = problem.has_twins
-        rows = self.training.rows[problem.rows[:: 1 + has_twins]]
-        is_capped = 0 <= self.rules.max_iter < len(rows)
-        is_open = not (problem.start.any() or problem.is_hard or is_capped)
-        if not (is_open and pays(self.X, len(rows), has_twins)):
-            return problem
-        target, lower, upper, epsilon = problem.target, problem.lower, problem.upper, 0.0
-        if has_twins:
-            target, lower, upper = self.training.labels, lower[1::2], upper[::2]
-            epsilon = float(problem.target[1] - problem.target[0]) / 2
-        beta = dual_start(self.X[rows], target, lower, upper, epsilon, self.rules.tol, self.run)
-        return started_at(problem, beta.repeat(1 + has_twins))
+    def _coefficients(self) -> Coefficients:
+        """The answers' weights on the user's rows, among whose copies they are shared out."""
+        answers = self.answers or [_UNREACHED]
+        rows, betas, _, functions, *_ = zip(*answers, strict=True)
+        origins, members, beta = self.training.share_out(
+            np.concatenate(rows), np.concatenate(betas), self.task.C
+        )
+        problems = np.repeat(np.arange(len(answers)), list(map(len, rows)))[origins]
+        scales = np.array([function.scale for function in functions])
+        return Coefficients(members, problems, beta * scales[problems], self._shape)
 
-    def coefficients(
-        self, weighted: TrainingSet, C: float, n_problems: int, outcome: Outcome
-    ) -> Coefficients:
-        """The outcome on the user's rows, where |β| <= C times the weight in `weighted`."""
-        counts = [len(beta) for beta in outcome.betas]
-        rows = np.concatenate([np.zeros(0, int), *outcome.rows[: len(counts)]])
-        beta = np.concatenate([np.zeros(0), *outcome.betas])
-        origins, rows, beta = weighted.share_out(rows, beta, C)
-        columns = np.repeat(np.arange(len(counts)), counts)[origins]
-        scales = np.ones(n_problems)
-        scales[: len(outcome.functions)] = [function.scale for function in outcome.functions]
-        return Coefficients(rows, columns, beta * scales[columns], (self.n_rows, n_problems))
+    def model(self, shape_fit: tuple[int, ...], **user_kernel: Any) -> KernelModel:
+        """`user_kernel` holds the fields of a model whose kernel is a function."""
+        decision, found = self.task.decision, self._coefficients()
+        codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)
+        support, dual = _libsvm_layout(found, codes, decision)
+        vectors = np.empty((0, 0)) if self.formula is None else self.X[support]
+        scales, intercept = np.array([answer.function for answer in self.answers]).T
+        model = KernelModel(
+            **vars(decision) | user_kernel | (self._margins(scales) if decision.n_classes else {}),
+            **self._calibration.finish(decision) if self._calibration else {},
+            formula=self.formula,
+            shape_fit=shape_fit,
+            support=support.astype(np.int32),
+            support_vectors=vectors,
+            n_support=np.bincount(codes[support], minlength=decision.n_classes or 1).astype(
+                np.int32
+            ),
+            dual_coef=dual if isinstance(vectors, np.ndarray) else sp.csr_matrix(dual),
+            intercept=intercept,
+        )
+        if (centre := self.solver.operator.centre) is None:
+            return model
+        return replace(model, intercept=intercept - model.hyperplanes.scores(centre)[0])
+
+    def _margins(self, scales: np.ndarray) -> dict[str, Any]:
+        """The fields of a classifier's model that `margins` needs."""
+        task, bounds = self.task, None
+        if task.decision.n_classes == 2 and task.class_factors is not None:
+            weights = task.weights * task.class_factors[task.labels]
+            bounds = np.where(weights > 0, task.C, 0) * weights * scales[0]
+        norms = scales * np.sqrt(np.maximum([answer.squared_norm for answer in self.answers], 0))
+        return {"norms": norms, "row_bounds": bounds, "fingerprint": self.training.fingerprint}
+
+
+def _libsvm_layout(
+    found: Coefficients, codes: np.ndarray, decision: Decision
+) -> tuple[np.ndarray, np.ndarray]:
+    """`support` and `dual_coef`, as `KernelModel` describes them."""
+    support = np.flatnonzero(np.bincount(found.rows, minlength=1))
+    support = support[np.argsort(codes[support], kind="stable")]
+    lines, n_lines = found.columns, decision.n_problems
+    if decision.has_pairs:
+        first, second = (side[lines] for side in class_pairs(decision.n_classes))
+        lines, n_lines = (
+            np.where(codes[found.rows] == first, second - 1, first),
+            decision.n_classes - 1,
+        )
+    place = np.empty(len(codes), int)
+    place[support] = np.arange(len(support))
+    dual = np.zeros((n_lines, len(support)))
+    dual[lines, place[found.rows]] = found.values + 0.0
+    return support, dual

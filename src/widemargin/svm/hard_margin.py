@@ -3,18 +3,20 @@
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.arrays import Matrix, is_sparse
 from widemargin.errors import NotSeparableError
 from widemargin.problems.conflict import common_point
-from widemargin.problems.dual import Problem, Solution
+from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.training_set import TrainingSet
-from widemargin.svm.fitting import Fitting
-from widemargin.validation import Matrix
+from widemargin.svm.fitting import KernelFit
 
 SUSPECTS = 1000
 NAMED_ROWS = 20
 
 
-def raise_if_not_separable(fit: Fitting, problem: Problem, solution: Solution, sides: str) -> None:
+def raise_if_not_separable(
+    fit: KernelFit, problem: DualProblem, solution: Solution, sides: str
+) -> None:
     """The multipliers of conflicting rows grow without end, so the largest are the suspects."""
     sizes = np.abs(solution.point.beta)
     suspects = np.argsort(-sizes, kind="stable")[: min(SUSPECTS, np.count_nonzero(sizes))]
@@ -35,13 +37,14 @@ def raise_if_not_separable(fit: Fitting, problem: Problem, solution: Solution, s
     )
 
 
-def _features(fit: Fitting, distinct_rows: np.ndarray) -> Matrix:
+def _features(fit: KernelFit, distinct_rows: np.ndarray) -> Matrix:
     """Features with the same linear dependences as the kernel's own."""
-    if fit.formula is None or not (fit.is_linear or fit.formula.tells_rows_apart):
-        return fit.source.gram(distinct_rows)
+    formula = fit.formula
+    if formula is None or not (formula.is_plain("linear") or formula.tells_rows_apart):
+        return fit.solver.operator.block(distinct_rows, distinct_rows)
     X = fit.X[fit.training.rows[distinct_rows]]
-    if fit.is_linear:
-        return X if sp.issparse(X) else X - X[0]
+    if formula.is_plain("linear"):
+        return X if is_sparse(X) else X - X[0]
     n = len(distinct_rows)
     places = TrainingSet.of(X, np.zeros(n, int), np.ones(n)).places_of(n)
     return sp.csr_array((np.ones(n), (np.arange(n), places)))

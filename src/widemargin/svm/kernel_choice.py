@@ -1,15 +1,27 @@
-"""From an estimator's `kernel` argument to a kernel object or a Gram matrix."""
+"""From an estimator's `kernel` argument to a formula or a Gram matrix, and to a solver for it."""
 
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from widemargin.engines.dask.rows import ClusterRows
+from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import length_of
+from widemargin.backends.base import NO_CACHE, CacheHints
+from widemargin.backends.choice import (
+    TrainingRows,
+    entry_variance_of,
+    kernel_operator,
+    training_set_of,
+)
+from widemargin.backends.stored import call_kernel
 from widemargin.errors import warn
-from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
-from widemargin.problems.training_set import TrainingSet, entry_variance
-from widemargin.validation import Matrix, check_choice, check_number
+from widemargin.formula import Formula
+from widemargin.kernels import Kernel
+from widemargin.kernels.base import formula_of
+from widemargin.models.decision import Decision
+from widemargin.problems.training_set import TrainingSet
+from widemargin.solvers.driver import Run
+from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 TESTED_ROWS = 2000  # of a Gram matrix, for positive semi-definiteness
@@ -17,7 +29,7 @@ TESTED_ROWS = 2000  # of a Gram matrix, for positive semi-definiteness
 
 def check_kernel_arguments(estimator: Any) -> None:
     if isinstance(estimator.kernel, Kernel):
-        estimator.kernel._formula()
+        formula_of(estimator.kernel)
     elif not callable(estimator.kernel):
         check_choice("kernel", estimator.kernel, NAMES)
     if isinstance(estimator.gamma, str):
@@ -28,44 +40,65 @@ def check_kernel_arguments(estimator: Any) -> None:
     check_number("coef0", estimator.coef0)
 
 
-def is_function(kernel: Any) -> bool:
+def is_function(kernel: object) -> bool:
     return callable(kernel) and not isinstance(kernel, Kernel)
 
 
-def is_precomputed(kernel: Any) -> bool:
+def is_precomputed(kernel: object) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
-def fitted_kernel(estimator: Any, X: Matrix, training: TrainingSet) -> Kernel:
-    """A kernel object of the fit's own, with gamma as a number."""
+def has_formula(kernel: object) -> bool:
+    return not (is_function(kernel) or is_precomputed(kernel))
+
+
+def formula_for(estimator: Any, X: TrainingRows, training: TrainingSet) -> Formula | None:
+    """The estimator's kernel with gamma as a number; None for a function or a precomputed one."""
     kernel, gamma = estimator.kernel, estimator.gamma
     if isinstance(kernel, Kernel):
-        return kernel.__sklearn_clone__()
-    if kernel == "linear":
-        return Linear()
-    if gamma == "scale":
-        gamma = scale_gamma(X, training)
+        return formula_of(kernel)
+    if not has_formula(kernel):
+        return None
+    if gamma == "scale" and kernel != "linear":
+        variance = entry_variance_of(X, training)
+        gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        if not 0 < gamma < np.inf:
+            raise ValueError(
+                "The variance of X is beyond the range of float64. Scale the features."
+            )
     elif gamma == "auto":
         gamma = 1 / X.shape[1]
-    if kernel == "rbf":
-        return RBF(float(gamma))
-    if kernel == "poly":
-        return Polynomial(int(estimator.degree), float(gamma), float(estimator.coef0))
-    return Sigmoid(float(gamma), float(estimator.coef0))
+    return Formula.of(kernel, gamma=gamma, degree=estimator.degree, coef0=estimator.coef0)
 
 
-def scale_gamma(X: Matrix, training: TrainingSet) -> float:
-    measure = ClusterRows.entry_variance if isinstance(X, ClusterRows) else entry_variance
-    variance = measure(X, training)
-    gamma = 1 / (X.shape[1] * variance) if variance else 1.0
-    if not 0 < gamma < np.inf:
-        raise ValueError("The variance of X is beyond the range of float64. Scale the features.")
-    return gamma
+def solver_for(
+    estimator: Any,
+    formula: Formula | None,
+    X: TrainingRows,
+    order: np.ndarray,
+    run: Run,
+    cache: CacheHints = NO_CACHE,
+    is_balanced: bool = True,
+    convex: bool | None = None,
+) -> Decomposition:
+    """A solver on the rows X[order], with the estimator's limits.
+
+    Without a formula, X is their kernel matrix, which is checked unless `convex` is known.
+    `is_balanced` says that Σβ = 0, so that a shift of the rows changes only a linear model's b.
+    """
+    if formula is not None:
+        convex = formula.is_semidefinite
+    elif convex is None:
+        X, convex = checked_gram(np.asarray(X), order)
+    centred = is_balanced and formula is not None and formula.is_plain("linear")
+    operator = kernel_operator(formula, X, order, run.threads, centred=centred, cache=cache)
+    criteria = StoppingCriteria(estimator.tol, estimator.max_iter, convex)
+    return Decomposition(operator, criteria, run, estimator.shrinking)
 
 
-def check_dense(X: Any) -> None:
-    if sp.issparse(X):
-        raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
+def kernel_input(kernel: Any, X: Any) -> TrainingRows:
+    """What a solver takes for these training rows: under a function, their kernel matrix."""
+    return call_kernel(kernel, X, X, (length_of(X),) * 2) if is_function(kernel) else X
 
 
 def checked_gram(gram: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -100,3 +133,20 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, bool]:
     except np.linalg.LinAlgError:
         return gram, False
     return gram, True
+
+
+def cache_hints(
+    megabytes: float, training: TrainingSet, decision: Decision, repeats: int | None = None
+) -> CacheHints:
+    """`repeats` is how often each problem is solved, where that is more than once."""
+    if not decision.has_pairs:
+        return CacheHints(megabytes * 2**20, None, repeats or decision.n_problems)
+    segments = training.labels.searchsorted(np.arange(decision.n_classes + 1))
+    return CacheHints(megabytes * 2**20, segments, repeats or 1.3)
+
+
+def distinct_rows(
+    kernel: object, X: TrainingRows, labels: np.ndarray, weights: np.ndarray
+) -> TrainingSet:
+    """Copies can be merged only where rows have features."""
+    return training_set_of(X if has_formula(kernel) else None, labels, weights)

@@ -1,18 +1,18 @@
 """`OneClassSVM`."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from widemargin.engines.dask.lazy import blockwise
-from widemargin.problems import formulations
+from widemargin.arguments import check_number
+from widemargin.arrays import ColumnLike, RowsLike
+from widemargin.backends.dask.lazy import blockwise
 from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.cluster import fit_on_cluster, start_fitting
-from widemargin.validation import check_number, check_weights, is_dask
+from widemargin.svm.fitting import KernelFit, Task
+from widemargin.svm.tasks import OneClass
+from widemargin.validation import check_weights
 
 
 class OneClassSVM(OutlierMixin, KernelMachine):
@@ -23,7 +23,6 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     """
 
     nu: float
-    _is_balanced = False
 
     def __init__(
         self,
@@ -49,20 +48,17 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         super()._check_arguments()
         check_number("nu", self.nu, 0, 1, above=True)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: RowsLike, y: ColumnLike = None, sample_weight: ColumnLike = None) -> Self:
         """Fit to the rows of X; y is ignored. A weight of k counts as k copies of a row."""
-        if is_dask(X):
-            return fit_on_cluster(self, X, None, sample_weight)
-        with self._fitting(X, sample_weight=sample_weight) as (X, n_rows, run):
-            weights = check_weights(sample_weight, n_rows)
-            training = self._training_set(X, np.zeros(n_rows, int), weights)
-            fit = start_fitting(self, X, training, n_rows, run)
-            problem = formulations.one_class(training.weights, self.nu)
-            # Scores scale with Σβ = ν Σw. Where that is small, any point would meet a plain tol.
-            fit.rules = replace(fit.rules, tol=self.tol * min(1.0, problem.start.sum()))
-            function = partial(formulations.one_class_function, problem, fit.source.largest_value)
-            advise(fit, self._fit_one(fit, problem, 1.0, function), usual_share=1.0)
-        return self
+        return self._fit(X, None, sample_weight)
+
+    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
+        weights = check_weights(sample_weight, n_rows)
+        return OneClass(labels=np.zeros(n_rows, int), weights=weights, nu=self.nu)
+
+    def _report(self, fit: KernelFit) -> None:
+        self.n_iter_ = fit.answers[0].iterations
+        advise(fit, usual_share=1.0)
 
     @property
     def offset_(self) -> np.ndarray:
@@ -70,16 +66,16 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         return -self.intercept_
 
     @blockwise
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: RowsLike) -> np.ndarray:
         """Positive inside the boundary."""
-        return self._map_scores(X, np.ravel)
+        return self._scores(self._fitted_model(), X)
 
     @blockwise
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: RowsLike) -> np.ndarray:
         """The score without its offset: the lower, the more unusual the row."""
         return self.decision_function(X) + self.offset_
 
     @blockwise
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: RowsLike) -> np.ndarray:
         """+1 inside the boundary, and -1 for an outlier."""
         return np.where(self.decision_function(X) > 0, 1, -1)

@@ -7,45 +7,54 @@ solution and residuals, shares its kernel values, and leaves the held-out scores
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.errors import warn
-from widemargin.problems.calibration import USUAL_SLOPE, fit_sigmoid
-from widemargin.problems.dual import Problem, Solution
+from widemargin.models.calibration import USUAL_SLOPE, fit_sigmoid
+from widemargin.models.decision import Decision
+from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.formulations import classifier_function
-from widemargin.problems.warm import started_at
+from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.driver import OutOfTime
-from widemargin.svm.fitting import Fitting
+from widemargin.solvers.kernel.decomposition import Decomposition
+from widemargin.solvers.kernel.starts import started_at
 
 N_FOLDS = 5
 # Distinct rows of the smaller side.
 FEW_ROWS, MANY_ROWS, ENOUGH_HELD_OUT = 10, 30, 300
 
 # From a problem's rows, signs and weights to the problem.
-Pose = Callable[[np.ndarray, np.ndarray, np.ndarray], Problem]
+Pose = Callable[[np.ndarray, np.ndarray, np.ndarray], DualProblem]
 
 
 class Calibration:
     def __init__(
-        self, fit: Fitting, pose: Pose, weights: np.ndarray, random: np.random.RandomState
+        self,
+        solver: Decomposition,
+        pose: Pose,
+        training: TrainingSet,
+        random: np.random.RandomState,
     ) -> None:
-        """`weights` include the class weights, which so act on the sigmoids as on the model."""
-        self._fit, self._pose, self._weights = fit, pose, weights
-        shuffled = np.lexsort((random.random_sample(len(weights)), fit.training.labels))
+        """The weights include the class weights, which so act on the sigmoids as on the model."""
+        weights = training.weights
+        self._solver, self._pose, self._weights = solver, pose, weights
+        shuffled = np.lexsort((random.random_sample(len(weights)), training.labels))
         self._fold_of = np.empty(len(weights), int)
         self._fold_of[shuffled] = np.arange(len(weights)) % N_FOLDS
         self.sigmoids: list[tuple[float, float]] = []
         self._too_few = self._is_late = False
 
-    def add(self, batch: list[tuple[Problem, Solution]]) -> None:
-        if not (self._is_late or self._fit.run.was_cut_short):
+    def add(self, problems: list[DualProblem], solutions: list[Solution]) -> None:
+        """Fit the sigmoids of the next problems, if there is time."""
+        if not (self._is_late or self._solver.run.was_cut_short):
             with suppress(OutOfTime):
-                self._add(batch)
+                self._add(list(zip(problems, solutions, strict=True)))
 
-    def _add(self, batch: list[tuple[Problem, Solution]]) -> None:
+    def _add(self, batch: list[tuple[DualProblem, Solution]]) -> None:
         sides = [np.sign(problem.upper + problem.lower) for problem, _ in batch]
         counts = [self._folds_needed(signs) for signs in sides]
         # Problems take turns at the folds, so that between them they hold out every row.
@@ -57,16 +66,16 @@ class Calibration:
             for whole, signs, count, fold_of in jobs
             for i in range(count)
         )
-        solved = chain.from_iterable(self._fit.solve(folds))
+        solved = self._solver.solve(folds)
         for (problem, solution), signs, count, fold_of in jobs:
             weights = self._weights[problem.rows] * np.abs(signs)
             trust = _trust(signs)
             scores = _scores(problem, solution)
             for i, fold in enumerate(islice(solved, count)):
-                if fold[1].certificate.status == "max_time":  # it still knows its held-out rows
+                if fold.certificate.status == "max_time":  # it still knows its held-out rows
                     self._is_late = True
                     return
-                np.copyto(scores, _scores(*fold), where=fold_of == i)
+                np.copyto(scores, _scores(problem, fold), where=fold_of == i)
             if count:
                 used = fold_of < count
                 scores, signs, weights = scores[used], signs[used], weights[used] * N_FOLDS / count
@@ -84,14 +93,15 @@ class Calibration:
         return min(N_FOLDS, max(2, math.ceil(N_FOLDS * ENOUGH_HELD_OUT / smaller)))
 
     def _fold(
-        self, whole: Problem, solution: Solution, signs: np.ndarray, is_kept: np.ndarray
-    ) -> Problem:
+        self, whole: DualProblem, solution: Solution, signs: np.ndarray, is_kept: np.ndarray
+    ) -> DualProblem:
         signs = np.where(signs == 0, whole.target, signs)
         problem = self._pose(whole.rows, signs, self._weights[whole.rows] * is_kept)
         return started_at(problem, solution.point.beta * is_kept, solution.point)
 
-    def finish(self, n_problems: int) -> np.ndarray:
-        """Each problem's A in one row, and its B in another."""
+    def finish(self, decision: Decision) -> dict[str, Any]:
+        """The fields of a `KernelModel` that has these sigmoids."""
+        n_problems = decision.n_problems
         table = np.array([[USUAL_SLOPE], [0.0]]).repeat(n_problems, axis=1)
         table[:, : len(self.sigmoids)] = np.reshape(self.sigmoids, (-1, 2)).T
         if len(self.sigmoids) < n_problems:
@@ -104,7 +114,8 @@ class Calibration:
                 f"A class has fewer than {N_FOLDS} distinct rows, too few to hold any out, so its "
                 "probabilities are rough. Add rows."
             )
-        return table
+        A, B = table  # of two classes, LIBSVM's sigmoid is the first's, and ours was the second's
+        return {"probA": A, "probB": 0 - B if decision.n_classes == 2 else B, "most_probable": True}
 
 
 def _smaller_side(signs: np.ndarray) -> int:
@@ -123,6 +134,6 @@ def _cautious_sigmoid(
     return (slope, offset) if trust == 1 else fit_sigmoid(scores, signs, weights, trust * offset)
 
 
-def _scores(problem: Problem, solution: Solution) -> np.ndarray:
+def _scores(problem: DualProblem, solution: Solution) -> np.ndarray:
     scale, intercept = classifier_function(solution)
     return scale * (problem.target - solution.point.residual) + intercept

@@ -3,46 +3,40 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from widemargin.engines.dask.lazy import blockwise, scores_blockwise
-from widemargin.problems import formulations
-from widemargin.problems.dual import Problem
+from widemargin.arguments import check_number
+from widemargin.arrays import ColumnLike, RowsLike
+from widemargin.backends.dask.lazy import blockwise, scores_blockwise
 from widemargin.svm.advice import advise_regressor
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.cluster import fit_on_cluster, start_fitting
-from widemargin.validation import check_number, check_targets, check_weights, is_dask
+from widemargin.svm.fitting import KernelFit, Task
+from widemargin.svm.tasks import NuRegression, Regression
+from widemargin.validation import check_targets, check_weights
 
 
 class KernelRegressor(RegressorMixin, KernelMachine):
     C: float
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problem:
-        raise NotImplementedError
-
     def _check_arguments(self) -> None:
         super()._check_arguments()
         check_number("C", self.C, 0, above=True)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """Fit to the rows of X and their targets y. A weight of k counts as k copies of a row."""
-        if is_dask(X):
-            return fit_on_cluster(self, X, y, sample_weight)
-        with self._fitting(X, y=y, sample_weight=sample_weight) as (X, n_rows, run):
-            y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
-            training = self._training_set(X, y, weights)
-            fit = start_fitting(self, X, training, n_rows, run)
-            problem = self._pose(training.labels, training.weights)
-            outcome = self._fit_one(fit, problem, self.C, formulations.regressor_function)
-            advise_regressor(fit, outcome, self.C, getattr(self, "epsilon", None))
-        return self
+        return self._fit(X, y, sample_weight)
+
+    def _report(self, fit: KernelFit) -> None:
+        self.n_iter_ = fit.answers[0].iterations
+        advise_regressor(fit, getattr(self, "epsilon", None))
 
     score = scores_blockwise(RegressorMixin.score)
 
     @blockwise
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: RowsLike) -> np.ndarray:
         """The fitted function's value on each row."""
-        return self._map_scores(X, np.ravel)
+        return self._scores(self._fitted_model(), X)
 
 
 class SVR(KernelRegressor):
@@ -79,8 +73,9 @@ class SVR(KernelRegressor):
         super()._check_arguments()
         check_number("epsilon", self.epsilon, 0)
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problem:
-        return formulations.epsilon_svr(y, weights, self.C, self.epsilon)
+    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
+        y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
+        return Regression(labels=y, weights=weights, C=self.C, epsilon=self.epsilon)
 
 
 class NuSVR(KernelRegressor):
@@ -116,5 +111,6 @@ class NuSVR(KernelRegressor):
         super()._check_arguments()
         check_number("nu", self.nu, 0, 1, above=True)
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problem:
-        return formulations.nu_svr(y, weights, self.C, self.nu)
+    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
+        y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
+        return NuRegression(labels=y, weights=weights, C=self.C, nu=self.nu)

@@ -9,9 +9,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 from narwhals.exceptions import DuplicateError
 
+from widemargin.arrays import is_sparse
 from widemargin.errors import warn
 from widemargin.table.spelling import cell_text, position_name
 
@@ -61,8 +61,8 @@ def _as_mapping(X: Any) -> dict[str, Any]:
         if len(set(map(str, X))) < len(X):
             raise ValueError(_BAD_COLUMN)
         return {str(name): values for name, values in X.items()}
-    array = X if isinstance(X, np.ndarray) or sp.issparse(X) else np.array(X, object)
-    if sp.issparse(X) or array.ndim != 2:
+    array = X if isinstance(X, np.ndarray) or is_sparse(X) else np.array(X, object)
+    if is_sparse(X) or array.ndim != 2:
         raise TypeError(
             "X must be a data frame, a mapping from names to columns, or a dense 2-D array."
         )

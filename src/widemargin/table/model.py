@@ -13,6 +13,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 import widemargin
+from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.certificate import Certificate
 from widemargin.estimator import unless_set
 from widemargin.table.cells import Cells, decimal_mark
@@ -29,15 +31,7 @@ from widemargin.table.frames import named_columns
 from widemargin.table.slabs import scaled_side_by_side
 from widemargin.table.spelling import find_name, listing
 from widemargin.table.target import REGRESSION, task_of
-from widemargin.validation import (
-    Matrix,
-    as_array,
-    check_choice,
-    check_number,
-    check_targets,
-    refuse_dask,
-    warn_if_misaligned,
-)
+from widemargin.validation import check_targets, refuse_dask, require_y, warn_if_misaligned
 
 _MOST_DENSE_LEVELS = 300
 
@@ -124,8 +118,7 @@ class TableModel(BaseEstimator):
     def _new_estimator(self, y: Any) -> Any:
         if self.estimator is not None:
             return clone(self.estimator)
-        if y is None:
-            raise ValueError("TableModel requires y to be passed, but the target y is None.")
+        require_y(self, y)
         return widemargin.SVR() if task_of(np.asarray(y)) == REGRESSION else widemargin.SVC()
 
     def _fit_columns(self, table: dict[str, Cells], mark: str | None) -> tuple[Column, ...]:
@@ -255,7 +248,7 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
     blocks = [features(column, table[column.name], mark) for column in used]
     if sum(len(column.levels) for column in used) > _MOST_DENSE_LEVELS:
         scaled = (
-            block if sp.issparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
+            block if is_sparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
             for column, block in zip(used, blocks, strict=True)
         )
         return sp.hstack(list(scaled), "csr")

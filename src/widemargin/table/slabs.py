@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from widemargin.native.threads import Threads
-from widemargin.solvers.linear.tasks import map_tasks
-
-Result = TypeVar("Result")
+from widemargin.native.threads import Result, Threads
 
 SLAB_CELLS = 2**17
 
@@ -22,12 +19,12 @@ def map_slabs(
         return []
     step = SLAB_CELLS // len(columns[0]) + 1
 
-    def task(number: int, _: Any) -> list[Result]:
+    def task(number: int) -> list[Result]:
         return list(function(columns[number * step : (number + 1) * step]))
 
     with Threads(None) as threads:
         count, cycles = -(-len(columns) // step), 50 * len(columns) * len(columns[0])
-        return list(chain.from_iterable(map_tasks(threads, task, count, cycles)))
+        return list(chain.from_iterable(threads.map(task, count, cycles)))
 
 
 def scaled_side_by_side(
@@ -37,12 +34,12 @@ def scaled_side_by_side(
     rows = np.empty((len(blocks[0]), len(means)))
     step = max(SLAB_CELLS // rows.shape[1], 1000)
 
-    def task(number: int, _: Any) -> None:
+    def task(number: int) -> None:
         strip = slice(number * step, (number + 1) * step)
         columns = np.concatenate([block[strip].T for block in blocks], dtype=float)
         columns -= means[:, None]
         np.divide(columns.T, scales, out=rows[strip])
 
     with Threads(None) as threads:
-        map_tasks(threads, task, -(-len(rows) // step), 10 * rows.size)
+        threads.map(task, -(-len(rows) // step), 10 * rows.size)
     return rows

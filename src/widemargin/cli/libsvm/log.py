@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.arrays import Matrix
+from widemargin.estimator import model_of
 from widemargin.io.machine import Machine, pair_origins
 from widemargin.multiclass import class_pairs
 
 
 def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> Iterator[str]:
     """`order` is LIBSVM's order of a classifier's classes."""
-    machine = Machine.of(model, type(model).__name__, {"kernel": model.kernel})
+    machine = Machine.of(model_of(model), type(model).__name__)
     if order is None:
         yield from _single_problem(model, machine, X, y)
         return
@@ -54,14 +56,12 @@ def _single_problem(model: Any, machine: Machine, X: Any, y: np.ndarray) -> Iter
     yield from _lines(model.n_iter_, note, objective, machine.rho[0], alphas, bound)
 
 
-def _quadratic_terms(model: Any, X: Any) -> np.ndarray:
+def _quadratic_terms(estimator: Any, X: Matrix) -> np.ndarray:
     """½ βᵀKβ of each problem. It may be negative, so the stored ‖w‖ does not always give it."""
-    if not len(model.support_):
-        return np.zeros(len(model.intercept_))
-    if hasattr(model, "_norms") and model._norms.all():
-        return model._norms**2 / 2
-    scores = model._map_scores(X[model.support_], lambda scores: scores - model.intercept_)
-    return model._coefficients().to_sparse().multiply(scores).sum(axis=0) / 2
+    model = model_of(estimator)
+    if model.norms is not None and model.norms.all():
+        return model.norms**2 / 2
+    return model.quadratic_terms(X if model.formula is None else None) / 2
 
 
 def _is_bounded(alphas: np.ndarray, bound: Any) -> np.ndarray:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from widemargin.arrays import Matrix, normal_form
 from widemargin.cli.console import check_outputs, say
 from widemargin.cli.libsvm.coupling import couple_by_sweeps
 from widemargin.io.files import open_output
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, read_machine
-from widemargin.io.libsvm_text import Rows, stream_rows
+from widemargin.io.libsvm_text import LibsvmRows, stream_rows
 from widemargin.io.machine import Machine
-from widemargin.problems.calibration import sigmoid
+from widemargin.models.calibration import sigmoid
+from widemargin.models.kernel import KernelModel
 
 LAPLACE_LINES = (
     "Prob. model for test data: target value = predicted value + z,\n"
@@ -25,25 +27,25 @@ class Predictor:
 
     def __init__(self, machine: Machine, probability: bool) -> None:
         self._machine, self._probability = machine, probability
-        self._estimator: Any = None
+        self._model: KernelModel | None = None
 
-    def __call__(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, rows: LibsvmRows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's prediction, and its probabilities, of which there may be none."""
         machine, n_rows = self._machine, len(rows.labels)
         none = np.empty((n_rows, 0))
         if len(machine.labels) == 1:
             return np.full(n_rows, machine.labels[0]), np.ones((n_rows, int(self._probability)))
-        X = self._prepare(rows)
-        if not self._probability or machine.name.endswith("SVR"):
-            predictions = self._estimator.predict(X)
-            return machine.labels[predictions] if len(machine.labels) else predictions, none
-        if len(machine.labels):
-            if len(machine.labels) == 2:
-                probabilities = self._estimator.predict_proba(X)
-            else:
-                probabilities = self._estimator._map_scores(X, self._coupled)
-            return machine.labels[probabilities.argmax(axis=1)], probabilities
-        scores = self._estimator.decision_function(X)
+        model, X = self._prepare(rows)
+        if model.n_classes and not self._probability:
+            return model.labels(model.scores(X, model.choose)), none
+        if model.n_classes:
+            found = model.scores(X, model.probabilities if model.n_classes == 2 else self._coupled)
+            return model.labels(found.argmax(axis=1)), found
+        scores = model.scores(X, np.ravel)
+        if machine.name.endswith("SVR"):
+            return scores, none
+        if not self._probability:
+            return np.where(scores > 0, 1, -1), none
         passed = (scores[:, None] >= machine.density_marks).sum(axis=1)
         normal = np.clip(passed / N_DENSITY_MARKS, 0.001, 0.999)
         return np.where(scores > 0, 1, -1), np.column_stack([normal, 1 - normal])
@@ -53,29 +55,26 @@ class Predictor:
         wins = sigmoid(scores, machine.prob_a, machine.prob_b)
         return couple_by_sweeps(wins, len(machine.labels))
 
-    def _prepare(self, rows: Rows) -> Any:
-        """The rows as the estimator takes them. A wider block needs a wider estimator."""
-        machine = self._machine
-        n_vectors = len(machine.support)
+    def _prepare(self, rows: LibsvmRows) -> tuple[KernelModel, Matrix]:
+        """The model, and the rows as it takes them. A wider block needs a wider model."""
+        machine, n_vectors = self._machine, len(self._machine.support)
         if machine.is_precomputed:
             wanted = machine.support if n_vectors else np.zeros(1, int)
-            if self._estimator is None:
-                self._build(machine.vectors, (len(wanted), len(wanted)))
-            return rows.features(0, int(wanted.max()) + 2)[:, wanted + 1].toarray()
-        if self._estimator is None or rows.X.shape[1] > self._estimator.n_features_in_:
-            vectors = sp.csr_matrix(machine.vectors)
-            shape = n_vectors, max(rows.X.shape[1], vectors.shape[1] + machine.index_base)
+            X = rows.features(0, int(wanted.max()) + 2)[:, wanted + 1].toarray()
+            vectors, shape = machine.vectors, (len(wanted), len(wanted))
+        else:
+            vectors, known = (
+                sp.csr_matrix(machine.vectors),
+                self._model.n_features if self._model else 0,
+            )
+            shape = n_vectors, max(rows.X.shape[1], vectors.shape[1] + machine.index_base, known)
             entries = vectors.data, vectors.indices + machine.index_base, vectors.indptr
-            self._build(sp.csr_matrix(entries, shape=shape), shape)
-        return rows.features(0, self._estimator.n_features_in_)
-
-    def _build(self, vectors: Any, shape_fit: tuple[int, int]) -> None:
-        machine = self._machine
-        places = np.arange(len(machine.labels)), np.arange(len(machine.support))
-        machine = replace(machine, vectors=vectors, labels=places[0], support=places[1])
-        if not self._probability:
-            machine = replace(machine, prob_a=np.empty(0), prob_b=np.empty(0))
-        self._estimator = machine.estimator(shape_fit)
+            vectors, X = sp.csr_matrix(entries, shape=shape), rows.features(0, shape[1])
+        if self._model is None or self._model.shape_fit != shape:
+            self._model = replace(machine, vectors=vectors, support=np.arange(n_vectors)).model(
+                shape
+            )
+        return self._model, normal_form(X)
 
 
 def run(options: dict[str, Any]) -> None:

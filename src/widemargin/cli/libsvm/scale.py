@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.cli.console import check_outputs
 from widemargin.errors import warn
 from widemargin.io.libsvm_ranges import Ranges, read_ranges, write_ranges
 from widemargin.io.libsvm_text import BLOCK_ENTRIES, read_rows
 from widemargin.table.spelling import listing
-from widemargin.validation import Matrix
 
 
 def run(options: dict[str, Any]) -> None:
@@ -52,7 +52,7 @@ def run(options: dict[str, Any]) -> None:
         )
 
 
-def _observed_spans(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+def _observed_spans(X: sp.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the features that vary, and the minimum and maximum of each."""
     indices, places, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
     has_zeros = (counts < X.shape[0]) & (indices > 0)  # LIBSVM implies no zero at index 0
@@ -83,7 +83,7 @@ def _scaled(values: np.ndarray, spans: np.ndarray, bounds: tuple[float, ...]) ->
     return scaled
 
 
-def _scaled_blocks(X: Matrix, y: np.ndarray, ranges: Ranges) -> Iterator[tuple[str, int]]:
+def _scaled_blocks(X: sp.csr_matrix, y: np.ndarray, ranges: Ranges) -> Iterator[tuple[str, int]]:
     """The text of each block of rows, and its number of entries."""
     n_features = max(1, len(ranges.indices))
     zeros = _scaled(np.zeros(len(ranges.indices)), ranges.spans, ranges.bounds)

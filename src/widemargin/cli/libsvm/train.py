@@ -11,15 +11,16 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 import widemargin
+from widemargin.arguments import check_choice, check_number
 from widemargin.cli.console import check_outputs, say
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.libsvm.log import log_lines
 from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
 from widemargin.errors import warn
+from widemargin.estimator import model_of
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
-from widemargin.io.libsvm_text import Rows, read_rows
+from widemargin.io.libsvm_text import LibsvmRows, read_rows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
-from widemargin.validation import check_choice, check_number
 
 
 def run(options: dict[str, Any]) -> None:
@@ -53,7 +54,7 @@ def run(options: dict[str, Any]) -> None:
 
 
 class _Trainer:
-    def __init__(self, options: dict[str, Any], rows: Rows) -> None:
+    def __init__(self, options: dict[str, Any], rows: LibsvmRows) -> None:
         self.name = ESTIMATORS[options["svm_type"]]
         self._options, self._rows, self._y = options, rows, rows.labels[:, 0]
         self._is_classifier = self.name.endswith("SVC")
@@ -79,7 +80,7 @@ class _Trainer:
 
     def _fit(self, chosen: Any, *, logged: bool = False) -> tuple[Machine, Any]:
         """The machine for these rows, with its classes in LIBSVM's order, and its estimator."""
-        part = Rows(self._rows.X[chosen], self._rows.labels[chosen])
+        part = LibsvmRows(self._rows.X[chosen], self._rows.labels[chosen])
         y, base = self._y[chosen], self._rows.index_base
         if self._is_classifier and (y == y[0]).all():
             warn("The training data has only one class.")
@@ -98,7 +99,7 @@ class _Trainer:
         wanted = inspect.signature(kind).parameters.keys() & offered.keys()
         model = kind(**{name: offered[name] for name in wanted} | self._kernel)
         model.fit(X, y.astype(np.int64) if self._is_classifier else y)
-        machine = replace(Machine.of(model, self.name, self._kernel), index_base=base)
+        machine = replace(Machine.of(model_of(model), self.name), index_base=base)
         order = _libsvm_order(y) if self._is_classifier else None
         if logged and not self._options["quiet"]:
             say("\n".join(log_lines(model, X, y, order)))
@@ -111,7 +112,7 @@ class _Trainer:
         predictions = np.empty(n_rows)
         for kept, held_out in draw_folds(n_rows, max(2, min(n_folds, n_rows)), labels):
             machine, _ = self._fit(kept)
-            rows = Rows(self._rows.X[held_out], self._rows.labels[held_out])
+            rows = LibsvmRows(self._rows.X[held_out], self._rows.labels[held_out])
             predictions[held_out], _ = Predictor(machine, len(machine.prob_a) > 0)(rows)
         return predictions
 

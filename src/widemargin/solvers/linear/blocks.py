@@ -12,8 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from widemargin.solvers.driver import Run
-from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.tasks import map_tasks
+from widemargin.solvers.linear.problem import LinearProblem
 
 # A pass over fewer entries than this takes less time than handing it to a thread.
 ENTRIES_IN_BLOCK = 2_000_000
@@ -25,7 +24,7 @@ class Block:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: LinearProblem,
         span: slice,
         multipliers: np.ndarray,
         check_time: Callable[[], None] = lambda: None,
@@ -50,18 +49,18 @@ class Blocks(Protocol):
 def total(blocks: Blocks, function: Callable[..., Any], *arguments: Any) -> Any:
     """The sum over blocks of a function that returns a number, an array or a tuple of them."""
     results = blocks.map(function, *arguments)
-    return functools.reduce(_add, results)
+    return functools.reduce(add_results, results)
 
 
-def _add(left: Any, right: Any) -> Any:
-    return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
+def add_results(left: Any, right: Any) -> Any:
+    return tuple(map(add_results, left, right)) if isinstance(left, tuple) else left + right
 
 
 class LocalBlocks:
     """Blocks in this process. Their bounds depend on the data alone, so sums repeat exactly."""
 
     def __init__(
-        self, problem: Problem, multipliers: np.ndarray, run: Run, gram_passes: float
+        self, problem: LinearProblem, multipliers: np.ndarray, run: Run, gram_passes: float
     ) -> None:
         """`gram_passes` is the cost of the Gram matrix in passes, or 0 if none is to be formed."""
         rows = problem.rows
@@ -80,9 +79,6 @@ class LocalBlocks:
         blocks = self.blocks
         if len(blocks) == 1:
             return [function(blocks[0], *arguments)]
-        return map_tasks(
-            self._threads,
-            lambda number, _: function(blocks[number], *arguments),
-            len(blocks),
-            2 * self._entries,
+        return self._threads.map(
+            lambda number: function(blocks[number], *arguments), len(blocks), 2 * self._entries
         )

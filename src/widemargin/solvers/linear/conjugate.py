@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from widemargin.native.jit import compiled
+from widemargin.native.rows import Rows, row_add, row_dot
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import Block, Blocks, total
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.rows import Rows, column_squares, row_add, row_dot
+from widemargin.solvers.linear.rows import column_squares
 
 MOST_PRODUCTS = 1000
 

@@ -4,15 +4,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrs
 
+from widemargin.arrays import Matrix, as_array
+from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.conjugate import ConjugateSteps
 from widemargin.solvers.linear.gram import row_products
-from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.problem import LinearProblem
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
-from widemargin.validation import Matrix, as_array
 
 MOST_FACTORED = 1500
 
@@ -20,7 +20,7 @@ MOST_FACTORED = 1500
 class ColumnSteps:
     """For a 1-norm penalty: coordinate descent over the columns."""
 
-    def __init__(self, blocks: LocalBlocks, problem: Problem, run: Run) -> None:
+    def __init__(self, blocks: LocalBlocks, problem: LinearProblem, run: Run) -> None:
         self._blocks, self._problem, self._run = blocks, problem, run
         self._l2 = problem.penalty.spread(problem.penalty.l2, problem.rows.width + 1)
         self._curvatures = np.empty(0)
@@ -41,7 +41,7 @@ class RowSteps:
     With A the curved rows and s the step, it solves for u = A·s. A free intercept is eliminated.
     """
 
-    def __init__(self, blocks: LocalBlocks, problem: Problem, run: Run) -> None:
+    def __init__(self, blocks: LocalBlocks, problem: LinearProblem, run: Run) -> None:
         self._blocks, self._problem, self._run = blocks, problem, run
         self._otherwise = ConjugateSteps(blocks, problem.penalty, problem.rows.width + 1, run)
 
@@ -86,7 +86,7 @@ def _transpose(rows: Rows, curvatures: np.ndarray) -> Matrix:
             np.multiply(part[strip].T, roots[strip], out=transposed[:-1, strip])
         transposed[-1] = rows.constant * roots
         return transposed
-    part = part.tocsc()
+    part = sp.csc_array(part)
     places = np.concatenate([part.indices, np.arange(len(curved), dtype=part.indices.dtype)])
     values = np.concatenate([part.data, np.full(len(curved), rows.constant)])
     values *= roots.take(places)

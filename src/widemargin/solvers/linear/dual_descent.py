@@ -10,25 +10,26 @@ import dataclasses
 import numpy as np
 
 from widemargin.native.jit import compiled
+from widemargin.native.rows import Rows, column_of, row_add, row_dot, row_squares
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.gap import Judge
 from widemargin.solvers.linear.losses.interface import Loss, dual_value, respond, value
 from widemargin.solvers.linear.penalty import Penalty, penalty_value, soft_threshold
-from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
-from widemargin.solvers.linear.rows import Rows, column_of, combine, row_add, row_dot, row_squares
+from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
+from widemargin.solvers.linear.rows import combine
 from widemargin.solvers.linear.shuffle import fetch_ahead, shuffle
 
 ENTRIES_IN_CALL = 3e7
 
 
 def dual_descent(
-    problem: Problem,
+    problem: LinearProblem,
     iterate: Iterate,
     judge: Judge,
     tol: float,
     passes: int,
     run: Run,
-) -> Outcome:
+) -> LinearResult:
     """Improve `iterate` in place, for at most the work of `passes` passes over all rows."""
     rows, targets, costs, loss, penalty = problem
     weights, multipliers, height = iterate.weights, iterate.multipliers, rows.height
@@ -70,14 +71,14 @@ def dual_descent(
             certificate = judge()
             visits += height
             if certificate.converged:
-                return Outcome(certificate, -(-visits // height))
+                return LinearResult(certificate, -(-visits // height))
             active, goal = height, min(goal, max(0.5 * guess, 0.1 * goal))
         elif guess <= 1e-3 * first_gap or not active:
             active = height
     certificate = judge()
     if not certificate.converged and run.seconds_left <= 0:
         certificate = dataclasses.replace(certificate, status="max_time")
-    return Outcome(certificate, min(-(-visits // height), passes))
+    return LinearResult(certificate, min(-(-visits // height), passes))
 
 
 @compiled

@@ -9,15 +9,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from widemargin.arrays import Matrix
 from widemargin.certificate import Certificate
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.problem import Iterate, Problem
+from widemargin.solvers.linear.problem import Iterate, LinearProblem
 from widemargin.solvers.linear.rows import combine, multiply, pack, remove_offsets
 from widemargin.solvers.linear.tasks import single_threaded_blas
-from widemargin.validation import Matrix
 
 MOST_STEPS = 1000
 
@@ -52,7 +52,9 @@ def dual_start(
     two_sided = ((lower < 0) & (upper > 0)).any()
     loss = losses.make("epsilon_insensitive" if two_sided else "hinge", epsilon)
     rows = pack(remove_offsets(X)[0], 1.0)
-    problem = Problem(rows, np.array(target, np.float64), costs, loss, Penalty(0.0, 1.0, True))
+    problem = LinearProblem(
+        rows, np.array(target, np.float64), costs, loss, Penalty(0.0, 1.0, True)
+    )
     iterate = Iterate.zero(problem)
 
     def coefficients() -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.conjugate import ConjugateSteps
@@ -10,11 +11,12 @@ from widemargin.solvers.linear.dual_descent import dual_descent
 from widemargin.solvers.linear.gap import Judge, certify
 from widemargin.solvers.linear.gram import GramSteps
 from widemargin.solvers.linear.newton import Newton, Steps
-from widemargin.solvers.linear.problem import Iterate, Outcome, Problem
-from widemargin.solvers.linear.rows import Rows
+from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.survey import surveyed
 
 MOST_GRAM_FEATURES = 4096
+# Beyond this, forming and sending a Gram matrix costs more than conjugate gradients' round trips.
+MOST_REMOTE_GRAM_FEATURES = 1000
 CHEAP = 15  # up to this many passes, Newton's method wins even on easy problems
 MOST_DESCENT_PASSES = 300
 
@@ -30,7 +32,7 @@ def gram_passes(rows: Rows) -> float:
 
 
 def solve_exactly(
-    problem: Problem,
+    problem: LinearProblem,
     iterate: Iterate,
     tol: float,
     max_iter: int,
@@ -39,22 +41,27 @@ def solve_exactly(
     descent_first: bool | None = None,
     gram: bool = False,
     judge: Judge | None = None,
-) -> Outcome:
+) -> LinearResult:
     """Improve `iterate` in place until the gap is within `tol`, or `judge` is content.
 
     Dual coordinate descent gets about the time that Newton's method would take, unless Newton's
     steps are cheap. So an easy problem ends early, and a hard one loses a small factor at most.
     """
     rows, _, _, loss, penalty = problem
-    weights, size, cost = iterate.weights, rows.width + 1, gram_passes(rows)
-    by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
-    blocks = LocalBlocks(problem, iterate.multipliers, run, cost if by_gram else 0)
+    weights, size = iterate.weights, rows.width + 1
+    if is_local := isinstance(rows, Rows):
+        cost = gram_passes(rows)
+        by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
+        blocks = LocalBlocks(problem, iterate.multipliers, run, cost if by_gram else 0)
+    else:  # only methods that see rows through blocks can serve
+        by_gram, descent_first = bool(penalty.l1) or rows.width <= MOST_REMOTE_GRAM_FEATURES, False
+        blocks = rows.blocks(problem)
     with surveyed(blocks, loss, penalty, weights) as scales:
         problem = problem._replace(targets=problem.targets - scales.centre)
         warm = bool(iterate.multipliers.any())
         judge = judge or (lambda: certify(blocks, penalty, scales, weights, tol))
         if warm and (certificate := judge()).converged:
-            return Outcome(certificate, 0)
+            return LinearResult(certificate, 0)
 
         spent = 0
         if descent_first is None:
@@ -64,17 +71,17 @@ def solve_exactly(
             passes = int(min(3 * min(cost, by_rows) + 10, MOST_DESCENT_PASSES, max_iter))
             certificate, spent = dual_descent(problem, iterate, judge, tol, passes, run)
             if certificate.status != "max_iter" or spent == max_iter:
-                return Outcome(certificate, spent)
+                return LinearResult(certificate, spent)
 
         steps: Steps
         if by_gram:
             steps = GramSteps(blocks, penalty, size, run)
         elif penalty.l1:
             steps = ColumnSteps(blocks, problem, run)
-        elif penalty.l2:
+        elif penalty.l2 and is_local:
             steps = RowSteps(blocks, problem, run)
         else:
             steps = ConjugateSteps(blocks, penalty, size, run)
         newton = Newton(blocks, loss, penalty, scales, steps, warm)
         certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
-        return Outcome(certificate, spent + iterations)
+        return LinearResult(certificate, spent + iterations)

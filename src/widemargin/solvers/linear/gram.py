@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrs
 
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.native.jit import compiled
+from widemargin.native.rows import Rows, row_add
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import Block, Blocks, total
 from widemargin.solvers.linear.cholesky import cholesky
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.rows import Rows, row_add
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
-from widemargin.validation import Matrix, as_array
 
 SLAB_WORK = 3e9  # multiplications between two looks at the clock
 TILE_ENTRIES = 1 << 16  # dense rows go to BLAS in tiles that stay in the cache
@@ -69,7 +68,7 @@ def row_products(X: Matrix, check_time: Callable[[], None]) -> np.ndarray:
     step = max(64, int(SLAB_WORK / (X.size + 1)))
     if step >= height:
         return as_array(X @ X.T)
-    X, products = X.tocsr() if sp.issparse(X) else X, np.zeros((height, height))
+    X, products = X.tocsr() if is_sparse(X) else X, np.zeros((height, height))
     for first in range(0, height, step):
         check_time()
         stop = first + step

@@ -2,18 +2,19 @@
 
 import numpy as np
 
+from widemargin.native.rows import row_squares
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import penalty_value
-from widemargin.solvers.linear.problem import Iterate, Problem
-from widemargin.solvers.linear.rows import combine, pack, remove_offsets, row_squares
+from widemargin.solvers.linear.problem import Iterate, LinearProblem
+from widemargin.solvers.linear.rows import combine, pack, remove_offsets
 from widemargin.solvers.linear.tasks import single_threaded_blas
 
 SAMPLE = 500
 
 
 def freeing_halves_objective(
-    problem: Problem, weights: np.ndarray, primal: float, run: Run
+    problem: LinearProblem, weights: np.ndarray, primal: float, run: Run
 ) -> bool:
     """Whether a free intercept gives under half of `primal`. It is tried only on suspicion."""
     rows, targets, _, _, penalty = problem

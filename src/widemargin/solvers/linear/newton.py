@@ -27,7 +27,7 @@ from widemargin.solvers.linear.penalty import (
     penalty_conjugate,
     penalty_value,
 )
-from widemargin.solvers.linear.problem import OVERFLOW, Outcome
+from widemargin.solvers.linear.problem import OVERFLOW, LinearResult
 from widemargin.solvers.linear.survey import Survey
 
 # (weights, pull, damping) -> the step that minimises the quadratic model, with `damping` added to
@@ -65,7 +65,7 @@ class Newton:
 
     def solve(
         self, weights: np.ndarray, tol: float, max_iter: int, run: Run, judge: Judge
-    ) -> Outcome:
+    ) -> LinearResult:
         """Improve `weights` in place. `judge` decides, once the gap seems within `tol`."""
         self.blocks.map(passes.start, weights)
         length, gain, least_gap, idle = 0.0, math.inf, math.inf, 0
@@ -81,7 +81,7 @@ class Newton:
             if (has_zeros or settled) and min(gap, point.row_gap + gain) <= tol:
                 certificate = judge()
                 if certificate.converged:
-                    return Outcome(certificate, max(iteration, 1))
+                    return LinearResult(certificate, max(iteration, 1))
                 gap = certificate.gap or gap
             idle, least_gap = 0 if gap < 0.9 * least_gap else idle + settled, min(least_gap, gap)
             if idle > PATIENCE or run.seconds_left <= 0 or iteration == max_iter:
@@ -98,11 +98,11 @@ class Newton:
             length, gain = self._step(weights, pull)
             if self.penalty.absent and not self.loss.attains_zero and self._separates():
                 ending = dataclasses.replace(judge(), converged=False, status="no_minimiser")
-                return Outcome(ending, iteration + 1)
+                return LinearResult(ending, iteration + 1)
         certificate = judge()
         if not certificate.converged:
             certificate = dataclasses.replace(certificate, status=status)
-        return Outcome(certificate, iteration)
+        return LinearResult(certificate, iteration)
 
     def _measure(self, weights: np.ndarray, length: float) -> _Point:
         pull, loss, dual, drift = total(self.blocks, passes.linearise, length, self.smoothing)

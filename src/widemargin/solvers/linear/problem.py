@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.certificate import Certificate
+from widemargin.native.rows import Rows
 from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.rows import Rows
 
 OVERFLOW = (
     "Overflow: products of the features, targets and weights are too large for float64. "
@@ -24,8 +24,8 @@ OVERFLOW = (
 )
 
 
-class Problem(NamedTuple):
-    rows: Rows
+class LinearProblem(NamedTuple):
+    rows: Rows  # on a cluster, `cluster.RemoteRows` stand in
     targets: np.ndarray
     costs: np.ndarray
     loss: Loss
@@ -40,10 +40,10 @@ class Iterate:
     multipliers: np.ndarray
 
     @classmethod
-    def zero(cls, problem: Problem) -> "Iterate":
+    def zero(cls, problem: LinearProblem) -> "Iterate":
         return cls(np.zeros(problem.rows.width + 1), np.zeros(problem.rows.height))
 
 
-class Outcome(NamedTuple):
+class LinearResult(NamedTuple):
     certificate: Certificate
     iterations: int

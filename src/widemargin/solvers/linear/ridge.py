@@ -12,13 +12,12 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dpocon, dpotrf, dpotrs, dtpqrt
 
+from widemargin.arrays import as_array
+from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES, gram_passes
 from widemargin.solvers.linear.gram import SLAB_WORK, add_gram, row_products
 from widemargin.solvers.linear.problem import OVERFLOW
-from widemargin.solvers.linear.rows import Rows
-from widemargin.solvers.linear.tasks import map_tasks
-from widemargin.validation import as_array
 
 LEAST_RECIPROCAL_CONDITION = 1e-9
 MOST_SVD_ENTRIES = 100_000_000
@@ -102,13 +101,13 @@ class ClosedForm:
         rows, size = self._rows, self._rows.width + 1
         count = 1 if rows.entries * size < 1e8 else 8 if rows.entries > 32 * size**2 else 2
 
-        def part(number: int, _: np.ndarray) -> np.ndarray:
+        def part(number: int) -> np.ndarray:
             first, stop = (rows.height * end // count for end in (number, number + 1))
             gram = np.zeros((size, size))
             add_gram(rows.between(first, stop), self._costs[first:stop], gram, self._run.check_time)
             return gram
 
-        return np.sum(map_tasks(self._run.threads, part, count, 2 * rows.entries), axis=0)
+        return np.sum(self._run.threads.map(part, count, 2 * rows.entries), axis=0)
 
     def _invert(self, alpha: float) -> Callable[[np.ndarray], np.ndarray] | None:
         """Multiplication by the inverse of the products plus alpha, if that is stable."""

@@ -15,21 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.certificate import Certificate
-from widemargin.native.jit import compiled
+from widemargin.native.jit import compiled, inlined_reduction
+from widemargin.native.rows import Rows, column_of, row_add, row_dot, row_squares
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.losses.interface import Loss, respond
 from widemargin.solvers.linear.passes import total_loss
 from widemargin.solvers.linear.penalty import Penalty, penalty_value, soft_threshold
-from widemargin.solvers.linear.problem import OVERFLOW, Outcome, Problem
-from widemargin.solvers.linear.rows import (
-    Rows,
-    column_of,
-    inlined,
-    multiply,
-    row_add,
-    row_dot,
-    row_squares,
-)
+from widemargin.solvers.linear.problem import OVERFLOW, LinearProblem, LinearResult
+from widemargin.solvers.linear.rows import multiply
 from widemargin.solvers.linear.shuffle import fetch_ahead, shuffle
 from widemargin.solvers.linear.stall import after_one_good_step
 
@@ -70,8 +63,8 @@ class _Schedule(NamedTuple):
 
 
 def descend(
-    problem: Problem, descent: Descent, plan: Plan, tol: float | None, epochs: int, run: Run
-) -> Outcome:
+    problem: LinearProblem, descent: Descent, plan: Plan, tol: float | None, epochs: int, run: Run
+) -> LinearResult:
     """Run epochs until several in a row have not lowered the objective by a share `tol`."""
     rows, targets, costs, loss, penalty = problem
     lengths, order = np.empty(rows.height), np.arange(rows.height)
@@ -118,7 +111,7 @@ def descend(
         status = "diverged"
     if tol and penalty.absent and not loss.attains_zero and (targets * scores > 0).all():
         status = "no_minimiser"
-    return Outcome(Certificate(False, status, None, primal, None, None), epoch)
+    return LinearResult(Certificate(False, status, None, primal, None, None), epoch)
 
 
 def _divergence(plan: Plan, lengths: np.ndarray) -> str:
@@ -128,7 +121,9 @@ def _divergence(plan: Plan, lengths: np.ndarray) -> str:
     )
 
 
-def _schedule(problem: Problem, lengths: np.ndarray, descent: Descent, plan: Plan) -> _Schedule:
+def _schedule(
+    problem: LinearProblem, lengths: np.ndarray, descent: Descent, plan: Plan
+) -> _Schedule:
     """Add these rows to the tallies, and set the steps by all rows seen so far."""
     rows, targets, costs, loss, penalty = problem
     tallies, shares = descent.tallies, costs * rows.height
@@ -231,7 +226,7 @@ def _steps(
         model[j] = sums[j] / (0.5 * steps * (steps + 1)) if schedule.average else v[j]
 
 
-@inlined
+@inlined_reduction
 def _pay(
     j: int, v: np.ndarray, sums: np.ndarray, paid: np.ndarray, share: float, owed: float
 ) -> None:

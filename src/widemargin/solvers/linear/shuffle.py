@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from widemargin.native.jit import compiled
-from widemargin.solvers.linear.rows import Rows, inlined
+from widemargin.native.jit import compiled, inlined_reduction
+from widemargin.native.rows import Rows
 
 
 @compiled
@@ -35,7 +35,7 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
-@inlined
+@inlined_reduction
 def fetch_ahead(
     rows: Rows, arrays: tuple[np.ndarray, ...], order: np.ndarray, place: int, stop: int
 ) -> None:

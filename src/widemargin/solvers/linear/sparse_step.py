@@ -12,21 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.arrays import Matrix, as_array
+from widemargin.native.jit import compiled, compiled_reduction, inlined_reduction
+from widemargin.native.rows import Rows, row_add, row_dot, row_squares, wrap
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.cholesky import cholesky, drop_column, solve_factored
 from widemargin.solvers.linear.penalty import Penalty
-from widemargin.solvers.linear.rows import (
-    Rows,
-    combine,
-    inlined,
-    multiply,
-    row_add,
-    row_dot,
-    row_squares,
-    wrap,
-)
-from widemargin.validation import Matrix, as_array
+from widemargin.solvers.linear.rows import combine, multiply
 
 MOST_FACTORED = 3000
 MOST_ROUNDS = 20
@@ -128,13 +120,13 @@ def _solve_support(columns: Columns, model: _Model, support: np.ndarray) -> None
     _move_within_signs(columns.rows, model, support, np.ascontiguousarray(factor))
 
 
-@inlined
+@inlined_reduction
 def _slope(rows: Rows, model: _Model, j: int) -> float:
     curved = row_dot(rows, j, model.image) - model.overlaps[j] * model.image[-1]
     return model.descent[j] - curved - model.diagonal[j] * model.step[j]
 
 
-@inlined
+@inlined_reduction
 def _set_step(rows: Rows, model: _Model, j: int, step: float) -> None:
     change = step - model.step[j]
     model.step[j] = step
@@ -142,7 +134,7 @@ def _set_step(rows: Rows, model: _Model, j: int, step: float) -> None:
     model.image[-1] += change * model.overlaps[j]
 
 
-@inlined
+@inlined_reduction
 def _best_step(rows: Rows, model: _Model, j: int) -> float:
     """The best value of coordinate j, given the others."""
     reach, threshold = _slope(rows, model, j), model.l1

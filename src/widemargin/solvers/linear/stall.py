@@ -9,13 +9,13 @@ import numpy as np
 from widemargin.solvers.linear import passes
 from widemargin.solvers.linear.blocks import Block
 from widemargin.solvers.linear.penalty import penalty_value
-from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.problem import LinearProblem
 from widemargin.solvers.linear.rows import combine, multiply
 
 LENGTHS = 4.0 ** np.arange(-3, 2)
 
 
-def after_one_good_step(problem: Problem, weights: np.ndarray) -> float:
+def after_one_good_step(problem: LinearProblem, weights: np.ndarray) -> float:
     """The objective that such a step from `weights` reaches."""
     rows, targets, costs, loss, penalty = problem
     block = Block(problem, slice(0, rows.height), np.zeros(rows.height))

@@ -1,55 +1,31 @@
-"""Python functions on a fit's threads. They gain only while in compiled code or in BLAS."""
+"""Several linear problems on a fit's threads, while BLAS keeps to one."""
 
 import contextlib
 import functools
-import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from widemargin.certificate import UNVERIFIED
-from widemargin.native.threads import Threads
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.linear.problem import Outcome
+from widemargin.solvers.linear.problem import LinearResult
 
-Result = TypeVar("Result")
-
-_ABANDONED = Outcome(UNVERIFIED, 0)
-
-
-def map_tasks(
-    threads: Threads, task: Callable[[int, np.ndarray], Result], count: int, cycles: float
-) -> list[Result]:
-    """`task(number, tickets)` for each number. Ctrl-C and errors set `tickets[1]` to 0."""
-    results: list[Any] = [None] * count
-    numbers = itertools.count()
-
-    def loop(tickets: np.ndarray) -> None:
-        try:
-            with np.errstate(all="ignore"):  # solvers test for overflow themselves
-                while (number := next(numbers)) < tickets[1]:
-                    results[number] = task(number, tickets)
-        except BaseException:
-            tickets[1] = 0
-            raise
-
-    threads.run(loop, count, cycles)
-    return results
+_ABANDONED = LinearResult(UNVERIFIED, 0)
 
 
 def solve_each(
-    run: Run, solve: Callable[[int, Run], Outcome], count: int, entries: int
-) -> list[Outcome]:
+    run: Run, solve: Callable[[int, Run], LinearResult], count: int, entries: int
+) -> list[LinearResult]:
     """`solve(number, run)` for problems of about `entries` entries, side by side if it pays.
 
     Long after `max_time`, each is left unverified where it stands.
     """
 
-    def attempt(number: int, run: Run) -> Outcome:
+    def attempt(number: int, run: Run) -> LinearResult:
         try:
             if number:
                 run.check_time()
@@ -60,29 +36,8 @@ def solve_each(
 
     with single_threaded_blas(), np.errstate(all="ignore"):
         # Small problems are mostly Python, which threads only slow.
-        if count == 1 or entries < 200_000 or count < run.threads.count:
-            return [attempt(number, run) for number in range(count)]
-        return map_tasks(
-            run.threads, lambda number, tickets: attempt(number, _Lane(run, tickets)), count, np.inf
-        )
-
-
-class _Lane(Run):
-    """One thread's part of a run. Its time is up when the run is interrupted."""
-
-    def __init__(self, run: Run, tickets: np.ndarray) -> None:
-        super().__init__(n_jobs=1)
-        self._run, self._tickets = run, tickets
-
-    @property
-    def seconds_left(self) -> float:
-        return self._run.seconds_left if self._tickets[1] else 0.0
-
-    def check_time(self) -> None:
-        self._run.check_time()
-
-    def report(self, measure: str, remaining: float, tol: float) -> None:
-        self._run.report(measure, remaining, tol)
+        in_turn = count == 1 or entries < 200_000 or count < run.threads.count
+        return run.map(attempt, count, 1 if in_turn else run.threads.count)
 
 
 _lock = threading.Lock()

@@ -1,0 +1,100 @@
+"""Rows of features, in the *normal form* that compiled code takes.
+
+That form is float64, and either a C-ordered array or a CSR matrix with sorted, distinct indices.
+Compiled code has no bounds checks, so nothing may reach it in another.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeGuard
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+Matrix: TypeAlias = np.ndarray | sp.csr_array | sp.csr_matrix
+# What a user may pass as X: also a data frame, a Dask collection, or a kernel function's objects.
+RowsLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | Sequence[object]
+ColumnLike: TypeAlias = ArrayLike | None  # labels, targets or weights
+
+MAX_FEATURES = 2**31 - 1
+
+
+def is_sparse(X: object) -> TypeGuard[sp.csr_array]:
+    return not isinstance(X, np.ndarray) and sp.issparse(X)
+
+
+def as_array(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if is_sparse(matrix) else np.asarray(matrix)
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def check_structure(X: Any) -> None:
+    if not is_sparse(X) or X.ndim != 2:
+        return
+    if X.shape[1] > MAX_FEATURES:
+        raise ValueError(f"X has {X.shape[1]:,} features; the limit is {MAX_FEATURES:,}.")
+    if X.format in ("csr", "csc"):
+        try:  # on a twin, as the check may replace the arrays of the matrix that it is given
+            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"X is not a valid sparse matrix: {error}.") from None
+
+
+def normal_form(X: Matrix) -> Matrix:
+    if not is_sparse(X):
+        return np.require(X, requirements=("C", "A", "W"))
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # forgets any stale flags
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    X.data, X.indices, X.indptr = (
+        np.require(part, requirements=("C", "A", "W")) for part in (X.data, X.indices, X.indptr)
+    )
+    return X
+
+
+def check_stored(name: str, value: Any, shape: tuple[int | None, ...], kinds: str = "f") -> None:
+    """Require a finite array of this shape, where None is any length."""
+    if not (isinstance(value, np.ndarray) or is_sparse(value)) or value.dtype.kind not in kinds:
+        raise ValueError(f"{name} is not an array of the right type")
+    if value.ndim != len(shape) or any(
+        want not in (None, got) for want, got in zip(shape, value.shape, strict=True)
+    ):
+        raise ValueError(f"{name} has shape {value.shape}, not {shape}")
+    entries = value.data if is_sparse(value) else value
+    if value.dtype.kind == "f" and not np.isfinite(entries).all():
+        raise ValueError(f"{name} holds NaN or infinity")
+
+
+def squeeze(X: Matrix, columns: np.ndarray) -> sp.csr_array:
+    """X on these ascending columns, and one more where the entries of all others fall.
+
+    Sparse rows can have billions of columns, as hashed features do, of which few are in use.
+    """
+    X = sp.csr_array(X)
+    places = np.searchsorted(columns, X.indices)
+    places[np.append(columns, -1)[places] != X.indices] = len(columns)
+    return sp.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(columns) + 1))
+
+
+def spread(squeezed: Matrix, columns: np.ndarray, width: int) -> sp.csr_matrix:
+    """The reverse of `squeeze`, for a matrix whose last column is empty."""
+    X = sp.csr_array(squeezed)
+    return sp.csr_matrix((X.data, columns[X.indices], X.indptr), shape=(X.shape[0], width))
+
+
+def length_of(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def without_offsets(X: Matrix) -> Matrix:
+    """X less its first row, in the columns that have no zero. Sparse rows stay sparse."""
+    if not is_sparse(X):
+        return X - X[0] * X.all(axis=0)
+    X = sp.csr_array(X, copy=True)
+    is_full = np.bincount(X.indices[X.data != 0], minlength=X.shape[1]) == X.shape[0]
+    X.data -= (X[[0]].toarray()[0] * is_full)[X.indices]
+    return X

@@ -1,0 +1,1 @@
+"""Where rows are held and kernel values computed. `choice` picks one for each fit."""

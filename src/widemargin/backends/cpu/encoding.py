@@ -1,0 +1,172 @@
+"""How rows are laid out for the tiles: shifted, and dense or sparse.
+
+Every choice follows from the values and never from their container, so dense and sparse forms of
+the same data take the same route.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.arrays import Matrix, as_array, is_sparse, spread, squeeze
+from widemargin.backends.cpu.panels import EncodedRows
+from widemargin.backends.cpu.sweeps import WIDEST_PANEL
+from widemargin.formula import Formula, Measure
+from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.native.rows import Rows, row_squares, wrap
+from widemargin.native.threads import Threads, draw_tickets
+
+SAMPLE_ROWS = 129
+SPARSE_BELOW = 0.3  # the share of non-zeros under which skipping zeros is quicker
+SMALL_ENTRIES = 20_000  # so few are always dense: one layout fewer to compile
+WIDE = 2**18  # beyond so many features, those that no row uses are squeezed out
+DENSE_ROOM = 2**24  # the entries that sparse rows may grow to, where accuracy needs it
+CHUNK_ROWS = 256
+
+# Up to this gamma ‖x‖², ‖x‖² + ‖z‖² - 2 x·z loses at most three digits.
+EXPANSION_LIMIT = 1000.0
+
+
+@dataclass(frozen=True)
+class Encoding:
+    formula: Formula
+    columns: np.ndarray | None  # the features kept; all others fall into one last column
+    centre: np.ndarray
+    sparse: bool
+
+    def encode(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
+        """The rows X[order], in float64."""
+        if self.formula.uses(Measure.CHI) and X.min() < 0:
+            raise ValueError(
+                "The chi-squared kernel needs features >= 0, but X has a negative one."
+            )
+        if self.columns is not None:
+            X, order = squeeze(X[order], self.columns), np.arange(len(order))
+        rows = self._sparse_rows(X, order) if self.sparse else self._dense_rows(X, order, threads)
+        if not rows.norms.max(initial=0) < 1e300:
+            raise ValueError("X is so large that its squares overflow float64. Scale the features.")
+        return rows
+
+    def centre_row(self, width: int) -> Matrix:
+        """The centre among the original features, as a matrix of one row."""
+        if self.columns is None:
+            return self.centre[None]
+        return spread(self.centre[None], self.columns, width)
+
+    def _dense_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
+        if is_sparse(X):
+            X = values = X[order].toarray()
+            order = np.arange(len(order))
+        else:
+            values = np.empty((len(order), X.shape[1]))
+        norms = np.empty(len(order))
+        tasks = -(-len(order) // CHUNK_ROWS)
+        threads.run(_shift_rows, tasks, 4 * values.size, X, order, self.centre, values, norms)
+        return EncodedRows(wrap(values), norms, values.shape[1], 0)
+
+    def _sparse_rows(self, X: Matrix, order: np.ndarray) -> EncodedRows:
+        width = len(self.centre)
+        if is_sparse(X):
+            X = sp.csr_array(X[order])
+            if self.centre.any():
+                X = X - sp.csr_array(np.ones((len(order), 1))) @ sp.csr_array(self.centre[None])
+            X.eliminate_zeros()  # stored ones would regroup the sums of the norms
+            if self.columns is None:
+                X.sort_indices()
+            rows = wrap(X)
+        else:
+            values, columns, starts = _shifted_nonzeros(X, order, self.centre)
+            rows = Rows(values, columns, starts.view(np.uint64), width, 0.0)
+        depth = min(width, WIDEST_PANEL * int(np.diff(rows.starts).max(initial=0)))
+        row_squares(rows, norms := np.empty(len(order)))
+        return EncodedRows(rows, norms, depth, width)
+
+
+def encode_rows(
+    formula: Formula, X: Matrix, order: np.ndarray, threads: Threads, centred: bool | np.ndarray
+) -> tuple[Encoding, EncodedRows]:
+    """Choose a layout for X[order], and apply it.
+
+    `centred` shifts the rows even if the kernel changes: by their median, or by the row that it is.
+    """
+    sample = X[order[:: len(order) // SAMPLE_ROWS + 1]]
+    columns = None
+    if X.shape[1] > WIDE:
+        columns = np.unique(sp.csr_array(X[order]).indices)
+        sample = squeeze(sample, columns)
+    centre, filled = _median_row(sample, centred is not False or formula.ignores_shifts)
+    centre = centred if isinstance(centred, np.ndarray) else centre
+    entries = len(order) * len(centre)
+    sparse = columns is not None or (filled < SPARSE_BELOW and entries > SMALL_ENTRIES)
+    encoding = Encoding(formula, columns, centre, sparse)
+    rows = encoding.encode(X, order, threads)
+    only_dense_is_exact = sparse and columns is None and reach(formula, rows) > EXPANSION_LIMIT
+    if only_dense_is_exact and entries <= DENSE_ROOM:
+        encoding = Encoding(formula, columns, centre, sparse=False)
+        rows = encoding.encode(X, order, threads)
+    return encoding, rows
+
+
+def reach(formula: Formula, rows: EncodedRows) -> float:
+    """The largest gamma ‖x‖² of any factor that measures squared distances."""
+    gammas = [factor.gamma for factor in formula.factors if factor.form.measure is Measure.SQUARED]
+    return max(gammas) * float(rows.norms.max(initial=0)) if gammas else 0.0
+
+
+def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
+    """The median row, which is 0 wherever most rows are; and the share of entries off it."""
+    n_rows, width = sample.shape
+    centre = np.zeros(width)
+    if not n_rows:
+        return centre, 1.0
+    if is_sparse(sample):
+        counts = np.bincount(sample.indices[sample.data != 0], minlength=width)
+    else:
+        counts = np.count_nonzero(sample, axis=0)
+    common = np.flatnonzero(2 * counts >= n_rows)
+    if shift and len(common):
+        block = as_array(sample[:, common])
+        centre[common] = np.sort(block, axis=0)[n_rows // 2]
+        counts[common] = np.count_nonzero(block != centre[common], axis=0)
+    return centre, counts.sum() / (n_rows * width)
+
+
+@compiled_reduction
+def _shift_rows(
+    tickets: np.ndarray,
+    X: np.ndarray,
+    order: np.ndarray,
+    centre: np.ndarray,
+    values: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    for ticket in draw_tickets(tickets):
+        for i in range(ticket * CHUNK_ROWS, min(len(order), (ticket + 1) * CHUNK_ROWS)):
+            row, shifted = X[order[i]], values[i]
+            for k in range(len(centre)):
+                shifted[k] = row[k] - centre[k]
+            norm = 0.0
+            for k in range(len(centre)):
+                norm += shifted[k] * shifted[k]
+            norms[i] = norm
+
+
+@compiled
+def _shifted_nonzeros(
+    X: np.ndarray, order: np.ndarray, centre: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    indptr = np.zeros(len(order) + 1, np.int64)
+    for i in range(len(order)):
+        row, count = X[order[i]], 0
+        for k in range(len(centre)):
+            count += row[k] != centre[k]
+        indptr[i + 1] = indptr[i] + count
+    values, indices = np.empty(indptr[-1] + 1), np.empty(indptr[-1] + 1, np.uint32)
+    entry = 0
+    for i in range(len(order)):
+        row = X[order[i]]
+        for k in range(len(centre)):
+            values[entry], indices[entry] = row[k] - centre[k], k
+            entry += row[k] != centre[k]
+    return values[:-1], indices[:-1], indptr

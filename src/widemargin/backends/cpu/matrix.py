@@ -1,0 +1,109 @@
+"""The kernel matrix of the training rows, in one precision, computed on demand."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from widemargin.backends.base import Products
+from widemargin.backends.cpu import sweeps
+from widemargin.backends.cpu.panels import FEATURE_RUN, PANEL_VECTORS, TILE_SOURCES, EncodedRows
+from widemargin.backends.cpu.tiles import GAMMA
+from widemargin.native.threads import Threads
+from widemargin.native.vector import SMALLEST_FLOAT32_EXP2, VECTOR_BYTES
+
+CYCLES_PER_TASK = 1e5
+MOST_STRIPES = 64
+LINE_STRETCH = 10 * TILE_SOURCES
+FLOAT32_ROUNDING = 2.0**-24
+
+
+KernelBlocks = tuple[
+    np.ndarray, np.ndarray, np.ndarray
+]  # jobs, targets and sources, as in `Products`
+
+
+class KernelMatrix:
+    def __init__(self, rows: EncodedRows, program: np.ndarray, threads: Threads) -> None:
+        self.rows, self.program, self.threads = rows, program, threads
+        values = rows.rows.values
+        self.dtype, self.lanes = values.dtype, VECTOR_BYTES // values.itemsize
+        product = values.size / max(1, len(rows.norms)) / (10 if rows.n_slots else 16)
+        self.cycles = (product + 1) * len(program) * values.itemsize / 4  # for one kernel value
+
+    def store(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
+        jobs, targets, sources = blocks
+        tasks, entries = sweeps.cut_jobs(jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL)
+        arguments = tasks, self.program, self.rows, targets, sources, line_starts, out
+        self.threads.run(sweeps.store_values, len(tasks), entries * self.cycles, *arguments)
+
+    def store_lines(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
+        """As `store`, and quicker where each job has few sources and many targets."""
+        jobs, columns, rows = blocks
+        width = PANEL_VECTORS * self.lanes
+        panels = [
+            (first_target, target_stop, start, min(start + width, stop))
+            for first_target, target_stop, first, stop in jobs.tolist()
+            for start in range(first, stop, width)
+        ]
+        if panels:
+            tasks, entries = sweeps.cut_jobs(np.array(panels), 0.0, LINE_STRETCH)
+            arguments = tasks, self.program, self.rows, columns, rows, line_starts, out
+            self.threads.run(sweeps.store_lines, len(tasks), entries * self.cycles, *arguments)
+
+    def add_product(
+        self, products: Products, sums: np.ndarray, sources: EncodedRows | None = None
+    ) -> None:
+        """Add the products to sums[0], and the same with |weights| to sums[1].
+
+        The sources are among the matrix's own rows, unless others are given.
+        """
+        tasks, entries = sweeps.cut_jobs(
+            products.jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL
+        )
+        arguments = tasks, self.program, self.rows, sources or self.rows, *products[1:], sums
+        self.threads.run(sweeps.sum_values, len(tasks), entries * self.cycles, *arguments)
+
+    def symmetric_product(
+        self, bounds: np.ndarray, ids: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """K[ids, ids] @ weights within each range of `bounds`, for plain RBF in float64."""
+        cycles = np.square(np.diff(bounds)) * self.cycles / 2
+        counts = np.minimum(
+            MOST_STRIPES, 1 + cycles // max(cycles.sum() / MOST_STRIPES, 1e6)
+        ).astype(int)
+        stripes = np.array(
+            [
+                (first, stop, number, count)
+                for (first, stop), count in zip(pairwise(bounds), counts, strict=True)
+                for number in range(count)
+            ]
+        )
+        sums = np.zeros((counts.max(), len(ids)))
+        arguments = stripes, self.program, self.rows, ids, weights, sums
+        self.threads.run(sweeps.sum_symmetric, len(stripes), cycles.sum(), *arguments)
+        return sums.sum(axis=0)
+
+    def rounding_bound(self, product: Products, sizes: np.ndarray) -> np.ndarray:
+        """A rigorous bound on the error of a float32 product of a plain RBF kernel.
+
+        With u = 2⁻²⁴ and sums m terms deep, the exponent of K(x, z) is off by at most
+        (m + 10) u gamma (‖x‖² + ‖z‖²). The exponential and the sum over one tile add a fixed
+        number of u. All of it is relative, so it scales `sizes`, which is Σ |weight| K.
+        """
+        norms = self.rows.norms
+        own = self.program[0, GAMMA] * norms
+        # A source much farther from the centre than the target gives a value under the clamp.
+        other = np.minimum(np.square(np.sqrt(own) + 6.5), own[product.sources].max(initial=0))
+        reach = own + other
+        relative = FLOAT32_ROUNDING * ((self._sum_depth + 10) * reach + TILE_SOURCES + 16)
+        # The factor covers second-order terms, which it can while the error is under 4%.
+        relative = np.where(relative < 0.04, 1.1 * relative, 1 / SMALLEST_FLOAT32_EXP2**2)
+        underflow = 2 * SMALLEST_FLOAT32_EXP2 * np.abs(product.weights).sum()
+        return relative[product.targets] * sizes + underflow
+
+    @cached_property
+    def _sum_depth(self) -> np.ndarray | int:
+        if self.rows.n_slots:
+            return np.diff(self.rows.rows.starts)
+        return min(self.rows.panel_depth, FEATURE_RUN) + self.rows.panel_depth // FEATURE_RUN

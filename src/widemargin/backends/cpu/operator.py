@@ -1,0 +1,181 @@
+"""The CPU's kernel operator: a cost model picks the precision and the route of each product."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin.arrays import Matrix, is_sparse
+from widemargin.backends.base import CacheHints, KernelOperator, Products
+from widemargin.backends.cpu.cache import LineCache
+from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
+from widemargin.backends.cpu.linear import LinearMatrix
+from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
+from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
+from widemargin.backends.cpu.pruning import NEGLIGIBLE, KdTreePruner
+from widemargin.backends.cpu.sweeps import score_rows
+from widemargin.backends.cpu.tiles import compile_formula
+from widemargin.formula import Formula
+from widemargin.native.jit import compiled
+from widemargin.native.rows import row_add, row_dot
+from widemargin.native.threads import Threads
+from widemargin.native.vector import VECTOR_BYTES, aligned_empty
+
+WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
+WORTH_CACHING = 5.0  # cycles for one value, or half that if problems share it
+WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line takes about as many
+WORTH_NEIGHBOURS, WORTH_PRUNING = 2000, 3000  # rows
+USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
+PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
+CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
+
+
+class CpuOperator(KernelOperator):
+    """`KernelOperator` says what each method does, and `encode_rows` what `centred` is."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        X: Matrix,
+        order: np.ndarray,
+        threads: Threads,
+        centred: bool | np.ndarray,
+        cache: CacheHints,
+    ) -> None:
+        self._encoding, rows = encode_rows(formula, X, order, threads, centred)
+        super().__init__(formula.largest_value(float(rows.norms.max())))
+        if centred is not False:
+            self.centre = self._encoding.centre_row(X.shape[1])
+        self._formula, self._hints, self._n_rows = formula, cache, len(order)
+        self._segments = np.array([0, len(order)]) if cache.segments is None else cache.segments
+        self._loses_digits = reach(formula, rows) > EXPANSION_LIMIT
+        is_linear = formula.is_plain("linear")
+        program = compile_formula(formula, by_differences=self._loses_digits)
+        self._exact = (LinearMatrix if is_linear else KernelMatrix)(rows, program, threads)
+        self._is_cheap = is_linear or len(order) ** 2 * self._exact.cycles < WORTH_FLOAT32
+        self._working = self._exact
+        self._cache: LineCache | None = None
+        self._pruner: KdTreePruner | None = None
+
+    def prepare(self, allow_float32: bool, largest_problem: int) -> None:
+        exact, is_rbf = self._exact, self._formula.is_plain("rbf")
+        self._working, self._cache = exact, None
+        if allow_float32 and self._float32_pays():
+            self._working = KernelMatrix(exact.rows.in_float32(), exact.program, exact.threads)
+        if is_rbf and largest_problem >= WORTH_PRUNING:
+            self._pruner = self._pruner or self._find_pruner()
+        if self._caching_pays() and self._pruner is None:
+            self._cache = LineCache(self._working, self._segments, self._hints.budget)
+        self.dtype, is_cached = self._working.dtype, self._cache is not None
+        self.bounds_rounding = is_rbf and self._working is not exact
+        self.prefers_order = is_cached and self._working.cycles >= WORTH_GATHERING
+        is_large = self._n_rows > WORTH_NEIGHBOURS
+        self.has_geometry = is_large and self._formula.ignores_shifts and not is_cached
+
+    def _float32_pays(self) -> bool:
+        if self._is_cheap or self._loses_digits:
+            return False
+        return all(1e-8 < size < 1e8 for size in (self.largest_value, self._exact.rows.norms.max()))
+
+    def _find_pruner(self) -> KdTreePruner | None:
+        sample = np.arange(0, self._n_rows, self._n_rows // 64)
+        if (self.block(sample, sample) < NEGLIGIBLE).mean() < 0.5:
+            return None
+        return KdTreePruner.if_it_pays(self._exact.rows, self._formula.factors[0].gamma)
+
+    def _caching_pays(self) -> bool:
+        is_dear = self._exact.cycles / 2 * min(self._hints.sharing, 2) >= WORTH_CACHING
+        if self._is_cheap or not is_dear:
+            return False
+        return LineCache.is_affordable(self._segments, self._hints.budget)
+
+    def would_thrash(self, entries: int) -> bool:
+        budget, _, sharing = self._hints
+        if 4 * USED_SHARE * entries <= sharing * budget:
+            return False
+        return 4 * self._n_rows**2 > budget and self._caching_pays()
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        matrix = self._exact
+        stride = -(-len(columns) // matrix.lanes) * matrix.lanes
+        out = aligned_empty(len(rows) * stride, matrix.dtype)
+        jobs = np.array([[0, len(columns), 0, len(rows)]])
+        matrix.store((jobs, columns, rows), np.arange(len(rows)) * stride, out)
+        return out.reshape(len(rows), stride)[:, : len(columns)]
+
+    def store_grams(
+        self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
+    ) -> None:
+        if self._cache is not None and self.prefers_order:
+            self._cache.store_grams(jobs, rows, line_starts, out)
+        else:
+            self._working.store((jobs, rows, rows), line_starts, out)
+
+    def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:
+        return self._sums(products, exact, recurs)[0]
+
+    def multiply_with_bound(self, products: Products) -> tuple[np.ndarray, np.ndarray]:
+        sums, sizes = self._sums(products, False, False)
+        return sums, self._working.rounding_bound(products, sizes)
+
+    def _sums(self, products: Products, exact: bool, recurs: bool) -> np.ndarray:
+        """The products, and those with |weights|, by the quickest route."""
+        sums = np.zeros((2, len(products.targets)))
+        matrix = self._exact if exact else self._working
+        if not (len(products.targets) and len(products.sources)):
+            return sums
+        if self._pruner is not None:
+            self._pruner.add_product(matrix, products, sums)
+        elif exact and self._suits_symmetry(products):
+            bounds = np.append(products.jobs[:, 0], len(products.targets))
+            sums[0] = matrix.symmetric_product(bounds, *products[2:])
+        elif self._cache is not None and matrix is self._working:
+            if recurs:
+                self._cache.focus(products.targets)
+            self._cache.add_product(products, sums)
+        else:
+            matrix.add_product(products, sums)
+        return sums
+
+    def _suits_symmetry(self, products: Products) -> bool:
+        """Support vectors against themselves, unless a stripe would keep Ctrl-C waiting."""
+        jobs, targets, sources, _ = products
+        if not (self.bounds_rounding and np.array_equal(targets, sources)):
+            return False
+        cycles = np.square(jobs[:, 1] - jobs[:, 0]).sum() * self._exact.cycles / 2
+        return np.array_equal(jobs[:, :2], jobs[:, 2:]) and 1e7 < cycles < 1e9 * MOST_STRIPES
+
+    def multiply_guests(self, products: Products, guests: Matrix, exact: bool) -> np.ndarray:
+        """As `multiply`, where the sources are rows of `guests`."""
+        matrix, sums = self._exact if exact else self._working, np.zeros((2, len(products.targets)))
+        sources = self._encoding.encode(guests, np.arange(guests.shape[0]), matrix.threads)
+        matrix.add_product(
+            products, sums, sources if matrix is self._exact else sources.in_float32()
+        )
+        return sums[0]
+
+    def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:
+        matrix, n_rows = self._exact, X.shape[0]
+        places = (np.asarray(part, np.int64) for part in (weights.indptr, weights.indices))
+        fixed = matrix.rows, *places, weights.data
+        row_cycles = self._n_rows * matrix.cycles + len(weights.data)
+        scores = np.empty((n_rows, weights.shape[1]))
+        per_row = X.nnz // n_rows if is_sparse(X) and self._encoding.sparse else X.shape[1]
+        chunk = PANEL_ROWS * max(16, CHUNK_ENTRIES // (PANEL_ROWS * (per_row + 1)))
+        for start in range(0, n_rows, chunk):
+            out = scores[start : start + chunk]
+            new = self._encoding.encode(X, np.arange(start, start + len(out)), threads)
+            tasks = -(-len(out) // PANEL_ROWS)
+            threads.run(score_rows, tasks, len(out) * row_cycles, matrix.program, new, *fixed, out)
+        return scores
+
+    def distances(self, row: int, others: np.ndarray) -> np.ndarray:
+        return _distances(self._working.rows, row, others)
+
+
+@compiled
+def _distances(encoded: EncodedRows, row: int, others: np.ndarray) -> np.ndarray:
+    rows, distances = encoded.rows, np.empty(len(others))
+    centre = np.zeros(rows.width + 1, rows.values.dtype)
+    row_add(rows, row, -2.0, centre)
+    for place in range(len(others)):
+        distances[place] = encoded.norms[others[place]] + row_dot(rows, others[place], centre)
+    return distances

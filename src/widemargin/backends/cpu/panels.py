@@ -1,0 +1,184 @@
+"""Dot products and distances between a few *sources* and a *panel* of targets.
+
+A panel is four vectors' worth of target rows, transposed, so that one feature of a source meets a
+whole vector of targets in one instruction. Each result is summed in feature order, whatever else
+is in the tile: a kernel value never depends on threads or tiling.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.native.jit import lean
+from widemargin.native.rows import Rows
+from widemargin.native.vector import (
+    BAND_VECTORS,
+    across_band,
+    lanes,
+    load,
+    load_band,
+    load_one,
+    maximum,
+    splat,
+    store,
+)
+
+PANEL_VECTORS = 4
+TILE_SOURCES = 48
+FEATURE_RUN = 128  # dense sums restart this often, which keeps their rounding bound small
+DOT, SQUARED, ABSOLUTE, CHI = range(4)
+
+
+class EncodedRows(NamedTuple):
+    """Rows with what tiles need to know of them."""
+
+    rows: Rows
+    norms: np.ndarray  # squared
+    panel_depth: int  # the features that a panel must have room for
+    n_slots: int  # the width of sparse rows; 0 for dense ones
+
+    def in_float32(self) -> "EncodedRows":
+        return self._replace(rows=self.rows._replace(values=self.rows.values.astype(np.float32)))
+
+
+class Panel(NamedTuple):
+    values: np.ndarray
+    norms: np.ndarray
+    sizes: np.ndarray  # sparse rows: Σ |z|
+    slots: np.ndarray  # sparse rows: where each feature lies in `values`; 0 is a line of zeros
+    members: np.ndarray  # the packed rows, and last their count
+
+
+@lean
+def pack_dense(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
+    values, n, depth, last = rows.values, lanes(panel.values), rows.width, len(ids) - 1
+    for t in range(0, len(ids), 4):  # four rows at a time, so that four streams come from memory
+        r0, r1 = values[ids[t] * depth :], values[ids[min(t + 1, last)] * depth :]
+        r2, r3 = values[ids[min(t + 2, last)] * depth :], values[ids[min(t + 3, last)] * depth :]
+        strip = panel.values[t // n * depth * n + t % n :]
+        for k in range(depth):
+            at = k * n
+            strip[np.uint64(at)], strip[np.uint64(at + 1)] = r0[k], r1[k]
+            strip[np.uint64(at + 2)], strip[np.uint64(at + 3)] = r2[k], r3[k]
+
+
+@lean
+def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
+    n = lanes(panel.values)
+    width, zero = PANEL_VECTORS * n, splat(panel.values, 0)
+    for t in range(panel.members[-1]):
+        row = panel.members[t]
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            panel.slots[rows.columns[entry]] = 0
+    for j in range(PANEL_VECTORS):
+        store(panel.values, j * n, zero)
+    used = 0
+    for t in range(len(ids)):
+        size = 0.0
+        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
+            feature = rows.columns[entry]
+            if panel.slots[feature] == 0:
+                used += width
+                panel.slots[feature] = used
+                for j in range(PANEL_VECTORS):
+                    store(panel.values, used + j * n, zero)
+            panel.values[panel.slots[feature] + t] = rows.values[entry]
+            size += abs(rows.values[entry])
+        panel.sizes[t] = size
+
+
+@lean
+def _distance(kind: int, x: Any, z: Any) -> Any:
+    difference = x - z
+    if kind == ABSOLUTE:
+        return maximum(difference, z - x)
+    if kind == CHI:
+        return difference * difference / maximum(x + z, splat(x, 1e-37))
+    return difference * difference
+
+
+@lean
+def _six_dense_dots(rows: Rows, ids: Any, s: int, strip: Any, tile: Any, at: int) -> None:
+    """Six sources against one band of targets: as many sums as there are registers for."""
+    values, n, depth, last = rows.values, lanes(tile), rows.width, len(ids) - 1
+    width = PANEL_VECTORS * n
+    r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
+    r3, r4 = ids[min(s + 3, last)] * depth, ids[min(s + 4, last)] * depth
+    r5 = ids[min(s + 5, last)] * depth
+    start = 0
+    while start < depth:
+        a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
+        for k in range(start, min(start + FEATURE_RUN, depth)):
+            z = load_band(strip, k * n, depth * n)
+            a0 = a0 + across_band(load_one(values, r0 + k)) * z
+            a1 = a1 + across_band(load_one(values, r1 + k)) * z
+            a2 = a2 + across_band(load_one(values, r2 + k)) * z
+            a3 = a3 + across_band(load_one(values, r3 + k)) * z
+            a4 = a4 + across_band(load_one(values, r4 + k)) * z
+            a5 = a5 + across_band(load_one(values, r5 + k)) * z
+        if start:
+            a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
+            a2, a3 = (
+                a2 + load_band(tile, at + 2 * width, n),
+                a3 + load_band(tile, at + 3 * width, n),
+            )
+            a4, a5 = (
+                a4 + load_band(tile, at + 4 * width, n),
+                a5 + load_band(tile, at + 5 * width, n),
+            )
+        store(tile, at, a0)
+        store(tile, at + width, a1)
+        store(tile, at + 2 * width, a2)
+        store(tile, at + 3 * width, a3)
+        store(tile, at + 4 * width, a4)
+        store(tile, at + 5 * width, a5)
+        start += FEATURE_RUN
+
+
+@lean
+def measure_dense(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
+    """Set tile[s, t] to the measure of this kind between row ids[s] and the panel's row t."""
+    n, depth = lanes(tile), rows.width
+    width, strips = PANEL_VECTORS * n, (panel.members[-1] + n - 1) // n
+    if kind == DOT:
+        for s in range(0, len(ids), 6):
+            for j in range(0, strips, BAND_VECTORS):
+                strip = panel.values[j * depth * n :]
+                _six_dense_dots(rows, ids, s, strip, tile, s * width + j * n)
+        return
+    for s in range(len(ids)):
+        for j in range(strips):
+            total = splat(tile, 0)
+            for k in range(depth):
+                x = load_one(rows.values, ids[s] * depth + k)
+                total = total + _distance(kind, x, load(panel.values, (j * depth + k) * n))
+            store(tile, s * width + j * n, total)
+
+
+@lean
+def measure_sparse(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
+    n, zero = lanes(tile), splat(tile, 0)
+    for s in range(len(ids)):
+        at = s * PANEL_VECTORS * n
+        first, stop = rows.starts[ids[s]], rows.starts[ids[s] + 1]
+        if kind == DOT:
+            a0 = a1 = a2 = a3 = zero
+            for entry in range(first, stop):
+                x, line = load_one(rows.values, entry), panel.slots[rows.columns[entry]]
+                a0 = a0 + x * load(panel.values, line)
+                a1 = a1 + x * load(panel.values, line + n)
+                a2 = a2 + x * load(panel.values, line + 2 * n)
+                a3 = a3 + x * load(panel.values, line + 3 * n)
+            store(tile, at, a0)
+            store(tile, at + n, a1)
+            store(tile, at + 2 * n, a2)
+            store(tile, at + 3 * n, a3)
+            continue
+        # Start from the distance to the origin, and correct it where the source is not zero.
+        for j in range(PANEL_VECTORS):
+            total = load(panel.norms if kind == SQUARED else panel.sizes, j * n)
+            for entry in range(first, stop):
+                x = load_one(rows.values, entry)
+                z = load(panel.values, panel.slots[rows.columns[entry]] + j * n)
+                total = total + (_distance(kind, x, z) - _distance(kind, zero, z))
+            store(tile, at + j * n, total)

@@ -1,1 +1,0 @@
-"""Where kernel blocks are computed."""

@@ -1,0 +1,1 @@
+"""Fitted models: frozen arrays that check their own shapes and score, without scikit-learn."""

@@ -1,0 +1,211 @@
+"""A fitted kernel machine."""
+
+from collections.abc import Callable
+from copy import copy as shallow_copy
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from widemargin import multiclass
+from widemargin.arrays import (
+    Matrix,
+    RowsLike,
+    as_array,
+    check_stored,
+    check_structure,
+    is_sparse,
+    length_of,
+    normal_form,
+)
+from widemargin.backends.base import KernelOperator
+from widemargin.backends.choice import kernel_operator
+from widemargin.backends.stored import call_kernel
+from widemargin.formula import Formula
+from widemargin.models.calibration import sigmoid
+from widemargin.models.decision import OVERFLOW, Decision
+from widemargin.models.hyperplanes import Hyperplanes
+from widemargin.native.threads import Threads
+
+SCORES_AT_ONCE = 2**22
+_PUBLIC = ("classes", "support", "n_support", "dual_coef", "intercept", "probA", "probB")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KernelModel(Decision):
+    """The functions f(x) = Σ weight · K(support vector, x) + intercept. Its arrays are read-only.
+
+    Attributes
+    ----------
+    formula : the kernel; None if rows are given as kernel values against all training rows.
+    function, training_rows : a user's kernel function that gives those values, or None.
+    shape_fit : that of the training data, of whose rows `support` are the support vectors.
+    support_vectors : (vectors, features), by class; (0, 0) without a formula.
+    n_support : how many each class has.
+    dual_coef : (problems, vectors); but for pairs (classes - 1, vectors), as in LIBSVM: each
+        vector's weights against the other classes, in their order.
+    probA, probB : a classifier's sigmoids, as in LIBSVM; empty if it has none.
+    most_probable : whether the sigmoids choose the class, and not the scores.
+    norms : a classifier's ‖w‖ in each problem.
+    row_bounds : with two classes, each training row's bound on its multiplier, if it is known.
+    fingerprint : that of the training rows and their labels.
+    """
+
+    formula: Formula | None
+    shape_fit: tuple[int, ...]
+    support: np.ndarray
+    support_vectors: Matrix
+    n_support: np.ndarray
+    dual_coef: Matrix
+    intercept: np.ndarray
+    probA: np.ndarray = field(default_factory=partial(np.zeros, 0))
+    probB: np.ndarray = field(default_factory=partial(np.zeros, 0))
+    most_probable: bool = False
+    norms: np.ndarray | None = None
+    row_bounds: np.ndarray | None = None
+    fingerprint: str = ""
+    function: Callable[..., Any] | None = None
+    training_rows: RowsLike | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(**{name: _frozen(getattr(self, name)) for name in ("support_vectors", *_PUBLIC)})
+        check_stored("support_", self.support, (None,), "i")
+        n_vectors, n_problems, n_rows = len(self.support), self.n_problems, self.shape_fit[0]
+        if n_vectors and not 0 <= self.support.min() <= self.support.max() < n_rows:
+            raise ValueError("support_ names rows that the training data did not have")
+        if not isinstance(self.formula, Formula | None):
+            raise ValueError("its kernel is no formula")
+        if self.formula is not None:
+            check_stored("support_vectors_", self.support_vectors, (n_vectors, self.shape_fit[1]))
+        n_lines = self.n_classes - 1 if self.has_pairs else n_problems
+        check_stored("dual_coef_", self.dual_coef, (n_lines, n_vectors))
+        check_stored("intercept_", self.intercept, (n_problems,))
+        check_stored("n_support_", self.n_support, (self.n_classes or 1,), "i")
+        if min(counts := self.n_support.tolist()) < 0 or sum(counts) != n_vectors:
+            raise ValueError("n_support_ does not add up to the support vectors")
+        if self.most_probable or self.probA.size or self.probB.size:
+            check_stored("probA_", self.probA, (n_problems,))
+            check_stored("probB_", self.probB, (n_problems,))
+        if self.norms is not None:
+            check_stored("norms", self.norms, (n_problems,))
+        if self.row_bounds is not None and np.shape(self.row_bounds) != (n_rows,):
+            raise ValueError("row_bounds does not have an entry for each training row")
+
+    @property
+    def n_features(self) -> int:
+        """The columns of the rows that it scores."""
+        return self.shape_fit[self.formula is not None]
+
+    @property
+    def is_linear(self) -> bool:
+        return self.formula is not None and self.formula.is_plain("linear")
+
+    def attributes(self, copy: bool = True) -> dict[str, Any]:
+        """The public attributes of an estimator that has this model.
+
+        They are its own to edit, except the support vectors: to notice an edit of those would
+        cost more than a prediction does.
+        """
+        names = _PUBLIC if self.n_classes else _PUBLIC[1:-2]
+        shown = {f"{name}_": getattr(self, name) for name in names}
+        shown = {name: value.copy() for name, value in shown.items()} if copy else shown
+        vectors = self.support_vectors
+        if copy and is_sparse(vectors):
+            vectors = shallow_copy(vectors)
+        return shown | {"support_vectors_": vectors, "shape_fit_": self.shape_fit}
+
+    @cached_property
+    def weights(self) -> sp.csr_array:
+        """[vector, problem]: the weight of each support vector in each score."""
+        dual = as_array(self.dual_coef).T
+        vectors, problems = dual.nonzero()
+        values, starts = dual[vectors, problems], vectors.searchsorted(np.arange(len(dual) + 1))
+        if self.has_pairs:
+            own = np.repeat(np.arange(self.n_classes), self.n_support)[vectors]
+            problems = multiclass.pair_numbers(own, problems + (problems >= own), self.n_classes)
+        arrays = values.astype(np.float64), np.ascontiguousarray(problems), starts
+        return sp.csr_array(arrays, shape=(len(dual), self.n_problems))
+
+    @cached_property
+    def hyperplanes(self) -> Hyperplanes:
+        """Under the linear kernel."""
+        return Hyperplanes(self.support_vectors, self.weights)
+
+    @cached_property
+    def _operator(self) -> KernelOperator:
+        vectors = self.support_vectors
+        vectors = normal_form(vectors.astype(np.float64))
+        with Threads(1) as threads:
+            return kernel_operator(self.formula, vectors, np.arange(len(self.support)), threads)
+
+    def scores(
+        self,
+        X: Any,
+        finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        n_jobs: int | None = None,
+    ) -> np.ndarray:
+        """f(x) for rows in normal form, or for any that `function` takes.
+
+        `finish` is applied to as many rows' scores at a time as fit in memory.
+        """
+        if self.function is not None:
+            X = call_kernel(self.function, X, self.training_rows, (length_of(X), self.n_features))
+        if X.shape[1] != self.n_features:
+            raise ValueError(f"X has {X.shape[1]} features, but the model has {self.n_features}.")
+        step, parts = max(64, SCORES_AT_ONCE // len(self.intercept)), []
+        with Threads(n_jobs) as threads:
+            for start in range(0, X.shape[0], step):
+                sums = self._sums(X if X.shape[0] <= step else X[start : start + step], threads)
+                if not np.isfinite(sums).all():
+                    raise ValueError(OVERFLOW)
+                parts.append(finish(sums + self.intercept))
+        return np.concatenate(parts)
+
+    def _sums(self, X: Matrix, threads: Threads) -> np.ndarray:
+        if self.formula is None or not len(self.support):
+            return as_array(X[:, self.support] @ self.weights)
+        if self.is_linear:
+            return self.hyperplanes.scores(X)
+        return self._operator.expand(X, self.weights, threads)
+
+    def quadratic_terms(self, gram: np.ndarray | None = None) -> np.ndarray:
+        """βᵀKβ of each problem. Without a formula it needs `gram`, that of the training rows."""
+        if not len(self.support):
+            return np.zeros(self.n_problems)
+        rows = normal_form(self.support_vectors.copy()) if gram is None else gram[self.support]
+        return self.weights.multiply(self.scores(rows) - self.intercept).sum(axis=0)
+
+    def choose(self, scores: np.ndarray, break_ties: bool = False) -> np.ndarray:
+        """The number of each row's class."""
+        if self.most_probable:
+            return self.probabilities(scores).argmax(axis=1)
+        return self.vote(scores, break_ties)
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Of each class. With two, the sigmoid is the first's, so it takes the negated score."""
+        wins = sigmoid(-scores if self.n_classes == 2 else scores, self.probA, self.probB)
+        if self.n_classes == 2 and self.has_weight is None:
+            return np.column_stack([wins, 1 - wins])
+        if self.scheme == "ovr":
+            return wins * self.present / (wins * self.present).sum(axis=1, keepdims=True)
+        return self.coupled(wins)
+
+
+def _frozen(array: Any) -> Any:
+    """A read-only copy of an array or a CSR matrix; the thing itself if it is read-only."""
+    if array is None:
+        return None
+    if is_sparse(array):
+        check_structure(array)
+        array = sp.csr_matrix(array)
+        array.data, array.indices, array.indptr = map(
+            _frozen, (array.data, array.indices, array.indptr)
+        )
+        return array
+    if type(array) is not np.ndarray or array.flags.writeable:
+        array = np.array(array, order="C")
+        array.flags.writeable = False
+    return array

@@ -1,0 +1,266 @@
+"""SIMD for Numba: a vector is one cache line of float32 or float64.
+
+LLVM maps it onto whatever registers the processor has. Offsets count elements from the start of a
+C-ordered array, and nothing is checked, so buffers are padded to whole vectors.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.codegen import get_host_cpu_features
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from widemargin.native.jit import helper
+
+VECTOR_BYTES = 64
+# A product's innermost loop keeps six bands of sums in registers. AVX-512 has room for wider ones.
+BAND_VECTORS = 2 if "+avx512f" in get_host_cpu_features() else 1
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, count: int = 1) -> None:
+        self.dtype = dtype
+        self.lanes = count * 8 * VECTOR_BYTES // dtype.bitwidth
+        super().__init__(f"Vector({dtype}, {self.lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _address(context: Any, builder: Any, array: Any, arguments: Any, vector: Vector) -> Any:
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    pointer = context.get_value_type(vector).as_pointer()
+    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _join(builder: Any, parts: list[Any]) -> Any:
+    """One vector, or two end to end."""
+    order = list(range(len(parts) * parts[0].type.count))
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(parts[0], parts[-1], mask)
+
+
+def _spread(context: Any, builder: Any, scalar: Any, vector: Vector) -> Any:
+    blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * vector.lanes)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@intrinsic
+def lanes(typing: Any, array: Any) -> Any:
+    """How many of this array's elements make a vector."""
+    count = Vector(array.dtype).lanes
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def rounding_of(typing: Any, array: Any) -> Any:
+    """The machine epsilon of this array's elements."""
+    epsilon = 2.0 ** -_EXP2[array.dtype.bitwidth][0]
+    return types.float64(array), lambda context, *_: context.get_constant(types.float64, epsilon)
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    vector = Vector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments, vector), align=4)
+
+    return vector(array, types.intp), generate
+
+
+@intrinsic
+def load_band(typing: Any, array: Any, offset: Any, stride: Any) -> Any:
+    """BAND_VECTORS vectors that lie `stride` apart, as one long vector."""
+    vector = Vector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (data, at, stride), parts = arguments, []
+        for _ in range(BAND_VECTORS):
+            address = _address(context, builder, array, (data, at), vector)
+            parts.append(builder.load(address, align=4))
+            at = builder.add(at, stride)
+        return _join(builder, parts)
+
+    return Vector(array.dtype, BAND_VECTORS)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def across_band(typing: Any, vector: Any) -> Any:
+    """A band of copies of one vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _join(builder, [arguments[0]] * BAND_VECTORS)
+
+    return Vector(vector.dtype, BAND_VECTORS)(vector), generate
+
+
+@intrinsic
+def load_one(typing: Any, array: Any, offset: Any) -> Any:
+    """One element, in every lane."""
+    vector = Vector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return _spread(context, builder, builder.load(builder.gep(data, [arguments[1]])), vector)
+
+    return vector(array, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    assert value.dtype == array.dtype
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, arguments, value), align=4)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
+def splat(typing: Any, like: Any, number: Any) -> Any:
+    """A number in every lane, in the precision of the array or vector `like`."""
+    vector = Vector(like.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        scalar = context.cast(builder, arguments[1], number, vector.dtype)
+        return _spread(context, builder, scalar, vector)
+
+    return vector(like, number), generate
+
+
+def _elementwise(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def function(typing: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, _, arguments: emit(builder, *arguments)
+
+    return function
+
+
+maximum = _elementwise(_larger)
+minimum = _elementwise(_smaller)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @infer_global(symbol)
+    class _Typing(AbstractTemplate):
+        def generic(self, operands: Any, keywords: Any) -> Any:
+            a, b = operands
+            return a(a, a) if isinstance(a, Vector) and a == b else None
+
+    @lower_builtin(symbol, Vector, Vector)
+    def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def where_greater(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return a(a, a, a, a), generate
+
+
+def _across_lanes(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def function(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value, half = arguments[0], vector.lanes // 2
+            while half:
+                halves = (list(range(start, start + half)) for start in (0, half))
+                value = emit(builder, *(_shuffle(builder, value, order) for order in halves))
+                half //= 2
+            return builder.extract_element(value, ir.IntType(32)(0))
+
+        return vector.dtype(vector), generate
+
+    return function
+
+
+largest = _across_lanes(_larger)
+lane_sum = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+
+
+# By bit width: bits of mantissa, the degree at which the series is exact to rounding, and the
+# least exponent. Clamping there keeps products clear of denormal numbers, which are slow.
+_EXP2 = {32: (23, 6, -60.0), 64: (52, 12, -500.0)}
+SMALLEST_FLOAT32_EXP2 = 2.0 ** _EXP2[32][2]
+
+
+@intrinsic
+def exp2(typing: Any, vector: Any) -> Any:
+    """2**t for t < 127, as 2**round(t) times a Taylor series in the remainder."""
+    mantissa, degree, least = _EXP2[vector.dtype.bitwidth]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats = context.get_value_type(vector)
+        integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
+
+        def constant(value: float, kind: Any = floats) -> Any:
+            return ir.Constant(kind, [value] * vector.lanes)
+
+        def multiply_add(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        def horner(terms: list[Any], x: Any) -> Any:
+            return multiply_add(horner(terms[1:], x), x, terms[0]) if terms[1:] else terms[0]
+
+        t = _larger(builder, arguments[0], constant(least))
+        rounder = constant(1.5 * 2.0**mantissa)  # adding it leaves round(t) in the lowest bits
+        shifted = builder.fadd(t, rounder)
+        rest = builder.fsub(t, builder.fsub(shifted, rounder))
+        terms = [constant(math.log(2) ** k / math.factorial(k)) for k in range(degree + 1)]
+        square = builder.fmul(rest, rest)  # two short chains run faster than one long one
+        series = multiply_add(horner(terms[1::2], square), rest, horner(terms[::2], square))
+        exponent = builder.shl(builder.bitcast(shifted, integers), constant(mantissa, integers))
+        return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), floats)
+
+    return vector(vector), generate
+
+
+@helper
+def aligned_zeros(like: np.ndarray, size: int, unset: int) -> np.ndarray:
+    """Zeros, and then `unset` more elements. A vector across two cache lines costs two loads."""
+    spare = np.empty(size + unset + lanes(like), like.dtype)
+    skip = -(spare.ctypes.data // spare.itemsize) % np.uint64(lanes(like))
+    room = spare[np.intp(skip) :][: size + unset]
+    for i in range(size):
+        room[i] = 0
+    return room
+
+
+def aligned_empty(size: int, dtype: np.dtype) -> np.ndarray:
+    """Room that starts on a cache line, and is safe to read a vector beyond."""
+    spare = np.empty(size + 2 * VECTOR_BYTES // dtype.itemsize, dtype)
+    skip = -spare.__array_interface__["data"][0] % VECTOR_BYTES // dtype.itemsize
+    return spare[skip : skip + size]

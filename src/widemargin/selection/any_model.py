@@ -1,0 +1,133 @@
+"""Tuning any estimator: by the tuners that share work where they can, and else by refitting."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+
+from widemargin.arrays import Matrix
+from widemargin.linear.base import LinearEstimator
+from widemargin.native.rows import wrap
+from widemargin.selection.folds import accuracy_shares
+from widemargin.selection.grid import HAVE_GAMMA, Axis, cells_of
+from widemargin.selection.path import Cell, Settings
+from widemargin.selection.results import leaders, results_table
+from widemargin.selection.scoring import SINGLE
+from widemargin.selection.tuners import SVCCV, SVRCV
+from widemargin.solvers.linear.rows import remove_offsets, row_variance
+from widemargin.svm.classifiers import SVC
+from widemargin.svm.regressors import SVR
+
+
+def tuner_for(estimator: Any, given: dict[str, Any], folds: list[Any]) -> Any:
+    """`given` are the user's arguments: a list is searched, and a single value is kept."""
+    kind = {SVC: SVCCV, SVR: SVRCV}.get(type(estimator))
+    if kind is None or isinstance(given.get("gamma"), str):
+        return RefittingTuner(estimator, given, folds)
+    known = kind().get_params(deep=False)
+    lists = {
+        f"{name}s": value if isinstance(value, list) else [value]
+        for name, value in given.items()
+        if isinstance(value, list) or (name not in known and f"{name}s" in known)
+    }
+    if not lists.keys() <= known.keys():
+        return RefittingTuner(estimator, given, folds)
+    arguments = estimator.get_params(deep=False).items()
+    kept = {
+        name: value for name, value in arguments if name in known and not isinstance(value, list)
+    }
+    return kind(cv=folds, **lists | kept)
+
+
+@dataclass(eq=False)
+class RefittingTuner:
+    """Fits each cell on each fold. Its results are laid out as those of `SVCCV`."""
+
+    estimator: Any
+    given: dict[str, Any]
+    folds: list[Any]
+
+    def fit(self, X: Matrix, y: np.ndarray) -> Self:
+        usual = _usual_axes(self.estimator, X, y)
+        axes = {
+            name: Axis(values.tolist()) for name, values in usual.items() if name not in self.given
+        }
+        axes |= {
+            name: Axis(values) for name, values in self.given.items() if isinstance(values, list)
+        }
+        if not axes:
+            raise ValueError(
+                f"There is nothing to choose for this {type(self.estimator).__name__}. "
+                "Give an argument a list of values to try."
+            )
+        self.cv_results_ = results_table(self._cells(cells_of(axes), X, y), [SINGLE])
+        best = leaders(self.cv_results_["mean_test_score"])[0]  # the first is the smoothest
+        self.best_params_ = self.cv_results_["params"][best]
+        self.best_estimator_ = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
+        return self
+
+    def _cells(self, grid: list[Settings], X: Matrix, y: np.ndarray) -> list[Cell]:
+        """A cell that cannot be fitted scores NaN."""
+        scores, statuses = np.full((len(grid), len(self.folds), 1), np.nan), ["optimal"] * len(grid)
+        is_path = isinstance(self.estimator, LinearEstimator) and grid[0].keys() <= {"C", "alpha"}
+        quiet = {"verbose": False, "warm_start": is_path}
+        quiet = {name: quiet[name] for name in quiet.keys() & self.estimator.get_params().keys()}
+        class_weight, tests = (
+            getattr(self.estimator, "class_weight", None),
+            [test for _, test in self.folds],
+        )
+        shares = accuracy_shares(
+            tests, np.ones(len(y)), class_weight, *np.unique(y, return_inverse=True)
+        )
+        refusal = ValueError("The folds are too small to be scored.")
+        for fold, (train, test) in enumerate(self.folds):
+            model, training = clone(self.estimator).set_params(**quiet), (X[train], y[train])
+            for place, settings in enumerate(grid):
+                try:
+                    with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
+                        model.set_params(**settings).fit(*training)
+                        scores[place, fold] = _score(model, X[test], y[test], shares[fold])
+                except ValueError as error:  # such as a nu that the sizes of the classes rule out
+                    refusal = error
+                    continue
+                if (
+                    certificate := getattr(model, "certificate_", None)
+                ) and not certificate.converged:
+                    statuses[place] = certificate.status
+        if np.isnan(scores.mean(axis=1)).all():
+            raise refusal
+        return [Cell(*cell, np.nan, np.nan) for cell in zip(grid, scores, statuses, strict=True)]
+
+
+def _score(model: Any, X: Matrix, y: np.ndarray, shares: np.ndarray) -> float:
+    return model.score(X, y) if is_regressor(model) else shares @ (model.predict(X) == y)
+
+
+def _usual_axes(estimator: Any, X: Matrix, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Values around the data's own scale, from the smoothest model to the roughest."""
+    arguments = estimator.get_params(deep=False)
+    spread = max(row_variance(wrap(remove_offsets(X)[0])), 0.0) or 1.0
+    unit = (float(np.std(y)) or 1.0) if is_regressor(estimator) else 1.0
+    if "kernel" in arguments:
+        axes = {"nu": np.array([0.7, 0.5, 0.3, 0.15, 0.05]), "C": unit * np.logspace(-1, 2, 4)}
+        if arguments["kernel"] in HAVE_GAMMA:
+            axes["gamma"] = 4.0 ** np.arange(-2, 3) / spread
+        if "C" in arguments:
+            del axes["nu"]
+    elif "C" in arguments:
+        axes = {"C": np.logspace(-2, 4, 13) * unit / spread}
+    elif type(estimator).__name__ == "Lasso":  # from the alpha at which the first weight appears
+        largest = np.abs(X.T @ (y - y.mean())).max() / len(y) or 1.0
+        axes = {"alpha": largest * np.logspace(0, -4, 13)}
+    elif arguments.get("penalty", "l2") is not None:
+        losses = len(y) if type(estimator).__name__ == "Ridge" else 1  # it sums; others average
+        axes = {"alpha": losses * spread * np.logspace(0, -7, 15)}
+    else:
+        axes = {}
+    return {name: _rounded(values) for name, values in axes.items() if name in arguments}
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    return np.array([float(f"{value:.2g}") for value in values])

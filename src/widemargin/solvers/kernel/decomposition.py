@@ -1,0 +1,189 @@
+"""The outer loop of every kernel fit, for the programme of `problems.dual`.
+
+A *round* improves a working set of each problem and updates the residuals of the variables still
+active. Rounds trust float32 and shrinking, so they only propose. When all problems think they are
+done, a *rebuild* recomputes every residual, and it alone gives a verdict. Those that fail go on.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.backends.base import KernelOperator
+from widemargin.problems.dual import DualProblem, Solution, build_solution, unverified
+from widemargin.solvers.driver import OutOfTime, Run
+from widemargin.solvers.kernel.rounds import Rounds, tolerates_float32
+
+BATCH_VARIABLES = 1_000_000
+BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
+GOAL = 0.8  # of tol: room for the rounding of the running residuals
+WORK_PER_REBUILD = 20  # rounds may cost this many times a rebuild before one is due
+MOST_STALLED_CHECKS = 4  # rebuilds in a row that gain nothing, at the level of rounding
+EPSILON = float(np.finfo(np.float64).eps)
+
+# A hard margin's Σα is 1 / margin². Past this, the margin is a millionth of the data's radius.
+RUNAWAY = 1e12
+HARD_MARGIN_ITERATIONS = 10_000_000  # without max_iter, since its dual may rise for ever
+
+
+class StoppingCriteria(NamedTuple):
+    tol: float
+    max_iter: int = -1  # SMO steps for each problem; -1 is no limit
+    convex: bool = True
+
+
+class Decomposition:
+    """Solves problems whose rows are those of one kernel operator."""
+
+    def __init__(
+        self, operator: KernelOperator, criteria: StoppingCriteria, run: Run, shrinking: bool = True
+    ) -> None:
+        self.operator, self.criteria, self.run, self.shrinking = operator, criteria, run, shrinking
+        self._is_prepared = False
+
+    def solve(
+        self, problems: Iterable[DualProblem], tol: float | None = None
+    ) -> Iterator[Solution]:
+        """The solution of each problem, in order."""
+        for batch in self.batches(problems):
+            yield from self.begin(batch, tol).finish()
+
+    def batches(self, problems: Iterable[DualProblem]) -> Iterator[list[DualProblem]]:
+        """The problems in order, as many at a time as suit memory and the operator's cache.
+
+        Long after `max_time`, the batch at hand ends unverified, and the next raises `OutOfTime`.
+        """
+        batch: list[DualProblem] = []
+        variables = entries = 0
+        if self.run.was_cut_short:
+            raise OutOfTime
+        for problem in problems:
+            variables, entries = variables + len(problem.rows), entries + len(problem.rows) ** 2
+            is_full = variables > BATCH_VARIABLES or len(batch) == BATCH_PROBLEMS
+            if batch and (is_full or self.operator.would_thrash(entries)):
+                yield batch
+                self.run.check_time()
+                batch, variables, entries = [], len(problem.rows), len(problem.rows) ** 2
+            batch.append(problem)
+        if batch:
+            yield batch
+
+    def begin(self, batch: Sequence[DualProblem], tol: float | None = None) -> "BatchSolve":
+        """The first batch also settles the precision of the rounds."""
+        if not self._is_prepared:
+            in_float32 = tolerates_float32(batch, self.operator.largest_value)
+            self.operator.prepare(in_float32, max(len(problem.rows) for problem in batch))
+            self._is_prepared = True
+        return BatchSolve(batch, self, tol or self.criteria.tol)
+
+
+class BatchSolve:
+    """One batch on its way to a verdict. Each array has an entry for each problem."""
+
+    def __init__(self, problems: Sequence[DualProblem], solver: Decomposition, tol: float) -> None:
+        self._problems, self._operator, self._run = problems, solver.operator, solver.run
+        criteria = self._criteria = solver.criteria._replace(tol=tol)
+        self._rounds = Rounds(problems, solver.operator, solver.run.threads, solver.shrinking)
+        count = len(problems)
+        self._is_hard = np.array([problem.is_hard for problem in problems])
+        self._most_iterations = np.where(self._is_hard, HARD_MARGIN_ITERATIONS, 2**62)
+        if criteria.max_iter >= 0:
+            self._most_iterations[:] = criteria.max_iter
+        self._pending, self._status = np.ones(count, bool), np.full(count, "", object)
+        self._violation, self._least_violation = np.full((2, count), np.inf)
+        self._stalled_checks = np.zeros(count, np.int64)
+        self._is_late = False
+        self._log: list[tuple[float, float]] = []  # the clock and the work, at each round
+
+    def finish(self) -> list[Solution]:
+        with suppress(OutOfTime), self._run.watching_time():
+            self._rounds.residuals.catch_up()
+            while self._pending.any():
+                before = self._rounds.iterations.copy()
+                self._run_rounds()
+                self._verify_optimality(idle=self._rounds.iterations == before)
+        self._run.report("violation", self._violation.max(), self._criteria.tol)
+        verdicts = zip(
+            self._violation.tolist(), self._rounds.iterations.tolist(), self._status, strict=True
+        )
+        return [self._solution(index, *verdict) for index, verdict in enumerate(verdicts)]
+
+    def beta(self, index: int) -> np.ndarray:
+        """How far a problem has got. It is feasible after Ctrl-C too."""
+        return self._rounds.point(index).beta
+
+    def _solution(self, index: int, violation: float, steps: int, status: str) -> Solution:
+        problem, point = self._problems[index], self._rounds.point(index)
+        if status:
+            return build_solution(problem, point, violation, steps, status, self._criteria.convex)
+        with self._run.watching_time(False):
+            return unverified(problem, point.beta, partial(self._rounds.residuals_of, index), steps)
+
+    def _run_rounds(self) -> None:
+        rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol
+        goal = np.full(len(running), GOAL * tol)
+        for number, violation in enumerate(rounds.run(running, goal, self._most_iterations), 1):
+            if self._is_hard.any():
+                running &= ~self._has_run_away()
+            if number % 8 == 0:  # if shrinking guessed wrong long ago, these rounds are wasted
+                running &= rounds.work < WORK_PER_REBUILD * rounds.rebuild_work()
+            self._is_late = self._is_late or self._only_a_rebuild_fits()
+            if self._is_late or not running.any():
+                return
+            self._run.report("violation", violation[running].max(), tol)
+
+    def _only_a_rebuild_fits(self) -> bool:
+        """Whether only enough time is left for a rebuild, at the rounds' usual pace."""
+        left = self._run.seconds_left
+        if left == np.inf:
+            return False
+        self._log.append((-left, self._rounds.work.sum()))
+        seconds, done = np.diff(self._log[-20:], axis=0).T
+        paces = seconds[done > 0] / done[done > 0]
+        if len(paces) < 3:  # one of so few may have been compiling
+            return left <= 0
+        spent, work = self._log[-1][0] - self._log[0][0], self._rounds.rebuild_work()
+        return bool(left <= min(spent, np.median(paces) * work[self._pending].sum()))
+
+    def _has_run_away(self) -> np.ndarray:
+        sizes = self._rounds.beta_l1_norms() * self._operator.largest_value
+        return self._is_hard & ~(sizes <= RUNAWAY)
+
+    def _verify_optimality(self, idle: np.ndarray) -> None:
+        """Rebuild the residuals, and settle each problem that is optimal or can get no further."""
+        pending, violation, tol = self._pending, self._violation, self._criteria.tol
+        spent = self._rounds.iterations >= self._most_iterations
+        is_last = self._is_late or spent.any() or self._is_hard.any()
+        violation[pending] = self._rounds.rebuild(pending, np.inf if is_last else tol)[pending]
+        if self._is_hard.any():  # first, since at such a size the residuals are mostly rounding
+            self._settle(self._has_run_away(), "undecided")
+        self._settle(violation <= tol, "optimal")
+        if not self._pending.any():
+            return
+        self._settle(spent, "max_iter" if self._criteria.max_iter >= 0 else "undecided")
+        self._settle(pending & self._is_late, "max_time")
+        no_gain = pending & (violation > 0.5 * self._least_violation)
+        self._least_violation = np.minimum(self._least_violation, violation)
+        self._answer_stalls(no_gain, idle)
+
+    def _answer_stalls(self, no_gain: np.ndarray, idle: np.ndarray) -> None:
+        """Where rounding is what stops progress, go over to float64; and in float64, give up."""
+        operator, rounds = self._operator, self._rounds
+        if is_exact := operator.dtype == np.float64:
+            noise = 16 * EPSILON * operator.largest_value * rounds.beta_l1_norms()
+        else:
+            noise = rounds.residuals.drift / 0.3
+        is_stuck = no_gain & (idle | (self._violation < noise))
+        self._stalled_checks = np.where(is_stuck, self._stalled_checks + 1, 0)
+        if is_exact:
+            self._settle(self._stalled_checks >= MOST_STALLED_CHECKS, "precision")
+        elif (self._stalled_checks[self._pending] >= 2).any():
+            operator.prepare(False, max(len(problem.rows) for problem in self._problems))
+            self._stalled_checks[:] = 0
+
+    def _settle(self, chosen: np.ndarray, status: str) -> None:
+        self._status[chosen & self._pending] = status
+        self._pending = self._pending & ~chosen

@@ -1,0 +1,174 @@
+"""Rounds of decomposition: the state of a batch of problems, and the one loop that improves it.
+
+The problems advance in step, so that they share kernel values. An array that is passed or returned
+has an entry for each problem.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise, starmap
+
+import numpy as np
+
+from widemargin.backends.base import KernelOperator, Products
+from widemargin.native.threads import Threads
+from widemargin.problems.dual import DualProblem, Point
+from widemargin.solvers.kernel.residuals import Residuals
+from widemargin.solvers.kernel.variables import (
+    KktExtremes,
+    Subset,
+    Variables,
+    kkt_extremes,
+    unshrunk_variables,
+)
+from widemargin.solvers.kernel.working_sets import Step, WorkingSets
+
+# While other variables wait outside, there is no point in polishing a working set. Its violation
+# is to fall to this share of the problem's, if it holds all active variables, many, or few of them.
+WHOLE, MANY, FEW = 1e-4, 0.03, 0.12
+REMOTE = 0.004  # steps cost less than round trips
+MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
+
+
+def tolerates_float32(problems: Sequence[DualProblem], largest_value: float) -> bool:
+    """Whether rounding in float32 stays well below the residuals that rounds must tell apart."""
+    largest_step = max(max(p.upper.max(), -p.lower.min()) for p in problems)
+    target_scale = max(p.target.max() - p.target.min() for p in problems) or 1.0
+    noise = 2.0**-24 * largest_value * largest_step
+    return bool(1e-8 < target_scale < 1e8 and noise < 0.01 * target_scale)
+
+
+class Rounds:
+    """Coefficients stay feasible whenever work is abandoned, though residuals need not stay right.
+
+    Attributes
+    ----------
+    iterations : the SMO steps so far.
+    work : since the last rebuild, in kernel values.
+    """
+
+    def __init__(
+        self,
+        problems: Sequence[DualProblem],
+        operator: KernelOperator,
+        threads: Threads,
+        shrinking: bool = True,
+    ) -> None:
+        self._problems, self._operator, self._threads = problems, operator, threads
+        self._shrinking = shrinking
+        batch = self._batch = Variables.of(problems)
+        self._active = Subset(np.arange(len(batch.row)), batch.starts)
+        self._lengths = self._active.counts
+        self._parts = list(starmap(slice, pairwise(batch.starts.tolist())))
+        self._sets = WorkingSets(batch, operator, threads)
+        self.residuals = Residuals(operator, batch, problems)
+        self.iterations = np.zeros(len(problems), np.int64)
+        self.work = np.zeros(len(problems))
+
+    def run(
+        self, running: np.ndarray, goal: np.ndarray, most_iterations: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Improve the `running` problems, clearing each as it reaches its goal or its limit.
+
+        Before each round it yields the violations, by the running residuals of the active
+        variables. The caller may then clear more of `running`.
+        """
+        while True:
+            extremes = kkt_extremes(self._batch, self._active)
+            running &= (extremes.violations > goal) & (self.iterations < most_iterations)
+            yield extremes.violations
+            if not running.any():
+                return
+            self._shrink(extremes, running)
+            self._sets.select(self._active, extremes)
+            step = self._solve(extremes, goal, most_iterations - self.iterations)
+            self._update(step)
+            running &= step.iterations > 0
+
+    def _shrink(self, extremes: KktExtremes, running: np.ndarray) -> None:
+        """As in LIBSVM, a variable goes when it is part of no violating pair."""
+        limits = extremes.residuals[..., ::-1].copy()
+        if not self._shrinking:
+            limits[:] = -np.inf, np.inf
+        limits[~running] = np.inf, -np.inf
+        self._active = Subset.of(
+            self._batch, unshrunk_variables(self._batch, *self._active, limits)
+        )
+
+    def _solve(self, extremes: KktExtremes, goal: np.ndarray, most_iterations: np.ndarray) -> Step:
+        counts, n_active = self._sets.counts, self._active.counts
+        is_remote = self._operator.is_remote
+        share = REMOTE if is_remote else np.where(n_active < 6 * counts, MANY, FEW)
+        goals = np.maximum(goal, np.where(counts == n_active, WHOLE, share) * extremes.violations)
+        if is_remote:
+            return self._solve_nested(goals, most_iterations)
+        step = self._sets.solve(extremes.middles, goals, most_iterations)
+        self.work += counts * (counts + step.iterations)
+        return step
+
+    def _solve_nested(self, goals: np.ndarray, most_iterations: np.ndarray) -> Step:
+        """Bring the working sets' rows here, and solve the sets by rounds of their own."""
+        batch, chosen = self._batch, np.flatnonzero(self._sets.counts).tolist()
+        sets = [np.sort(self._sets.members(index)) for index in chosen]
+        members = np.concatenate(sets)
+        rows = np.unique(batch.row[members])
+        problems = [self._restricted(i, own, rows) for i, own in zip(chosen, sets, strict=True)]
+        operator = self._operator.restricted(rows)
+        operator.prepare(self._operator.dtype != np.float64, max(map(len, sets)))
+        nested = Rounds(problems, operator, self._threads)
+        rounds = nested.run(np.ones(len(chosen), bool), goals[chosen], most_iterations[chosen])
+        deque(islice(rounds, MOST_NESTED_ROUNDS + 1), 0)
+        beta = np.concatenate([nested.point(index).beta for index in range(len(chosen))])
+        changes, iterations = beta - batch.beta[members], np.zeros(len(goals), np.int64)
+        batch.beta[members], iterations[chosen] = beta, nested.iterations
+        return Step(members, members.searchsorted(batch.starts), changes, iterations)
+
+    def _restricted(self, index: int, members: np.ndarray, rows: np.ndarray) -> DualProblem:
+        """A problem with all but `members` held fixed, which its `known` point accounts for."""
+        batch, whole = self._batch, self._problems[index]
+        own, beta = members - batch.starts[index], batch.beta[members]
+        return DualProblem(
+            rows.searchsorted(whole.rows[own]),
+            whole.target[own],
+            whole.lower[own],
+            whole.upper[own],
+            start=beta,
+            group=None if whole.group is None else whole.group[own],
+            known=Point(beta, batch.residual[members], np.zeros(len(beta))),
+        )
+
+    def _update(self, step: Step) -> None:
+        moved = np.flatnonzero(step.changes)
+        sources = Subset(step.members[moved], moved.searchsorted(step.bounds))
+        self.residuals.follow(self._active, sources, step.changes[moved])
+        self.work += self._active.counts * sources.counts
+        self.iterations += step.iterations
+
+    def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
+        """Recompute every residual of the chosen problems, make all their variables active, and
+        return the violations. Those that may be under `settle_below` are as in float64."""
+        variables = np.flatnonzero(np.repeat(chosen, self._lengths))
+        self.residuals.rebuild(variables, settle_below)
+        self.work[chosen] = 0
+        self._active = Subset.of(self._batch, variables)
+        return kkt_extremes(self._batch, self._active).violations
+
+    def rebuild_work(self) -> np.ndarray:
+        """What a rebuild would cost now, in the unit of `work`."""
+        support = np.add.reduceat(self._batch.beta != 0, self._batch.starts[:-1], dtype=np.int64)
+        return self._lengths * support
+
+    def beta_l1_norms(self) -> np.ndarray:
+        return np.add.reduceat(np.abs(self._batch.beta), self._batch.starts[:-1])
+
+    def residuals_of(self, index: int, variables: np.ndarray) -> np.ndarray:
+        """Of a few variables of one problem, afresh."""
+        problem, beta = self._problems[index], self.point(index).beta
+        support = beta.nonzero()[0]
+        products = Products.one(problem.rows[variables], problem.rows[support], beta[support])
+        return problem.target[variables] - self._operator.multiply(products, exact=True)
+
+    def point(self, index: int) -> Point:
+        """One problem's coefficients, with the residuals of its last rebuild."""
+        part, (_, residual, error) = self._parts[index], self.residuals.known
+        return Point(self._batch.beta[part], residual[part], error[part])

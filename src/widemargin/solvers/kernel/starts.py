@@ -1,0 +1,99 @@
+"""Feasible starting points from the solution of a similar problem, or from the linear solvers."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from widemargin.arrays import Matrix
+from widemargin.backends.choice import TrainingRows
+from widemargin.formula import Formula
+from widemargin.native.jit import compiled
+from widemargin.problems.dual import DualProblem, Point
+from widemargin.problems.training_set import TrainingSet
+from widemargin.solvers.driver import Run
+from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
+
+
+def started_at(problem: DualProblem, beta: np.ndarray, known: Point | None = None) -> DualProblem:
+    """The problem, starting from a feasible point that differs from `beta` in few places."""
+    beta = np.minimum(np.maximum(beta, problem.lower), problem.upper)
+    for mask in problem.group_masks():
+        excess = beta[mask].sum() - problem.start[mask].sum()
+        if abs(excess) > 1e-14 * np.abs(beta).sum():
+            restore_sum(excess, beta, problem.lower, problem.upper, mask)
+    return replace(problem, start=beta, known=known)
+
+
+@compiled
+def restore_sum(
+    excess: float, beta: np.ndarray, lower: np.ndarray, upper: np.ndarray, mask: np.ndarray
+) -> None:
+    """Take `excess` off Σβ. Free coefficients shrink first, then bounded ones; others grow last."""
+    far, left, sliver = lower if excess > 0 else upper, abs(excess), 0.0
+    for value in beta:
+        sliver = max(sliver, 1e-14 * abs(value))
+    for rank in range(4):
+        for i in range(len(beta)):
+            is_bounded = beta[i] == lower[i] or beta[i] == upper[i]
+            if not mask[i] or rank != 2 * (beta[i] * excess <= 0) + is_bounded:
+                continue
+            room = abs(far[i] - beta[i])
+            if left < room - sliver:
+                beta[i] -= left if excess > 0 else -left
+                return
+            beta[i], left = far[i], left - room
+            if left <= 0:
+                return
+
+
+def rescaled(problem: DualProblem, beta: np.ndarray) -> np.ndarray:
+    """`beta`, scaled to suit the problem's C or nu, which may differ from its own."""
+    size = np.abs(beta).sum()
+    if not size or problem.is_hard:
+        return beta
+    limits = problem.upper - problem.lower
+    fill = np.divide(np.abs(beta), limits, out=np.zeros(len(beta)), where=limits > 0)
+    is_fullest = fill >= fill.max() * (1 - 1e-9)
+    if problem.start.any():
+        scale = np.abs(problem.start).sum() / size
+    elif fill.max() > 0 and 2 * np.abs(beta[is_fullest]).sum() > size:
+        scale = 1 / fill.max()  # most of the weight is at the bound, and will be at the new one
+    else:
+        return beta
+    return np.where(fill * scale > 1 - 1e-9, np.sign(beta) * limits, beta * scale)
+
+
+def linear_starts(
+    problems: Iterable[DualProblem],
+    formula: Formula | None,
+    X: TrainingRows,
+    training: TrainingSet,
+    solver: Decomposition,
+) -> Iterable[DualProblem]:
+    """Under the linear kernel, the linear solvers can come near the optimum far sooner.
+
+    They take no part where they would have to fetch every row.
+    """
+    if formula is None or not formula.is_plain("linear") or solver.operator.is_remote:
+        return problems
+    return (_linear_start(each, X, training, solver.criteria, solver.run) for each in problems)
+
+
+def _linear_start(
+    problem: DualProblem, X: Matrix, training: TrainingSet, criteria: StoppingCriteria, run: Run
+) -> DualProblem:
+    from widemargin.solvers.linear.dual_start import dual_start, pays  # slow to import
+
+    is_regression = problem.two_variables_per_row
+    rows = training.rows[problem.rows[:: 1 + is_regression]]
+    is_capped = 0 <= criteria.max_iter < len(rows)
+    is_open = not (problem.start.any() or problem.is_hard or is_capped)
+    if not (is_open and pays(X, len(rows), is_regression)):
+        return problem
+    target, lower, upper, epsilon = problem.target, problem.lower, problem.upper, 0.0
+    if is_regression:
+        target, lower, upper = training.labels, lower[1::2], upper[::2]
+        epsilon = float(problem.target[1] - problem.target[0]) / 2
+    beta = dual_start(X[rows], target, lower, upper, epsilon, criteria.tol, run)
+    return started_at(problem, beta.repeat(1 + is_regression))

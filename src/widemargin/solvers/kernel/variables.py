@@ -1,0 +1,116 @@
+"""The variables of a batch of problems, end to end, and the passes over the active ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.native.jit import compiled
+from widemargin.problems.dual import DualProblem
+
+UP, LOW = 0, 1
+_PENALTY = np.array([-np.inf, 0.0])  # a look-up, as a branch here could not be predicted
+
+
+class Variables(NamedTuple):
+    """Each array but the first has an entry for each variable of each problem."""
+
+    starts: np.ndarray  # of each problem, and last the count of all variables
+    row: np.ndarray
+    group: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    beta: np.ndarray
+    residual: np.ndarray
+
+    @classmethod
+    def of(cls, problems: Sequence[DualProblem]) -> "Variables":
+        starts = np.cumsum([0, *(len(problem.rows) for problem in problems)])
+        group = np.zeros(starts[-1], np.uint8)
+        for start, problem in zip(starts.tolist(), problems, strict=False):
+            if problem.group is not None:
+                group[start : start + len(problem.rows)] = problem.group
+        row, lower, upper, beta, target = (
+            np.concatenate([getattr(problem, name) for problem in problems])
+            for name in ("rows", "lower", "upper", "start", "target")
+        )
+        return cls(starts, row, group, lower, upper, beta, target)
+
+
+class Subset(NamedTuple):
+    """Some variables, ascending. Those of problem p are numbers[bounds[p] : bounds[p + 1]]."""
+
+    numbers: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def of(cls, batch: Variables, numbers: np.ndarray) -> "Subset":
+        return cls(numbers, numbers.searchsorted(batch.starts))
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.bounds[1:] - self.bounds[:-1]  # np.diff's own overhead shows in small fits
+
+
+class KktExtremes(NamedTuple):
+    """How far from optimal each problem is, over some of its variables."""
+
+    residuals: np.ndarray  # [problem, group, side]: the largest that can go UP, the least LOW
+    middles: np.ndarray  # [problem, group]: a guess at the offset
+    n_free: np.ndarray
+    violations: np.ndarray
+
+
+def kkt_extremes(batch: Variables, variables: Subset) -> KktExtremes:
+    residuals, middles, n_free = _kkt_extremes(batch, *variables)
+    violations = (residuals[..., UP] - residuals[..., LOW]).max(axis=1)
+    return KktExtremes(residuals, middles, n_free, violations)
+
+
+@compiled
+def _kkt_extremes(
+    batch: Variables, variables: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n_problems = len(bounds) - 1
+    extremes, middles = np.empty((n_problems, 2, 2)), np.zeros((n_problems, 2))
+    n_free = np.zeros(n_problems, np.int64)
+    for problem in range(n_problems):
+        for group in range(2):
+            up, low, total, free, seen = -np.inf, np.inf, 0.0, 0, 0
+            for a in range(bounds[problem], bounds[problem + 1]):
+                i = np.uint64(variables[a])
+                belongs, residual = batch.group[i] == group, batch.residual[i]
+                rises = belongs & (batch.beta[i] < batch.upper[i])
+                falls = belongs & (batch.beta[i] > batch.lower[i])
+                up = max(up, residual + _PENALTY[np.uint8(rises)])
+                low = min(low, residual - _PENALTY[np.uint8(falls)])
+                total, free = total + residual * (rises & falls), free + (rises & falls)
+                seen += belongs
+            extremes[problem, group, UP], extremes[problem, group, LOW] = up, low
+            if not abs(total) < np.inf:  # max and min pass over NaN, but no verdict may
+                extremes[problem, group, UP], extremes[problem, group, LOW] = np.inf, -np.inf
+            middle = total / free if free else (up + low) / 2
+            middles[problem, group] = middle if abs(middle) < np.inf else 0
+            n_free[problem] += free
+            if group == 0 and seen == bounds[problem + 1] - bounds[problem]:
+                extremes[problem, 1, UP], extremes[problem, 1, LOW] = -np.inf, np.inf
+                break
+    return extremes, middles, n_free
+
+
+@compiled
+def unshrunk_variables(
+    batch: Variables, variables: np.ndarray, bounds: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    """Those that can rise with a residual above limits[UP], or fall with one below limits[LOW]."""
+    kept = np.empty(len(variables) + 1, np.int64)
+    count = 0
+    for problem in range(len(limits)):
+        for a in range(bounds[problem], bounds[problem + 1]):
+            i = np.uint64(variables[a])
+            residual, beta, group = batch.residual[i], batch.beta[i], batch.group[i]
+            rises = (beta < batch.upper[i]) & (residual >= limits[problem, group, UP])
+            falls = (beta > batch.lower[i]) & (residual <= limits[problem, group, LOW])
+            kept[count] = i
+            count += rises | falls
+    return kept[:count]
