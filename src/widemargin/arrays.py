@@ -57,15 +57,13 @@ def normal_form(X: Matrix) -> Matrix:
 
 
 def check_stored(name: str, value: Any, shape: tuple[int | None, ...], kinds: str = "f") -> None:
-    """Require a finite array of this shape, where None is any length."""
-    if not (isinstance(value, np.ndarray) or is_sparse(value)) or value.dtype.kind not in kinds:
+    """Require a finite array of this shape, where (None,) is any one-dimensional one."""
+    if not isinstance(value, Matrix) or value.dtype.kind not in kinds:
         raise ValueError(f"{name} is not an array of the right type")
-    if value.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, value.shape, strict=True)
-    ):
+    if value.shape != shape and (value.ndim != 1 or shape != (None,)):
         raise ValueError(f"{name} has shape {value.shape}, not {shape}")
     entries = value.data if is_sparse(value) else value
-    if value.dtype.kind == "f" and not np.isfinite(entries).all():
+    if value.dtype.kind == "f" and np.count_nonzero(np.isfinite(entries)) < entries.size:
         raise ValueError(f"{name} holds NaN or infinity")
 
 

@@ -44,7 +44,7 @@ class Estimator(BaseEstimator):
     def _edits(self, model: Model) -> dict[str, Any]:
         return {
             name: value
-            for name, kept in model.attributes(copy=False).items()
+            for name, kept in model.public.items()
             if (value := getattr(self, name)) is not kept and not _is_same(value, kept)
         }
 
@@ -71,7 +71,7 @@ class Estimator(BaseEstimator):
         state = super().__getstate__()
         if (model := state.get("_model")) is None:
             return state
-        mirrored = model.attributes(copy=False).keys() - self._edits(model).keys()
+        mirrored = model.public.keys() - self._edits(model).keys()
         return {name: value for name, value in state.items() if name not in mirrored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -114,8 +114,7 @@ def with_model(estimator: Estimator, model: Model, **attributes: Any) -> Any:
 
 def _is_same(value: Any, kept: Any) -> bool:
     if isinstance(kept, np.ndarray):
-        value = np.asarray(value)
-        is_alike = value.shape == kept.shape and value.dtype == kept.dtype
+        is_alike = (value := np.asarray(value)).shape == kept.shape and value.dtype == kept.dtype
         return value is kept or (is_alike and value.tobytes() == kept.tobytes())
     if is_sparse(kept):
         is_alike = type(value) is type(kept) and value.shape == kept.shape

@@ -72,7 +72,8 @@ class BinaryProblems:
         self._count = problem_count(n_classes, scheme)
         self._members: list[np.ndarray] = []
         if n_classes > 2 and scheme != "ovr":
-            order = codes.argsort(kind="stable")
+            self._pairs, order = class_pairs(n_classes), codes.argsort(kind="stable")
+            self._are_sorted = (codes[:-1] <= codes[1:]).all()
             bounds = codes[order].searchsorted(np.arange(n_classes + 1)).tolist()
             self._members = [order[first:stop] for first, stop in pairwise(bounds)]
 
@@ -86,7 +87,10 @@ class BinaryProblems:
         if not self._members:
             positive = 1 if self._n_classes == 2 else number
             return np.arange(len(self._codes)), _SIGNS.take(self._codes == positive)
-        firsts, seconds = class_pairs(self._n_classes)
-        rows = np.concatenate([self._members[firsts[number]], self._members[seconds[number]]])
-        rows.sort(kind="stable")
-        return rows, _SIGNS.take(self._codes[rows] == firsts[number])
+        first, second = (self._members[side.item(number)] for side in self._pairs)
+        rows = np.concatenate((first, second))
+        signs = _SIGNS[::-1].repeat((len(first), len(second)))
+        if self._are_sorted:
+            return rows, signs
+        order = rows.argsort(kind="stable")
+        return rows[order], signs[order]

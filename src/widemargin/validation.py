@@ -1,6 +1,5 @@
 """The door: users' data is checked here, and rows leave in the normal form of `arrays`."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def _is_plain(X: Any) -> bool:
     """Whether X is already in normal form. The full check costs more than a small prediction."""
     if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
         return False
-    return bool(X.flags.carray and math.isfinite(X.min()) and math.isfinite(X.max()))
+    return bool(X.flags.carray and np.count_nonzero(np.isfinite(X)) == X.size)
 
 
 def warn_if_misaligned(X: Any, **columns: Any) -> None:

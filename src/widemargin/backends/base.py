@@ -53,6 +53,7 @@ class KernelOperator(ABC):
     centre : a row that was taken off all rows on request, as a matrix of one row; or None.
     dtype : the working precision: that of `store_grams`, and of products that are not exact.
     is_remote : whether each call costs a round trip. Then the solver asks for `restricted`.
+    could_use_float32 : whether `prepare` would choose it, if it were allowed to.
     bounds_rounding : whether products in float32 can come with a rigorous bound on their error.
     has_geometry : whether close rows have similar kernel columns, and `distances` is worth asking.
     prefers_order : whether `store_grams` is quicker on ascending rows.
@@ -60,7 +61,7 @@ class KernelOperator(ABC):
 
     centre: Matrix | None = None
     dtype: np.dtype = np.dtype(np.float64)
-    is_remote = bounds_rounding = has_geometry = prefers_order = False
+    is_remote = could_use_float32 = bounds_rounding = has_geometry = prefers_order = False
 
     def __init__(self, largest_value: float) -> None:
         if not largest_value < 1e150:

@@ -152,7 +152,7 @@ def _parts(estimator: BaseEstimator) -> list[dict[str, Any]]:
     arguments, fitted = estimator.get_params(deep=False), {}
     if isinstance(estimator, KernelMachine | WithLinearModel) and estimator.__sklearn_is_fitted__():
         fitted["model"] = model_of(estimator)
-    left_out = arguments.keys() | (fitted["model"].attributes(copy=False).keys() if fitted else ())
+    left_out = arguments.keys() | (fitted["model"].public.keys() if fitted else ())
     own = vars(estimator)
     if _REQUESTS in own:
         methods = (method for method in _ROUTED if hasattr(estimator, f"set_{method}_request"))

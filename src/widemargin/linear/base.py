@@ -30,7 +30,7 @@ from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.rows import pack, remove_offsets
 from widemargin.solvers.linear.sgd import Descent
-from widemargin.solvers.linear.tasks import solve_each
+from widemargin.solvers.linear.tasks import single_threaded_blas, solve_each
 from widemargin.validation import check_rows, require_y, warn_if_misaligned
 
 _WARNINGS = {
@@ -148,7 +148,12 @@ class LinearEstimator(WithLinearModel):
         """
         self._check_arguments()
         warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-        with self._restoring_on_failure(), Run(self.n_jobs, self.max_time, self.verbose) as run:
+        with (
+            self._restoring_on_failure(),
+            Run(self.n_jobs, self.max_time, self.verbose) as run,
+            single_threaded_blas(),
+            np.errstate(all="ignore"),  # solvers test for overflow themselves
+        ):
             self._streaming, first = in_parts, not (in_parts and self.__sklearn_is_fitted__())
             if is_dask(X) and not in_parts:
                 self._check_for_cluster(X := row_blocks(X), y)

@@ -58,7 +58,7 @@ class LinearClassification(LinearDecision, LinearEstimator):
         decision: Decision,
         run: Run,
     ) -> None:
-        kept = np.flatnonzero(weights)
+        kept = weights.nonzero()[0]
         targets = BinaryProblems(codes[kept], decision.n_classes, decision.scheme)
         problems = ProblemSet(*self._rows(X, kept), weights[kept], targets, decision)
         self.__dict__.pop("multipliers_", None)

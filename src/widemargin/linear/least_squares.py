@@ -22,7 +22,6 @@ from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.ridge import ClosedForm, has_closed_form
 from widemargin.solvers.linear.rows import multiply
-from widemargin.solvers.linear.tasks import single_threaded_blas
 from widemargin.validation import check_targets
 
 
@@ -119,7 +118,7 @@ class Ridge(_LeastSquares):
         targets = np.column_stack([column for _, column in problems.targets])
         alphas = np.broadcast_to(np.ravel(self.alpha), len(problems))
         weights = np.zeros((len(problems), problems.rows.width + 1))
-        with single_threaded_blas(), np.errstate(all="ignore"), suppress(OutOfTime):
+        with suppress(OutOfTime):
             form = ClosedForm(problems.rows, problems.weights, run)
             for alpha in set(alphas):
                 chosen = alphas == alpha

@@ -32,7 +32,7 @@ class LinearRegression(RegressorMixin, LinearEstimator):
         self, X: Matrix | ClusterGroups, columns: list[np.ndarray], sample_weight: Any, run: Run
     ) -> list[LinearResult]:
         weights = check_weights(sample_weight, X.shape[0])
-        kept = np.flatnonzero(weights)
+        kept = weights.nonzero()[0]
         targets = [(kept, column[kept]) for column in columns]
         problems = ProblemSet(*self._rows(X, kept), weights[kept], targets, Decision())
         results = self._fit_problems(problems, run).results

@@ -43,7 +43,7 @@ class Decision:
             self._set(scheme="ovo")
         if self.has_weight is not None:
             check_stored("has_weight", self.has_weight, self.classes.shape, "b")
-            self._set(has_weight=None if self.has_weight.all() else self.has_weight)
+            self._set(has_weight=None if all(self.has_weight) else self.has_weight)
 
     def _set(self, **values: Any) -> None:
         """Only for bringing fields to their normal form, while the model is being made."""

@@ -1,7 +1,7 @@
 """A fitted kernel machine."""
 
 from collections.abc import Callable
-from copy import copy as shallow_copy
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -30,7 +30,16 @@ from widemargin.models.hyperplanes import Hyperplanes
 from widemargin.native.threads import Threads
 
 SCORES_AT_ONCE = 2**22
-_PUBLIC = ("classes", "support", "n_support", "dual_coef", "intercept", "probA", "probB")
+_PUBLIC = (
+    "classes",
+    "probA",
+    "probB",
+    "support",
+    "support_vectors",
+    "n_support",
+    "dual_coef",
+    "intercept",
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +80,7 @@ class KernelModel(Decision):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(**{name: _frozen(getattr(self, name)) for name in ("support_vectors", *_PUBLIC)})
+        self._set(**{name: _frozen(getattr(self, name)) for name in _PUBLIC})
         check_stored("support_", self.support, (None,), "i")
         n_vectors, n_problems, n_rows = len(self.support), self.n_problems, self.shape_fit[0]
         if n_vectors and not 0 <= self.support.min() <= self.support.max() < n_rows:
@@ -99,35 +108,27 @@ class KernelModel(Decision):
         """The columns of the rows that it scores."""
         return self.shape_fit[self.formula is not None]
 
-    @property
+    @cached_property
     def is_linear(self) -> bool:
         return self.formula is not None and self.formula.is_plain("linear")
 
-    def attributes(self, copy: bool = True) -> dict[str, Any]:
-        """The public attributes of an estimator that has this model.
+    @cached_property
+    def public(self) -> dict[str, Any]:
+        """What the attributes of an estimator that has this model must equal."""
+        names = _PUBLIC if self.n_classes else _PUBLIC[3:]
+        return {f"{name}_": getattr(self, name) for name in ("shape_fit", *names)}
 
-        They are its own to edit, except the support vectors: to notice an edit of those would
-        cost more than a prediction does.
-        """
-        names = _PUBLIC if self.n_classes else _PUBLIC[1:-2]
-        shown = {f"{name}_": getattr(self, name) for name in names}
-        shown = {name: value.copy() for name, value in shown.items()} if copy else shown
+    def attributes(self) -> dict[str, Any]:
+        """Those attributes. They are the estimator's own to edit, except the support vectors: to
+        notice an edit of those would cost more than a prediction does."""
         vectors = self.support_vectors
-        if copy and is_sparse(vectors):
-            vectors = shallow_copy(vectors)
-        return shown | {"support_vectors_": vectors, "shape_fit_": self.shape_fit}
+        own = {name: copy(value) for name, value in self.public.items() if value is not vectors}
+        shell = copy(vectors) if is_sparse(vectors) else vectors
+        return own | {"support_vectors_": shell, "dual_coef_": self.dual_coef.copy()}
 
     @cached_property
     def weights(self) -> sp.csr_array:
-        """[vector, problem]: the weight of each support vector in each score."""
-        dual = as_array(self.dual_coef).T
-        vectors, problems = dual.nonzero()
-        values, starts = dual[vectors, problems], vectors.searchsorted(np.arange(len(dual) + 1))
-        if self.has_pairs:
-            own = np.repeat(np.arange(self.n_classes), self.n_support)[vectors]
-            problems = multiclass.pair_numbers(own, problems + (problems >= own), self.n_classes)
-        arrays = values.astype(np.float64), np.ascontiguousarray(problems), starts
-        return sp.csr_array(arrays, shape=(len(dual), self.n_problems))
+        return weights_of(as_array(self.dual_coef), self.n_support, self)
 
     @cached_property
     def hyperplanes(self) -> Hyperplanes:
@@ -136,8 +137,7 @@ class KernelModel(Decision):
 
     @cached_property
     def _operator(self) -> KernelOperator:
-        vectors = self.support_vectors
-        vectors = normal_form(vectors.astype(np.float64))
+        vectors = normal_form(self.support_vectors.astype(np.float64))
         with Threads(1) as threads:
             return kernel_operator(self.formula, vectors, np.arange(len(self.support)), threads)
 
@@ -159,10 +159,10 @@ class KernelModel(Decision):
         with Threads(n_jobs) as threads:
             for start in range(0, X.shape[0], step):
                 sums = self._sums(X if X.shape[0] <= step else X[start : start + step], threads)
-                if not np.isfinite(sums).all():
+                if np.count_nonzero(np.isfinite(sums)) < sums.size:
                     raise ValueError(OVERFLOW)
                 parts.append(finish(sums + self.intercept))
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _sums(self, X: Matrix, threads: Threads) -> np.ndarray:
         if self.formula is None or not len(self.support):
@@ -192,6 +192,18 @@ class KernelModel(Decision):
         if self.scheme == "ovr":
             return wins * self.present / (wins * self.present).sum(axis=1, keepdims=True)
         return self.coupled(wins)
+
+
+def weights_of(dual_coef: np.ndarray, n_support: np.ndarray, decision: Decision) -> sp.csr_array:
+    """[vector, problem]: the weight of each support vector in each score."""
+    dual = dual_coef.T
+    vectors, problems = dual.nonzero()
+    values, starts = dual[vectors, problems], vectors.searchsorted(np.arange(len(dual) + 1))
+    if decision.has_pairs:
+        own = np.arange(decision.n_classes).repeat(n_support)[vectors]
+        problems = multiclass.pair_numbers(own, problems + (problems >= own), decision.n_classes)
+    arrays = values.astype(np.float64), problems.copy(), starts
+    return sp.csr_array(arrays, shape=(len(dual), decision.n_problems))
 
 
 def _frozen(array: Any) -> Any:

@@ -1,6 +1,7 @@
 """A fitted linear model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,17 +37,21 @@ class LinearModel(Decision):
         lines = self.coef.shape[:-1]
         if self.coef.ndim not in (1, 2) or (self.n_classes and lines != (self.n_problems,)):
             raise ValueError(f"coef_ has shape {self.coef.shape}, not a line for each problem")
-        if np.shape(self.intercept) not in ((), (1,), lines):
+        if np.asarray(self.intercept).shape not in ((), (1,), lines):
             raise ValueError(f"intercept_ has shape {np.shape(self.intercept)}, not {lines}")
 
     @property
     def n_features(self) -> int:
         return self.coef.shape[-1]
 
-    def attributes(self, copy: bool = True) -> dict[str, Any]:
-        """The public attributes of an estimator that has this model."""
+    @cached_property
+    def public(self) -> dict[str, Any]:
+        """What the attributes of an estimator that has this model must equal."""
         own = {"coef_": self.coef, "intercept_": self.intercept}
         return own | ({} if self.classes is None else {"classes_": self.classes})
+
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.public)
 
     def scores(self, X: Matrix) -> np.ndarray:
         """f(x) for rows in normal form. It lacks the axis of problems if `coef` does."""

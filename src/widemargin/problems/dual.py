@@ -9,7 +9,6 @@ excess is the *violation*: that of LIBSVM's maximal violating pair.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,7 @@ class Point(NamedTuple):
     error: np.ndarray
 
 
-@dataclass(frozen=True)
-class DualProblem:
+class DualProblem(NamedTuple):
     """One instance of the programme. Each array has an entry for each variable."""
 
     rows: np.ndarray  # of each variable, in ascending order
@@ -46,8 +44,7 @@ class DualProblem:
         return [~self.group, self.group]
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     point: Point
     offsets: tuple[float, ...]  # the multiplier of each group's constraint: with one group, b
     squared_norm: float  # βᵀKβ = ‖w‖²

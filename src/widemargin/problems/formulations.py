@@ -3,7 +3,6 @@
 Throughout, w is a row's weight, f(x) = Σ β K(row, x) + b, and a row of weight 0 is held at β = 0.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ def _boxed(
     limits = signs * (C * weights if np.inf > C else np.where(weights > 0, C, 0.0))
     start = np.zeros(len(rows))
     lower, upper = np.minimum(limits, start), np.maximum(limits, start)
-    is_hard = bool(np.count_nonzero(np.isinf(limits)))
+    is_hard = bool(np.inf == C and limits.any())
     return DualProblem(rows, target, lower, upper, start, is_hard=is_hard)
 
 
@@ -49,7 +48,7 @@ def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) 
         return c_svc(rows, signs, weights, 1.0)
     start = fill_greedily(total, sides[0]) - fill_greedily(total, sides[1])
     problem = _boxed(rows, np.zeros(len(rows)), signs, 1.0, weights)
-    return replace(problem, start=start, group=is_negative)
+    return problem._replace(start=start, group=is_negative)
 
 
 def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> DualProblem:
@@ -57,7 +56,7 @@ def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) ->
     and -C w <= β <= 0 with t = y + ε; Σβ = 0."""
     rows, signs = np.repeat(np.arange(len(y)), 2), np.tile([1.0, -1.0], len(y))
     problem = _boxed(rows, y[rows] - epsilon * signs, signs, C, weights[rows])
-    return replace(problem, two_variables_per_row=True)
+    return problem._replace(two_variables_per_row=True)
 
 
 def nu_svr(y: np.ndarray, weights: np.ndarray, C: float, nu: float) -> DualProblem:
@@ -65,14 +64,14 @@ def nu_svr(y: np.ndarray, weights: np.ndarray, C: float, nu: float) -> DualProbl
     problem = epsilon_svr(y, weights, C, 0.0)
     half = fill_greedily(C * nu * weights.sum() / 2, C * weights)
     start = np.column_stack([half, -half]).ravel()
-    return replace(problem, start=start, group=np.tile([False, True], len(y)))
+    return problem._replace(start=start, group=np.tile([False, True], len(y)))
 
 
 def one_class(weights: np.ndarray, nu: float) -> DualProblem:
     """min ½‖f‖² + ν b Σw + Σ w max(0, -f).   Dual: t = 0, 0 <= β <= w, Σβ = ν Σw."""
     n = len(weights)
     problem = _boxed(np.arange(n), np.zeros(n), np.ones(n), 1.0, weights)
-    return replace(problem, start=fill_greedily(nu * weights.sum(), weights))
+    return problem._replace(start=fill_greedily(nu * weights.sum(), weights))
 
 
 def nu_margin(solution: Solution) -> float:

@@ -28,16 +28,16 @@ class TrainingSet:
     @classmethod
     def of(cls, X: Matrix | None, labels: np.ndarray, weights: np.ndarray) -> "TrainingSet":
         """`labels` are class numbers or targets. Without X, rows are taken to be distinct."""
-        members = np.flatnonzero(weights)
+        members = weights.nonzero()[0]
         is_new = np.ones(len(members) + 1, bool)
         hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X)
         if X is None:
             members = members[np.argsort(labels[members], kind="stable")]
         else:
             members = _sort(members, labels, hashes, is_new)
-            suspects = np.flatnonzero(~is_new)
+            suspects = (~is_new).nonzero()[0]
             is_new[suspects] = _differ(X, members[suspects - 1], members[suspects])
-        firsts = np.flatnonzero(is_new)
+        firsts = is_new.nonzero()[0]
         member_weights = weights[members]
         merged = np.add.reduceat(member_weights, firsts[:-1])
         rows = members[firsts[:-1]]
@@ -46,6 +46,8 @@ class TrainingSet:
 
     def scaled(self, factors: np.ndarray) -> "TrainingSet":
         """With the weights of each class multiplied by its factor."""
+        if set(factors.tolist()) == {1}:
+            return self
         factors = factors[self.labels]
         member_weights = self.member_weights * np.repeat(factors, np.diff(self.firsts))
         return replace(self, member_weights=member_weights, weights=self.weights * factors)
@@ -83,7 +85,7 @@ def _sort(
         keys = hashes ^ (labels + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     else:
         keys = labels.astype(np.uint64) << np.uint64(52) | hashes >> np.uint64(12)
-    members = members[np.argsort(keys[members])]
+    members = members[keys[members].argsort()]
     keys, labels = keys[members], labels[members]
     is_new[1:-1] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
     if is_new.all():

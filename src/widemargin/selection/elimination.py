@@ -148,7 +148,7 @@ class Elimination:
                 unsolved.append(index)
         if unsolved:
             self._solver = self._new_solver()
-            starts = (replace(self._problems[i], start=self._betas[i]) for i in unsolved)
+            starts = (self._problems[i]._replace(start=self._betas[i]) for i in unsolved)
             for index, solution in zip(unsolved, self._solver.solve(starts), strict=True):
                 self._betas[index], self._offsets[index] = solution.point.beta, solution.offsets[0]
                 if not solution.certificate.converged:

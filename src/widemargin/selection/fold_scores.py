@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from widemargin.arrays import Matrix, RowsLike
+from widemargin.arrays import ColumnLike, Matrix, RowsLike
 from widemargin.models.decision import Decision
 from widemargin.selection.scoring import apply_scorer, take
 from widemargin.selection.study import Fold, Study
@@ -54,14 +55,13 @@ class FoldScorer:
         columns = fold.train if is_precomputed(study.model.kernel) else columns
         fitted = functools.cache(partial(self._fit, fold.train, answers, settings, columns))
         known = _KnownAnswers(study.model, decision, answers.values, fitted)
-        data = take(study.X, fold.test, columns), study.y[fold.test]
+        data = (
+            take(study.X, fold.test, columns),
+            study.y[fold.test],
+            weights if study.is_weighted else None,
+        )
         return [
-            apply_scorer(
-                ("accuracy" if study.n_classes else "r2") if metric is None else metric,
-                known if _is_stock(metric) else fitted(),
-                *data,
-                weights if study.is_weighted else None,
-            )
+            apply_scorer(metric, known if _is_stock(metric) else fitted(), *data)
             for metric in self._metrics
         ]
 
@@ -106,6 +106,10 @@ class _KnownAnswers:
         if not self.decision.n_classes:
             return self.values[:, 0]
         return self.decision.labels(self.decision.vote(self.values, self.model.break_ties))
+
+    def score(self, X: RowsLike, y: np.ndarray, sample_weight: ColumnLike = None) -> float:
+        measure = accuracy_score if self.decision.n_classes else r2_score
+        return measure(y, self.predict(X), sample_weight=sample_weight)
 
     @available_if(lambda known: known.decision.n_classes)
     def decision_function(self, X: RowsLike) -> np.ndarray:

@@ -5,7 +5,6 @@ A task and its `SearchWorkspace` pickle, and need nothing else, so any `map` may
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -110,7 +109,7 @@ class _Folds:
         answers = self._solver.solve(unsolved)
         everything = [known or next(answers) for _, known in by_pair]
         for place, (number, plan) in enumerate(zip(group, plans, strict=True)):
-            problems = [replace(problem, known=None) for problem, _ in plan]
+            problems = [problem._replace(known=None) for problem, _ in plan]
             solutions = everything[place :: len(group)]
             if all(known for _, known in plan):
                 found = self._kept[number].answers
@@ -160,7 +159,7 @@ def _at_larger_c(
     if 2 * capped > np.abs(beta).sum():  # these will mostly be at the new bound too
         point = Point(ratio * beta, last.target - ratio * (last.target - residual), ratio * error)
     lower, upper = ratio * last.lower, ratio * last.upper
-    problem = replace(last, lower=lower, upper=upper, start=point.beta, known=point)
+    problem = last._replace(lower=lower, upper=upper, start=point.beta, known=point)
     return problem, solution if not capped and solution.certificate.converged else None
 
 

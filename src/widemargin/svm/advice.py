@@ -126,7 +126,7 @@ def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> boo
     else:
         columns = ((block != 0).sum(axis=0) >= len(sample) / 4).nonzero()[0]
         block = block[:, columns]
-    if not _is_uneven(np.ptp(block, axis=0)):
+    if not _is_uneven(block.max(axis=0) - block.min(axis=0)):
         return False
     if not isinstance(X, Matrix):  # the rows are elsewhere, so the sample must do
         return _is_uneven(block.std(axis=0))
@@ -135,5 +135,6 @@ def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> boo
 
 
 def _is_uneven(spreads: np.ndarray) -> bool:
-    spreads = np.sort(spreads[spreads > 0])
+    spreads = spreads[spreads > 0]
+    spreads.sort()
     return len(spreads) > 1 and bool(spreads[-1] > WILD_RATIO * spreads[(len(spreads) - 1) // 4])

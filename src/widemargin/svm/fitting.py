@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Matrix
+from widemargin.arrays import Matrix, is_sparse
 from widemargin.backends.choice import TrainingRows
 from widemargin.certificate import UNVERIFIED, Certificate
 from widemargin.formula import Formula
 from widemargin.models.decision import Decision
-from widemargin.models.kernel import KernelModel
+from widemargin.models.hyperplanes import Hyperplanes
+from widemargin.models.kernel import KernelModel, weights_of
 from widemargin.multiclass import class_pairs
 from widemargin.problems import formulations
 from widemargin.problems.dual import DualProblem, Solution
@@ -195,7 +196,7 @@ class KernelFit:
         origins, members, beta = self.training.share_out(
             np.concatenate(rows), np.concatenate(betas), self.task.C
         )
-        problems = np.repeat(np.arange(len(answers)), list(map(len, rows)))[origins]
+        problems = np.arange(len(answers)).repeat(list(map(len, rows)))[origins]
         scales = np.array([function.scale for function in functions])
         return Coefficients(members, problems, beta * scales[problems], self._shape)
 
@@ -205,23 +206,25 @@ class KernelFit:
         codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)
         support, dual = _libsvm_layout(found, codes, decision)
         vectors = np.empty((0, 0)) if self.formula is None else self.X[support]
-        scales, intercept = np.array([answer.function for answer in self.answers]).T
-        model = KernelModel(
+        scales, intercept = map(
+            np.array, zip(*(each.function for each in self.answers), strict=True)
+        )
+        n_support = np.bincount(codes[support], minlength=decision.n_classes or 1).astype(np.int32)
+        if (centre := self.solver.operator.centre) is not None:  # b was measured from there
+            intercept -= Hyperplanes(vectors, weights_of(dual, n_support, decision)).scores(centre)[
+                0
+            ]
+        return KernelModel(
             **vars(decision) | user_kernel | (self._margins(scales) if decision.n_classes else {}),
             **self._calibration.finish(decision) if self._calibration else {},
             formula=self.formula,
             shape_fit=shape_fit,
             support=support.astype(np.int32),
             support_vectors=vectors,
-            n_support=np.bincount(codes[support], minlength=decision.n_classes or 1).astype(
-                np.int32
-            ),
-            dual_coef=dual if isinstance(vectors, np.ndarray) else sp.csr_matrix(dual),
+            n_support=n_support,
+            dual_coef=sp.csr_matrix(dual) if is_sparse(vectors) else dual,
             intercept=intercept,
         )
-        if (centre := self.solver.operator.centre) is None:
-            return model
-        return replace(model, intercept=intercept - model.hyperplanes.scores(centre)[0])
 
     def _margins(self, scales: np.ndarray) -> dict[str, Any]:
         """The fields of a classifier's model that `margins` needs."""
@@ -237,8 +240,8 @@ def _libsvm_layout(
     found: Coefficients, codes: np.ndarray, decision: Decision
 ) -> tuple[np.ndarray, np.ndarray]:
     """`support` and `dual_coef`, as `KernelModel` describes them."""
-    support = np.flatnonzero(np.bincount(found.rows, minlength=1))
-    support = support[np.argsort(codes[support], kind="stable")]
+    support = np.bincount(found.rows, minlength=1).nonzero()[0]
+    support = support[codes[support].argsort(kind="stable")]
     lines, n_lines = found.columns, decision.n_problems
     if decision.has_pairs:
         first, second = (side[lines] for side in class_pairs(decision.n_classes))

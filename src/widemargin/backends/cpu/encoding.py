@@ -101,34 +101,32 @@ def encode_rows(
     sparse = columns is not None or (filled < SPARSE_BELOW and entries > SMALL_ENTRIES)
     encoding = Encoding(formula, columns, centre, sparse)
     rows = encoding.encode(X, order, threads)
-    only_dense_is_exact = sparse and columns is None and reach(formula, rows) > EXPANSION_LIMIT
-    if only_dense_is_exact and entries <= DENSE_ROOM:
+    could_be_dense = sparse and columns is None and entries <= DENSE_ROOM
+    if could_be_dense and reach(formula, rows.norms.max()) > EXPANSION_LIMIT:  # only that is exact
         encoding = Encoding(formula, columns, centre, sparse=False)
         rows = encoding.encode(X, order, threads)
     return encoding, rows
 
 
-def reach(formula: Formula, rows: EncodedRows) -> float:
+def reach(formula: Formula, squared_norm: float) -> float:
     """The largest gamma ‖x‖² of any factor that measures squared distances."""
     gammas = [factor.gamma for factor in formula.factors if factor.form.measure is Measure.SQUARED]
-    return max(gammas) * float(rows.norms.max(initial=0)) if gammas else 0.0
+    return max(gammas, default=0.0) * squared_norm
 
 
 def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
     """The median row, which is 0 wherever most rows are; and the share of entries off it."""
     n_rows, width = sample.shape
     centre = np.zeros(width)
-    if not n_rows:
-        return centre, 1.0
     if is_sparse(sample):
         counts = np.bincount(sample.indices[sample.data != 0], minlength=width)
     else:
-        counts = np.count_nonzero(sample, axis=0)
-    common = np.flatnonzero(2 * counts >= n_rows)
+        counts = (sample != 0).sum(axis=0)
+    common = (2 * counts >= n_rows).nonzero()[0]
     if shift and len(common):
         block = as_array(sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
-        counts[common] = np.count_nonzero(block != centre[common], axis=0)
+        counts[common] = (block != centre[common]).sum(axis=0)
     return centre, counts.sum() / (n_rows * width)
 
 

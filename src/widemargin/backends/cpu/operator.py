@@ -41,16 +41,18 @@ class CpuOperator(KernelOperator):
         cache: CacheHints,
     ) -> None:
         self._encoding, rows = encode_rows(formula, X, order, threads, centred)
-        super().__init__(formula.largest_value(float(rows.norms.max())))
+        super().__init__(formula.largest_value(longest := float(rows.norms.max())))
         if centred is not False:
             self.centre = self._encoding.centre_row(X.shape[1])
         self._formula, self._hints, self._n_rows = formula, cache, len(order)
         self._segments = np.array([0, len(order)]) if cache.segments is None else cache.segments
-        self._loses_digits = reach(formula, rows) > EXPANSION_LIMIT
+        loses_digits = reach(formula, longest) > EXPANSION_LIMIT
         is_linear = formula.is_plain("linear")
-        program = compile_formula(formula, by_differences=self._loses_digits)
+        program = compile_formula(formula, by_differences=loses_digits)
         self._exact = (LinearMatrix if is_linear else KernelMatrix)(rows, program, threads)
         self._is_cheap = is_linear or len(order) ** 2 * self._exact.cycles < WORTH_FLOAT32
+        in_range = all(1e-8 < size < 1e8 for size in (self.largest_value, longest))
+        self.could_use_float32 = in_range and not (self._is_cheap or loses_digits)
         self._working = self._exact
         self._cache: LineCache | None = None
         self._pruner: KdTreePruner | None = None
@@ -58,7 +60,7 @@ class CpuOperator(KernelOperator):
     def prepare(self, allow_float32: bool, largest_problem: int) -> None:
         exact, is_rbf = self._exact, self._formula.is_plain("rbf")
         self._working, self._cache = exact, None
-        if allow_float32 and self._float32_pays():
+        if allow_float32 and self.could_use_float32:
             self._working = KernelMatrix(exact.rows.in_float32(), exact.program, exact.threads)
         if is_rbf and largest_problem >= WORTH_PRUNING:
             self._pruner = self._pruner or self._find_pruner()
@@ -69,11 +71,6 @@ class CpuOperator(KernelOperator):
         self.prefers_order = is_cached and self._working.cycles >= WORTH_GATHERING
         is_large = self._n_rows > WORTH_NEIGHBOURS
         self.has_geometry = is_large and self._formula.ignores_shifts and not is_cached
-
-    def _float32_pays(self) -> bool:
-        if self._is_cheap or self._loses_digits:
-            return False
-        return all(1e-8 < size < 1e8 for size in (self.largest_value, self._exact.rows.norms.max()))
 
     def _find_pruner(self) -> KdTreePruner | None:
         sample = np.arange(0, self._n_rows, self._n_rows // 64)

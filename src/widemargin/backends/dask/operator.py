@@ -23,7 +23,7 @@ MOST_ROWS_SENT, MOST_WORK = 8192, 6e9
 class DaskOperator(KernelOperator):
     """`KernelOperator` says what each method does."""
 
-    is_remote = True
+    is_remote = could_use_float32 = True
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ import numpy as np
 from widemargin.backends.base import KernelOperator
 from widemargin.problems.dual import DualProblem, Solution, build_solution, unverified
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.kernel.rounds import Rounds, tolerates_float32
+from widemargin.solvers.kernel.rounds import Rounds
 
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
@@ -73,22 +73,20 @@ class Decomposition:
 
     def begin(self, batch: Sequence[DualProblem], tol: float | None = None) -> "BatchSolve":
         """The first batch also settles the precision of the rounds."""
+        rounds = Rounds(batch, self.operator, self.run.threads, self.shrinking)
         if not self._is_prepared:
-            in_float32 = tolerates_float32(batch, self.operator.largest_value)
-            self.operator.prepare(in_float32, max(len(problem.rows) for problem in batch))
+            rounds.prepare_operator(allow_float32=True)
             self._is_prepared = True
-        return BatchSolve(batch, self, tol or self.criteria.tol)
+        return BatchSolve(rounds, self.criteria._replace(tol=tol or self.criteria.tol), self.run)
 
 
 class BatchSolve:
     """One batch on its way to a verdict. Each array has an entry for each problem."""
 
-    def __init__(self, problems: Sequence[DualProblem], solver: Decomposition, tol: float) -> None:
-        self._problems, self._operator, self._run = problems, solver.operator, solver.run
-        criteria = self._criteria = solver.criteria._replace(tol=tol)
-        self._rounds = Rounds(problems, solver.operator, solver.run.threads, solver.shrinking)
-        count = len(problems)
-        self._is_hard = np.array([problem.is_hard for problem in problems])
+    def __init__(self, rounds: Rounds, criteria: StoppingCriteria, run: Run) -> None:
+        self._rounds, self._criteria, self._run = rounds, criteria, run
+        self._is_hard = np.array([problem.is_hard for problem in rounds.problems])
+        self._any_hard, count = self._is_hard.any(), len(rounds.problems)
         self._most_iterations = np.where(self._is_hard, HARD_MARGIN_ITERATIONS, 2**62)
         if criteria.max_iter >= 0:
             self._most_iterations[:] = criteria.max_iter
@@ -116,7 +114,7 @@ class BatchSolve:
         return self._rounds.point(index).beta
 
     def _solution(self, index: int, violation: float, steps: int, status: str) -> Solution:
-        problem, point = self._problems[index], self._rounds.point(index)
+        problem, point = self._rounds.problems[index], self._rounds.point(index)
         if status:
             return build_solution(problem, point, violation, steps, status, self._criteria.convex)
         with self._run.watching_time(False):
@@ -126,7 +124,7 @@ class BatchSolve:
         rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol
         goal = np.full(len(running), GOAL * tol)
         for number, violation in enumerate(rounds.run(running, goal, self._most_iterations), 1):
-            if self._is_hard.any():
+            if self._any_hard:
                 running &= ~self._has_run_away()
             if number % 8 == 0:  # if shrinking guessed wrong long ago, these rounds are wasted
                 running &= rounds.work < WORK_PER_REBUILD * rounds.rebuild_work()
@@ -149,16 +147,16 @@ class BatchSolve:
         return bool(left <= min(spent, np.median(paces) * work[self._pending].sum()))
 
     def _has_run_away(self) -> np.ndarray:
-        sizes = self._rounds.beta_l1_norms() * self._operator.largest_value
+        sizes = self._rounds.beta_l1_norms() * self._rounds.operator.largest_value
         return self._is_hard & ~(sizes <= RUNAWAY)
 
     def _verify_optimality(self, idle: np.ndarray) -> None:
         """Rebuild the residuals, and settle each problem that is optimal or can get no further."""
         pending, violation, tol = self._pending, self._violation, self._criteria.tol
         spent = self._rounds.iterations >= self._most_iterations
-        is_last = self._is_late or spent.any() or self._is_hard.any()
+        is_last = self._is_late or spent.any() or self._any_hard
         violation[pending] = self._rounds.rebuild(pending, np.inf if is_last else tol)[pending]
-        if self._is_hard.any():  # first, since at such a size the residuals are mostly rounding
+        if self._any_hard:  # first, since at such a size the residuals are mostly rounding
             self._settle(self._has_run_away(), "undecided")
         self._settle(violation <= tol, "optimal")
         if not self._pending.any():
@@ -171,7 +169,7 @@ class BatchSolve:
 
     def _answer_stalls(self, no_gain: np.ndarray, idle: np.ndarray) -> None:
         """Where rounding is what stops progress, go over to float64; and in float64, give up."""
-        operator, rounds = self._operator, self._rounds
+        operator, rounds = self._rounds.operator, self._rounds
         if is_exact := operator.dtype == np.float64:
             noise = 16 * EPSILON * operator.largest_value * rounds.beta_l1_norms()
         else:
@@ -181,7 +179,7 @@ class BatchSolve:
         if is_exact:
             self._settle(self._stalled_checks >= MOST_STALLED_CHECKS, "precision")
         elif (self._stalled_checks[self._pending] >= 2).any():
-            operator.prepare(False, max(len(problem.rows) for problem in self._problems))
+            rounds.prepare_operator(allow_float32=False)
             self._stalled_checks[:] = 0
 
     def _settle(self, chosen: np.ndarray, status: str) -> None:

@@ -24,12 +24,12 @@ class Residuals:
         self, operator: KernelOperator, batch: Variables, problems: Sequence[DualProblem]
     ) -> None:
         self._operator, self._batch = operator, batch
-        self._target = batch.residual.copy()
+        self.target = batch.residual.copy()
         self._lengths = batch.starts[1:] - batch.starts[:-1]
-        self._problem_of = np.repeat(np.arange(len(problems)), self._lengths)
+        self._problem_of = np.arange(len(problems)).repeat(self._lengths)
         self._two_variables_per_row = all(problem.two_variables_per_row for problem in problems)
         self.drift = np.zeros(len(problems))
-        self.known = Point(np.zeros(len(batch.row)), self._target.copy(), np.zeros(len(batch.row)))
+        self.known = Point(np.zeros(len(batch.row)), self.target.copy(), np.zeros(len(batch.row)))
         for start, problem in zip(batch.starts.tolist(), problems, strict=False):
             for whole, part in zip(self.known, problem.known or (), strict=False):
                 whole[start : start + len(part)] = part
@@ -90,12 +90,12 @@ class Residuals:
         is_far = changed >= 0.7 * support
         afresh = variables[is_far[self._problem_of[variables]]]
         known.beta[afresh] = known.error[afresh] = 0
-        known.residual[afresh] = self._target[afresh]
+        known.residual[afresh] = self.target[afresh]
         return is_far
 
     def _recompute(self, variables: np.ndarray) -> None:
         effect = self._effect(variables, self._batch.beta, exact=True)
-        self.known.residual[variables] = self._target[variables] - effect
+        self.known.residual[variables] = self.target[variables] - effect
         self.known.error[variables] = 0
 
     def _doubtful(self, variables: np.ndarray, settle_below: float) -> np.ndarray:

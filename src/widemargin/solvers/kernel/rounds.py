@@ -30,14 +30,6 @@ REMOTE = 0.004  # steps cost less than round trips
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
 
 
-def tolerates_float32(problems: Sequence[DualProblem], largest_value: float) -> bool:
-    """Whether rounding in float32 stays well below the residuals that rounds must tell apart."""
-    largest_step = max(max(p.upper.max(), -p.lower.min()) for p in problems)
-    target_scale = max(p.target.max() - p.target.min() for p in problems) or 1.0
-    noise = 2.0**-24 * largest_value * largest_step
-    return bool(1e-8 < target_scale < 1e8 and noise < 0.01 * target_scale)
-
-
 class Rounds:
     """Coefficients stay feasible whenever work is abandoned, though residuals need not stay right.
 
@@ -54,8 +46,8 @@ class Rounds:
         threads: Threads,
         shrinking: bool = True,
     ) -> None:
-        self._problems, self._operator, self._threads = problems, operator, threads
-        self._shrinking = shrinking
+        self.problems, self.operator, self._threads = problems, operator, threads
+        self._shrinking = bool(shrinking)
         batch = self._batch = Variables.of(problems)
         self._active = Subset(np.arange(len(batch.row)), batch.starts)
         self._lengths = self._active.counts
@@ -64,6 +56,15 @@ class Rounds:
         self.residuals = Residuals(operator, batch, problems)
         self.iterations = np.zeros(len(problems), np.int64)
         self.work = np.zeros(len(problems))
+
+    def prepare_operator(self, allow_float32: bool) -> None:
+        """Float32 must also round well below the residuals that rounds have to tell apart."""
+        batch, operator = self._batch, self.operator
+        if allow_float32 := allow_float32 and operator.could_use_float32:
+            noise = 2.0**-24 * operator.largest_value * (batch.upper - batch.lower).max()
+            scale = np.ptp(self.residuals.target) or 1.0
+            allow_float32 = bool(1e-8 < scale < 1e8 and noise < 0.01 * scale)
+        operator.prepare(allow_float32, int(self._lengths.max()))
 
     def run(
         self, running: np.ndarray, goal: np.ndarray, most_iterations: np.ndarray
@@ -79,25 +80,16 @@ class Rounds:
             yield extremes.violations
             if not running.any():
                 return
-            self._shrink(extremes, running)
+            shrink = self._batch, self._active, extremes.residuals, running, self._shrinking
+            self._active = Subset(*unshrunk_variables(*shrink))
             self._sets.select(self._active, extremes)
             step = self._solve(extremes, goal, most_iterations - self.iterations)
             self._update(step)
             running &= step.iterations > 0
 
-    def _shrink(self, extremes: KktExtremes, running: np.ndarray) -> None:
-        """As in LIBSVM, a variable goes when it is part of no violating pair."""
-        limits = extremes.residuals[..., ::-1].copy()
-        if not self._shrinking:
-            limits[:] = -np.inf, np.inf
-        limits[~running] = np.inf, -np.inf
-        self._active = Subset.of(
-            self._batch, unshrunk_variables(self._batch, *self._active, limits)
-        )
-
     def _solve(self, extremes: KktExtremes, goal: np.ndarray, most_iterations: np.ndarray) -> Step:
         counts, n_active = self._sets.counts, self._active.counts
-        is_remote = self._operator.is_remote
+        is_remote = self.operator.is_remote
         share = REMOTE if is_remote else np.where(n_active < 6 * counts, MANY, FEW)
         goals = np.maximum(goal, np.where(counts == n_active, WHOLE, share) * extremes.violations)
         if is_remote:
@@ -113,9 +105,8 @@ class Rounds:
         members = np.concatenate(sets)
         rows = np.unique(batch.row[members])
         problems = [self._restricted(i, own, rows) for i, own in zip(chosen, sets, strict=True)]
-        operator = self._operator.restricted(rows)
-        operator.prepare(self._operator.dtype != np.float64, max(map(len, sets)))
-        nested = Rounds(problems, operator, self._threads)
+        nested = Rounds(problems, self.operator.restricted(rows), self._threads)
+        nested.prepare_operator(self.operator.dtype != np.float64)
         rounds = nested.run(np.ones(len(chosen), bool), goals[chosen], most_iterations[chosen])
         deque(islice(rounds, MOST_NESTED_ROUNDS + 1), 0)
         beta = np.concatenate([nested.point(index).beta for index in range(len(chosen))])
@@ -125,7 +116,7 @@ class Rounds:
 
     def _restricted(self, index: int, members: np.ndarray, rows: np.ndarray) -> DualProblem:
         """A problem with all but `members` held fixed, which its `known` point accounts for."""
-        batch, whole = self._batch, self._problems[index]
+        batch, whole = self._batch, self.problems[index]
         own, beta = members - batch.starts[index], batch.beta[members]
         return DualProblem(
             rows.searchsorted(whole.rows[own]),
@@ -138,7 +129,7 @@ class Rounds:
         )
 
     def _update(self, step: Step) -> None:
-        moved = np.flatnonzero(step.changes)
+        moved = step.changes.nonzero()[0]
         sources = Subset(step.members[moved], moved.searchsorted(step.bounds))
         self.residuals.follow(self._active, sources, step.changes[moved])
         self.work += self._active.counts * sources.counts
@@ -147,7 +138,7 @@ class Rounds:
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         """Recompute every residual of the chosen problems, make all their variables active, and
         return the violations. Those that may be under `settle_below` are as in float64."""
-        variables = np.flatnonzero(np.repeat(chosen, self._lengths))
+        variables = chosen.repeat(self._lengths).nonzero()[0]
         self.residuals.rebuild(variables, settle_below)
         self.work[chosen] = 0
         self._active = Subset.of(self._batch, variables)
@@ -163,10 +154,10 @@ class Rounds:
 
     def residuals_of(self, index: int, variables: np.ndarray) -> np.ndarray:
         """Of a few variables of one problem, afresh."""
-        problem, beta = self._problems[index], self.point(index).beta
+        problem, beta = self.problems[index], self.point(index).beta
         support = beta.nonzero()[0]
         products = Products.one(problem.rows[variables], problem.rows[support], beta[support])
-        return problem.target[variables] - self._operator.multiply(products, exact=True)
+        return problem.target[variables] - self.operator.multiply(products, exact=True)
 
     def point(self, index: int) -> Point:
         """One problem's coefficients, with the residuals of its last rebuild."""

@@ -1,7 +1,6 @@
 """Feasible starting points from the solution of a similar problem, or from the linear solvers."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +21,7 @@ def started_at(problem: DualProblem, beta: np.ndarray, known: Point | None = Non
         excess = beta[mask].sum() - problem.start[mask].sum()
         if abs(excess) > 1e-14 * np.abs(beta).sum():
             restore_sum(excess, beta, problem.lower, problem.upper, mask)
-    return replace(problem, start=beta, known=known)
+    return problem._replace(start=beta, known=known)
 
 
 @compiled

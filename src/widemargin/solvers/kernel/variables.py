@@ -25,16 +25,14 @@ class Variables(NamedTuple):
 
     @classmethod
     def of(cls, problems: Sequence[DualProblem]) -> "Variables":
-        starts = np.cumsum([0, *(len(problem.rows) for problem in problems)])
+        starts = np.array([0, *(len(problem.rows) for problem in problems)]).cumsum()
         group = np.zeros(starts[-1], np.uint8)
         for start, problem in zip(starts.tolist(), problems, strict=False):
             if problem.group is not None:
                 group[start : start + len(problem.rows)] = problem.group
-        row, lower, upper, beta, target = (
-            np.concatenate([getattr(problem, name) for problem in problems])
-            for name in ("rows", "lower", "upper", "start", "target")
-        )
-        return cls(starts, row, group, lower, upper, beta, target)
+        arrays = [(p.rows, p.lower, p.upper, p.start, p.target) for p in problems]
+        row, *rest = map(np.concatenate, zip(*arrays, strict=True))
+        return cls(starts, row, group, *rest)
 
 
 class Subset(NamedTuple):
@@ -62,18 +60,14 @@ class KktExtremes(NamedTuple):
 
 
 def kkt_extremes(batch: Variables, variables: Subset) -> KktExtremes:
-    residuals, middles, n_free = _kkt_extremes(batch, *variables)
-    violations = (residuals[..., UP] - residuals[..., LOW]).max(axis=1)
-    return KktExtremes(residuals, middles, n_free, violations)
+    return KktExtremes(*_kkt_extremes(batch, *variables))
 
 
 @compiled
-def _kkt_extremes(
-    batch: Variables, variables: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _kkt_extremes(batch: Variables, variables: np.ndarray, bounds: np.ndarray) -> tuple:
     n_problems = len(bounds) - 1
     extremes, middles = np.empty((n_problems, 2, 2)), np.zeros((n_problems, 2))
-    n_free = np.zeros(n_problems, np.int64)
+    n_free, violations = np.zeros(n_problems, np.int64), np.empty(n_problems)
     for problem in range(n_problems):
         for group in range(2):
             up, low, total, free, seen = -np.inf, np.inf, 0.0, 0, 0
@@ -95,22 +89,26 @@ def _kkt_extremes(
             if group == 0 and seen == bounds[problem + 1] - bounds[problem]:
                 extremes[problem, 1, UP], extremes[problem, 1, LOW] = -np.inf, np.inf
                 break
-    return extremes, middles, n_free
+        ends = extremes[problem]
+        violations[problem] = max(ends[0, UP] - ends[0, LOW], ends[1, UP] - ends[1, LOW])
+    return extremes, middles, n_free, violations
 
 
 @compiled
 def unshrunk_variables(
-    batch: Variables, variables: np.ndarray, bounds: np.ndarray, limits: np.ndarray
-) -> np.ndarray:
-    """Those that can rise with a residual above limits[UP], or fall with one below limits[LOW]."""
-    kept = np.empty(len(variables) + 1, np.int64)
-    count = 0
-    for problem in range(len(limits)):
-        for a in range(bounds[problem], bounds[problem + 1]):
-            i = np.uint64(variables[a])
+    batch: Variables, active: Subset, extremes: np.ndarray, running: np.ndarray, shrinking: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `Subset` of the running problems' variables that are part of some violating pair."""
+    kept, bounds = np.empty(len(active.numbers) + 1, np.int64), np.zeros_like(active.bounds)
+    count, reach = 0, 0.0 if shrinking else np.inf
+    for problem in range(len(running)):
+        first = active.bounds[problem]
+        for a in range(first, active.bounds[problem + 1] if running[problem] else first):
+            i = np.uint64(active.numbers[a])
             residual, beta, group = batch.residual[i], batch.beta[i], batch.group[i]
-            rises = (beta < batch.upper[i]) & (residual >= limits[problem, group, UP])
-            falls = (beta > batch.lower[i]) & (residual <= limits[problem, group, LOW])
+            rises = (beta < batch.upper[i]) & (residual + reach >= extremes[problem, group, LOW])
+            falls = (beta > batch.lower[i]) & (residual - reach <= extremes[problem, group, UP])
             kept[count] = i
             count += rises | falls
-    return kept[:count]
+        bounds[problem + 1] = count
+    return kept[:count], bounds

@@ -93,7 +93,7 @@ class WorkingSets:
             members.sort()  # problems stay apart, and stored lines are read in order
         if len(self._grams) < room or self._grams.dtype != operator.dtype:
             self._grams = aligned_empty(room, operator.dtype)
-        rows, bounds = self._batch.row[members], np.append(jobs[:, 0], len(members))
+        rows, bounds = self._batch.row[members], np.concatenate([jobs[:, 0], jobs[-1:, 1]])
         changes = np.empty(len(members))
         for first, stop in pairwise(cuts):
             part = slice(first, stop)

@@ -34,7 +34,7 @@ def remove_offsets(X: Matrix) -> tuple[Matrix, np.ndarray]:
     first, last = np.zeros(rows.width + 1), np.zeros(rows.width + 1)
     combine(ends[0], np.ones(1), first)
     combine(ends[1], np.ones(1), last)
-    suspects = np.flatnonzero(np.abs(first - last) < 0.01 * np.abs(first))
+    suspects = (np.abs(first - last) < 0.01 * np.abs(first)).nonzero()[0]
     for sample in (slice(64), slice(None)):  # most suspects are cleared by the first few rows
         if len(suspects):
             columns = X[sample][:, suspects]

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from widemargin.certificate import UNVERIFIED
@@ -34,10 +33,9 @@ def solve_each(
         except OutOfTime:
             return _ABANDONED
 
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        # Small problems are mostly Python, which threads only slow.
-        in_turn = count == 1 or entries < 200_000 or count < run.threads.count
-        return run.map(attempt, count, 1 if in_turn else run.threads.count)
+    # Small problems are mostly Python, which threads only slow.
+    in_turn = count == 1 or entries < 200_000 or count < run.threads.count
+    return run.map(attempt, count, 1 if in_turn else run.threads.count)
 
 
 _lock = threading.Lock()
