@@ -54,13 +54,7 @@ _HOMES = {
     "save": "io.model_file",
     "load": "io.model_file",
 }
-_SUBMODULES = [
-    "descent",
-    "discriminant",
-    "io",
-    "kernels",
-    "plot",
-]
+_SUBMODULES = ["descent", "discriminant", "io", "kernels", "plot"]
 
 __all__ = sorted([*_HOMES, *_SUBMODULES])
 

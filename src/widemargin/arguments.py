@@ -23,9 +23,8 @@ def check_number(
 ) -> None:
     """Require low <= value <= high, or low < value with `above`."""
     kind = "an integer" if whole else "a number"
-    if isinstance(value, bool) or not isinstance(
-        value, (int, Integral) if whole else (float, int, Real)
-    ):
+    kinds = (int, Integral) if whole else (float, int, Real)
+    if isinstance(value, bool) or not isinstance(value, kinds):
         raise _BadArgument(f"The {name!r} parameter must be {kind}. Got {value!r} instead.")
     number = float(value)
     in_range = (number > low if above else number >= low) and number <= high

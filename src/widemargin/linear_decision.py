@@ -57,8 +57,7 @@ class LinearDecision(ClassifierMixin, WithLinearModel):
 
 
 def warn_if_one_class(model: LinearModel, X: "Matrix | ClusterGroups", remedy: str) -> None:
-    sole = (
-        sole_class_of(model.classify, X) if isinstance(X, Matrix) else X.sole_class(model.classify)
-    )
+    classify = model.classify
+    sole = sole_class_of(classify, X) if isinstance(X, Matrix) else X.sole_class(classify)
     if sole is not None:
         warn_of_one_class(model.labels(sole), remedy)

@@ -35,9 +35,8 @@ class StoredOperator(KernelOperator):
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         out = np.empty((len(rows), len(columns)))
-        self._read(
-            Products.one(columns, rows, np.zeros(0)), np.arange(len(rows)) * len(columns), out
-        )
+        line_starts = np.arange(len(rows)) * len(columns)
+        self._read(Products.one(columns, rows, np.zeros(0)), line_starts, out)
         return out
 
     def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:

@@ -14,7 +14,8 @@ import widemargin
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import stream_data
 from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import final_estimator, show, whole_if_possible
+from widemargin.cli.summary import show, whole_if_possible
+from widemargin.inspection.wrappers import unwrap
 from widemargin.io.files import open_output
 from widemargin.multiclass import class_pairs
 from widemargin.table import TableModel
@@ -51,7 +52,7 @@ def run_predict(options: dict[str, Any]) -> None:
 
 
 def _extra_methods(model: Any, options: dict[str, Any]) -> dict[str, Any]:
-    name = type(final_estimator(model)).__name__
+    name = type(unwrap(model)[1]).__name__
     if not hasattr(model, "predict"):
         raise ValueError(f"This {name} makes no predictions.")
     methods = {}
@@ -72,7 +73,7 @@ def _named_columns(title: str, values: np.ndarray, model: Any) -> dict[str, np.n
     if values.ndim == 1:
         return {title: values}
     labels = [whole_if_possible(label) for label in model.classes_.tolist()]
-    final = final_estimator(model)
+    _, final = unwrap(model)
     by_pair = getattr(final, "decision_function_shape", None) == "ovo"
     if title == "score" and by_pair and getattr(final, "multi_class", None) != "ovr":
         pairs = zip(*class_pairs(len(labels)), strict=True)

@@ -9,8 +9,9 @@ import widemargin
 from widemargin.cli.data import OUTLIERS, Data
 from widemargin.cli.markup import Chart, Markup, shaded_cell, tag
 from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import SCORE_TITLES, inner_estimator, lines, settings, whole_if_possible
+from widemargin.cli.summary import SCORE_TITLES, lines, settings, whole_if_possible
 from widemargin.estimator import model_of
+from widemargin.inspection.wrappers import unwrap
 from widemargin.io.files import replacing
 from widemargin.multiclass import class_pairs
 from widemargin.table.target import REGRESSION, match_labels
@@ -210,8 +211,9 @@ def _functional_margins(model: Any, data: Data) -> np.ndarray:
     codes, n_classes, X = match_labels(data.y, model.classes_)[:, None], len(model.classes_), data.X
     if n_classes == 2:
         return np.where(codes[:, 0] == 1, 1, -1) * model.decision_function(X)
-    while (inner := inner_estimator(model)) is not None:
-        model, X = inner, model.transform(X) if hasattr(model, "transform") else X
+    steps, model = unwrap(model)
+    for step in steps:
+        X = step.transform(X)
     scores = model_of(model).scores(as_rows(X))
     if model_of(model).scheme == "ovr":
         return np.where(codes == np.arange(n_classes), scores, -scores).min(axis=1)

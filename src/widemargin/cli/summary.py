@@ -12,6 +12,7 @@ import numpy as np
 from widemargin.certificate import SHORTFALLS
 from widemargin.cli.console import say
 from widemargin.cli.data import task_for
+from widemargin.inspection.wrappers import unwrap
 from widemargin.table import TableModel
 from widemargin.table.spelling import listing
 
@@ -25,18 +26,9 @@ SCORE_TITLES = {
 _MOST_COLUMNS = 60
 
 
-def inner_estimator(model: Any) -> Any:
-    """What a table model, a search or a selector predicts with; otherwise None."""
-    return getattr(model, "estimator_", getattr(model, "best_estimator_", None))
-
-
-def final_estimator(model: Any) -> Any:
-    return model if (inner := inner_estimator(model)) is None else final_estimator(inner)
-
-
 def describe(model: Any) -> dict[str, Any]:
     estimator = model.estimator_ if isinstance(model, TableModel) else model
-    final, defaults = final_estimator(model), type(estimator)().get_params(deep=False)
+    final, defaults = unwrap(model)[1], type(estimator)().get_params(deep=False)
     parameters = estimator.get_params(deep=False)
     facts = {
         "model": type(estimator).__name__,

@@ -20,8 +20,9 @@ from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.model_flags import given_arguments, model_class
 from widemargin.cli.report import write_report
 from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import describe, final_estimator, show
+from widemargin.cli.summary import describe, show
 from widemargin.cli.tuning import fit_tuned, tuning_of
+from widemargin.inspection.wrappers import unwrap
 from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
@@ -123,13 +124,11 @@ def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict
     model.fit(data.X, data.y)
     fitted = model.estimator_ if data.is_table else model
     if isinstance(fitted, _FittedBy):
-        fitted, tuning = (
-            getattr(fitted.result_, "best_estimator_", fitted.result_),
-            tuning_of(fitted.result_),
-        )
+        tuning = tuning_of(fitted.result_)
+        fitted = getattr(fitted.result_, "best_estimator_", fitted.result_)
     else:
         tuning = tuning_of(fitted)
-    for part in (fitted, final_estimator(fitted)) if shows_bar else ():
+    for part in (fitted, unwrap(fitted)[1]) if shows_bar else ():
         part.set_params(verbose=estimator.verbose)  # the bar belongs to this run alone
     if data.is_table:
         model.estimator, model.estimator_ = clone(fitted), fitted

@@ -17,9 +17,7 @@ from widemargin.errors import warn
 from widemargin.multiclass import SCHEMES, problem_count
 from widemargin.validation import check_labels
 
-Train = partial[
-    training.TrainingResult
-]  # `training.train`, with the arguments that all problems share
+Train = partial[training.TrainingResult]  # `training.train`, with what all problems share
 
 
 class IterativeDiscriminant(Discriminant):

@@ -4,8 +4,6 @@ They follow from the package's public names. A file names a class without its mo
 code may move without breaking saved models.
 """
 
-from collections.abc import Iterator
-from types import ModuleType
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -14,29 +12,24 @@ import widemargin
 
 
 def public_estimators() -> dict[str, type]:
-    found = {name: getattr(module, name) for module, name in _public_class_names()}
-    return {name: value for name, value in found.items() if _is_estimator(value)}
+    names = [*widemargin.__all__, *widemargin.discriminant.__all__]
+    return {name: found for name in names if (found := public_estimator(name))}
 
 
 def public_estimator(name: str) -> Any:
     """The estimator class of this name in any letter case, or None. It imports only that one."""
-    for module, public in _public_class_names():
-        if public.lower() == name.lower() and _is_estimator(getattr(module, public)):
-            return getattr(module, public)
+    for module in (widemargin, widemargin.discriminant):
+        for public in module.__all__:
+            if public[0].isupper() and public.lower() == name.lower():
+                return _if_subclass(getattr(module, public), BaseEstimator)
     return None
 
 
 def kernel_class(name: str) -> Any:
     """The public kernel class of this name, or None."""
     kernels = widemargin.kernels
-    found = getattr(kernels, name) if name in kernels.__all__ else None
-    return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None
+    return _if_subclass(getattr(kernels, name), kernels.Kernel) if name in kernels.__all__ else None
 
 
-def _public_class_names() -> Iterator[tuple[ModuleType, str]]:
-    yield from ((widemargin, name) for name in widemargin.__all__ if name[0].isupper())
-    yield from ((widemargin.discriminant, name) for name in widemargin.discriminant.__all__)
-
-
-def _is_estimator(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, BaseEstimator)
+def _if_subclass(value: Any, base: type) -> Any:
+    return value if isinstance(value, type) and issubclass(value, base) else None

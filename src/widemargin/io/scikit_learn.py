@@ -73,9 +73,8 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """A fitted copy of one of scikit-learn's SVMs, `Ridge` or `Lasso`, without a certificate."""
     name = type(model).__name__
-    if name not in (*ESTIMATORS, *_LINEAR) or type(model) is not getattr(
-        _LINEAR.get(name, svm), name
-    ):
+    home = _LINEAR.get(name, svm)
+    if name not in (*ESTIMATORS, *_LINEAR) or type(model) is not getattr(home, name):
         names = ", ".join((*ESTIMATORS, *_LINEAR))
         raise TypeError(f"Expected one of scikit-learn's {names}, not {type(model)}.")
     check_is_fitted(model)
@@ -140,9 +139,8 @@ def _checked(model: Any, twin: Any) -> Any:
     method = "decision_function" if hasattr(model, "decision_function") else "predict"
     with warnings.catch_warnings(action="ignore"):  # the probes have no column names
         wanted, found = getattr(model, method)(probes), getattr(twin, method)(probes)
-    if wanted.shape != found.shape or np.abs(wanted - found).max() > 1e-4 * (
-        1 + np.abs(wanted).max()
-    ):
+    allowed = 1e-4 * (1 + np.abs(wanted).max())
+    if wanted.shape != found.shape or np.abs(wanted - found).max() > allowed:
         raise ValueError(
             f"scikit-learn {sklearn.__version__} and widemargin score this model differently, so "
             "it is not converted. Features with large offsets can cause that: scale them."

@@ -75,9 +75,8 @@ class Product(_Pair):
 
     def _formula(self) -> Formula:
         left, right = formula_of(self.left).terms, formula_of(self.right).terms
-        return _within_limit(
-            tuple(Term(a.weight * b.weight, a.factors + b.factors) for a in left for b in right)
-        )
+        terms = (Term(a.weight * b.weight, a.factors + b.factors) for a in left for b in right)
+        return _within_limit(tuple(terms))
 
 
 class Scaled(Kernel):
@@ -89,6 +88,5 @@ class Scaled(Kernel):
 
     def _formula(self) -> Formula:
         check_number("weight", self.weight, 0, above=True)
-        return Formula(
-            tuple(Term(self.weight * t.weight, t.factors) for t in formula_of(self.kernel).terms)
-        )
+        terms = formula_of(self.kernel).terms
+        return Formula(tuple(Term(self.weight * weight, factors) for weight, factors in terms))

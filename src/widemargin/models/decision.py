@@ -51,9 +51,8 @@ class Decision:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes through the checks again, and leaves behind what was derived."""
-        return partial(
-            type(self), **{each.name: getattr(self, each.name) for each in fields(self)}
-        ), ()
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        return partial(type(self), **own), ()
 
     @property
     def n_classes(self) -> int:

@@ -30,16 +30,8 @@ from widemargin.models.hyperplanes import Hyperplanes
 from widemargin.native.threads import Threads
 
 SCORES_AT_ONCE = 2**22
-_PUBLIC = (
-    "classes",
-    "probA",
-    "probB",
-    "support",
-    "support_vectors",
-    "n_support",
-    "dual_coef",
-    "intercept",
-)
+_OF_CLASSIFIERS = "classes", "probA", "probB"
+_OF_ALL = "support", "support_vectors", "n_support", "dual_coef", "intercept"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,7 +72,7 @@ class KernelModel(Decision):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(**{name: _frozen(getattr(self, name)) for name in _PUBLIC})
+        self._set(**{name: _frozen(getattr(self, name)) for name in _OF_ALL + _OF_CLASSIFIERS})
         check_stored("support_", self.support, (None,), "i")
         n_vectors, n_problems, n_rows = len(self.support), self.n_problems, self.shape_fit[0]
         if n_vectors and not 0 <= self.support.min() <= self.support.max() < n_rows:
@@ -115,7 +107,7 @@ class KernelModel(Decision):
     @cached_property
     def public(self) -> dict[str, Any]:
         """What the attributes of an estimator that has this model must equal."""
-        names = _PUBLIC if self.n_classes else _PUBLIC[3:]
+        names = _OF_ALL + _OF_CLASSIFIERS if self.n_classes else _OF_ALL
         return {f"{name}_": getattr(self, name) for name in ("shape_fit", *names)}
 
     def attributes(self) -> dict[str, Any]:
@@ -213,9 +205,8 @@ def _frozen(array: Any) -> Any:
     if is_sparse(array):
         check_structure(array)
         array = sp.csr_matrix(array)
-        array.data, array.indices, array.indptr = map(
-            _frozen, (array.data, array.indices, array.indptr)
-        )
+        for part in ("data", "indices", "indptr"):
+            setattr(array, part, _frozen(getattr(array, part)))
         return array
     if type(array) is not np.ndarray or array.flags.writeable:
         array = np.array(array, order="C")

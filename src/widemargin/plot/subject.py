@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from widemargin.arrays import Matrix, as_array, is_sparse
+from widemargin.inspection.wrappers import unwrap
 from widemargin.multiclass import class_pairs
 from widemargin.plot.style import literal
-from widemargin.table import TableModel
 from widemargin.validation import as_rows
 
 
@@ -44,18 +43,7 @@ class Subject:
 
     def __init__(self, model: Any, X: Any) -> None:
         check_is_fitted(model)
-        self.model, self.core = model, model
-        self.steps: list[Any] = []
-        self._target_scale = 1.0
-        while isinstance(self.core, Pipeline | TableModel) or hasattr(self.core, "best_estimator_"):
-            if isinstance(self.core, Pipeline):
-                self.steps += [self.core[:-1]] if len(self.core) > 1 else []
-                self.core = self.core[-1]
-            elif isinstance(self.core, TableModel):
-                self.steps.append(self.core)
-                self._target_scale, self.core = self.core.target_scale_, self.core.estimator_
-            else:
-                self.core = self.core.best_estimator_
+        self.model, (self.steps, self.core) = model, unwrap(model)
         if getattr(self.core, "kernel", None) == "precomputed":
             raise ValueError("A precomputed kernel cannot score the new points of a picture.")
         self.rows = as_rows(X)
@@ -83,7 +71,8 @@ class Subject:
         loss = getattr(self.core, "loss", "epsilon_insensitive")
         if "epsilon_insensitive" not in str(loss):
             return 0.0
-        return self._target_scale * float(getattr(self.core, "epsilon", 0.0))
+        scales = [getattr(step, "target_scale_", 1.0) for step in self.steps]
+        return float(np.prod(scales) * getattr(self.core, "epsilon", 0.0))
 
     @property
     def normal(self) -> np.ndarray | None:

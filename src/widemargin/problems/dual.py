@@ -91,9 +91,8 @@ def unverified(
     offsets = _read_off(*arrays, found)[: len(problem.group_masks())]
     residual = np.where(group, offsets[-1], offsets[0])
     residual[few] = found
-    return Solution(
-        Point(beta, residual, np.full(len(beta), np.inf)), offsets, 0.0, steps, UNVERIFIED
-    )
+    point = Point(beta, residual, np.full(len(beta), np.inf))
+    return Solution(point, offsets, 0.0, steps, UNVERIFIED)
 
 
 @compiled

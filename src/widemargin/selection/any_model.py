@@ -78,9 +78,8 @@ class RefittingTuner:
             getattr(self.estimator, "class_weight", None),
             [test for _, test in self.folds],
         )
-        shares = accuracy_shares(
-            tests, np.ones(len(y)), class_weight, *np.unique(y, return_inverse=True)
-        )
+        classes, codes = np.unique(y, return_inverse=True)
+        shares = accuracy_shares(tests, np.ones(len(y)), class_weight, classes, codes)
         refusal = ValueError("The folds are too small to be scored.")
         for fold, (train, test) in enumerate(self.folds):
             model, training = clone(self.estimator).set_params(**quiet), (X[train], y[train])
@@ -92,9 +91,8 @@ class RefittingTuner:
                 except ValueError as error:  # such as a nu that the sizes of the classes rule out
                     refusal = error
                     continue
-                if (
-                    certificate := getattr(model, "certificate_", None)
-                ) and not certificate.converged:
+                certificate = getattr(model, "certificate_", None)
+                if certificate and not certificate.converged:
                     statuses[place] = certificate.status
         if np.isnan(scores.mean(axis=1)).all():
             raise refusal

@@ -46,9 +46,8 @@ class FoldScorer:
         if decision.scheme == "ovr":
             decision = replace(decision, has_weight=study.class_totals(fold.train) > 0)
         if study.n_classes and self._metrics in ([None], ["accuracy"]):  # spare the scorer's checks
-            is_right = (
-                decision.vote(answers.values, study.model.break_ties) == study.labels[fold.test]
-            )
+            chosen = decision.vote(answers.values, study.model.break_ties)
+            is_right = chosen == study.labels[fold.test]
             if self._metrics == [None] and study.model.class_weight is not None:
                 return [float(fold.shares[is_right].sum())]
             return [float(weights[is_right].sum() / weights.sum())]
@@ -77,9 +76,8 @@ class FoldScorer:
         start = Coefficients.of(answers.coefficients.T, positions, len(rows))
         model = clone(study.model).set_params(**settings, verbose=False, max_time=None)
         with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
-            return fit_from(
-                start, model, take(study.X, rows, columns), study.y[rows], study.weights[rows]
-            )
+            X = take(study.X, rows, columns)
+            return fit_from(start, model, X, study.y[rows], study.weights[rows])
 
 
 def _is_stock(metric: Any) -> bool:

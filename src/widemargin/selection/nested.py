@@ -11,8 +11,8 @@ from sklearn.utils import get_tags, indexable
 from widemargin.arrays import length_of
 from widemargin.selection.folds import splits
 from widemargin.selection.metadata import fit_copy
-from widemargin.selection.progress import Counter
 from widemargin.selection.scoring import apply_scorer, single_metric, take
+from widemargin.solvers.progress import ProgressBar
 from widemargin.validation import check_weights, warn_if_misaligned
 
 
@@ -73,20 +73,18 @@ def nested_cv(
     extras = {name: np.asarray(values) for name, values in given.items() if values is not None}
     folds = splits(cv, X, y, groups, _classifies(estimator, y))
     scores, best_params, selections = [], [], []
-    with Counter("folds", verbose) as counter:
-        counter.expect(len(folds))
+    with ProgressBar("folds", verbose) as bar:
+        bar.expect(len(folds))
         for split in folds:
             train, test = (np.arange(n_rows)[part] for part in split)
             columns = train if get_tags(estimator).input_tags.pairwise else None
             arguments = {name: values[train] for name, values in extras.items()}
             model = fit_copy(estimator, take(X, train, columns), take(y, train), arguments)
-            held_out = take(X, test, columns), take(y, test)
-            scores.append(
-                apply_scorer(metric, model, *held_out, None if weights is None else weights[test])
-            )
+            own = None if weights is None else weights[test]
+            scores.append(apply_scorer(metric, model, take(X, test, columns), take(y, test), own))
             best_params.append(_best_params(model))
             selections.append(_selection(model))
-            counter.advance()
+            bar.advance()
     return NestedScore(np.array(scores), best_params, *_frequencies(selections))
 
 

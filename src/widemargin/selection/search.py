@@ -10,9 +10,9 @@ from widemargin.errors import warn
 from widemargin.selection.cluster import map_anywhere
 from widemargin.selection.grid import Axis, rounds, tasks_of
 from widemargin.selection.path import Cell, Settings
-from widemargin.selection.progress import Counter
 from widemargin.selection.results import best_index
 from widemargin.selection.workspace import SearchWorkspace
+from widemargin.solvers.progress import ProgressBar
 
 
 class Search:
@@ -26,13 +26,13 @@ class Search:
     def run(self, axes: dict[str, Axis]) -> list[Cell]:
         """Every cell that was due, in order. Those that time did not reach score NaN."""
         due: list[Settings] = []
-        with Counter("cells", self._workspace.study.model.verbose) as counter:
+        with ProgressBar("cells", self._workspace.study.model.verbose) as bar:
             for cells in rounds(axes, self._best_of):
                 new = [settings for settings in cells if _key(settings) not in self._found]
                 due += new
                 distinct = list({_key(settings): settings for settings in new}.values())
-                counter.expect(len(distinct))
-                show = partial(self._show, counter)
+                bar.expect(len(distinct))
+                show = partial(self._show, bar)
                 for done in map_anywhere(self._workspace, tasks_of(distinct), show) if new else ():
                     self._found.update((_key(cell.settings), cell) for cell in done)
                 if any(self._cell(settings).status == "max_time" for settings in new):
@@ -50,9 +50,9 @@ class Search:
         best = cells[best_index(cells, self._metric)]
         return best.settings, round(float(best.scores[:, self._metric].mean()), 12)
 
-    def _show(self, counter: Counter, cell: Cell) -> None:
+    def _show(self, bar: ProgressBar, cell: Cell) -> None:
         self._top = max(self._top, cell.scores[:, self._metric].mean())
-        counter.advance(f"best score {self._top:.4g}")
+        bar.advance(f"best score {self._top:.4g}")
 
 
 def _key(settings: Settings) -> frozenset:

@@ -19,11 +19,11 @@ from widemargin.errors import warn
 from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
 from widemargin.selection.fold_scores import FoldScorer
-from widemargin.selection.progress import Counter
 from widemargin.selection.results import leaders, score_columns
 from widemargin.selection.scoring import SINGLE, single_metric
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
+from widemargin.solvers.progress import ProgressBar
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.kernel_choice import has_formula
 from widemargin.validation import check_rows
@@ -114,8 +114,8 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         """Rank the features, and fit a model to those kept. No fold splits a group."""
         self._check_arguments()
         with self._studying(X, y, sample_weight, groups) as study:
-            with Run(self.n_jobs) as run, Counter("fits", self.verbose) as counter:
-                trials, counts = _Trials(study, run, counter), self._counts(study.X.shape[1])
+            with Run(self.n_jobs) as run, ProgressBar("fits", self.verbose) as bar:
+                trials, counts = _Trials(study, run, bar), self._counts(study.X.shape[1])
                 if self.n_features_to_select is None:
                     folds = study.folds(self.cv, groups)
                     counts = self._down_to_best(counts, trials.score(counts, folds, self.scoring))
@@ -187,12 +187,12 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
 class _Trials:
     """Eliminations through falling counts of features."""
 
-    def __init__(self, study: Study, run: Run, counter: Counter) -> None:
-        self._study, self._run, self._counter = study, run, counter
+    def __init__(self, study: Study, run: Run, bar: ProgressBar) -> None:
+        self._study, self._run, self._bar = study, run, bar
         self.shortfall: Certificate | None = None
 
     def rank(self, counts: list[int]) -> np.ndarray:
-        self._counter.expect(len(counts))
+        self._bar.expect(len(counts))
         ranking, rows = np.ones(counts[0], int), np.flatnonzero(self._study.weights)
         for done, fit in enumerate(self._fits(rows, counts)):
             ranking[fit.removed] = len(counts) + 1 - done
@@ -200,21 +200,20 @@ class _Trials:
 
     def score(self, counts: list[int], folds: list[Fold], scoring: Any) -> np.ndarray:
         """[count, fold]. A fold's held-out rows have no say in the features that it keeps."""
-        self._counter.expect(len(folds) * len(counts))
+        self._bar.expect(len(folds) * len(counts))
         scorer = FoldScorer(self._study, {SINGLE: scoring})
         scores = np.empty((len(counts), len(folds)))
         for number, fold in enumerate(folds):
             for done, fit in enumerate(self._fits(fold.train, counts)):
-                [scores[done, number]] = scorer.score(
-                    fold, fit.answers(fold.test), {}, fit.features.numbers
-                )
+                answers = fit.answers(fold.test)
+                [scores[done, number]] = scorer.score(fold, answers, {}, fit.features.numbers)
         return scores
 
     def _fits(self, rows: np.ndarray, counts: list[int]) -> Iterator[Elimination]:
         elimination = Elimination(self._study, rows, self._run)
         for count in counts:
             elimination.fit_with(count)
-            self._counter.advance()
+            self._bar.advance()
             yield elimination
         self.shortfall = self.shortfall or elimination.shortfall
 

@@ -129,6 +129,5 @@ class Study:
             epsilon = self.model.epsilon if epsilon is None else epsilon
             return iter([formulations.epsilon_svr(labels, weights, C, epsilon)])
         task = Classification(labels=self.labels, weights=self.weights, C=C, decision=self.decision)
-        return task.pose(
-            replace(self.training, weights=weights * self._class_factors(rows)[labels])
-        )
+        weights = weights * self._class_factors(rows)[labels]
+        return task.pose(replace(self.training, weights=weights))

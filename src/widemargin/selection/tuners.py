@@ -88,9 +88,8 @@ class Tuner(Chooser):
         else:
             self.best_index_ = best_index(cells, metric)
         self.best_params_ = dict(self.cv_results_["params"][self.best_index_])
-        self.best_score_ = float(
-            self.cv_results_[f"mean_test_{self._leading_metric()}"][self.best_index_]
-        )
+        means = self.cv_results_[f"mean_test_{self._leading_metric()}"]
+        self.best_score_ = float(means[self.best_index_])
 
     def _chosen_model(self) -> Any:
         if not hasattr(self, "best_estimator_"):

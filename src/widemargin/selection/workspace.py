@@ -94,9 +94,8 @@ class SearchWorkspace:
         if gram is None:
             repeats = len(self.folds) * n_cells
             cache = cache_hints(self._kernel_megabytes, study.training, study.decision, repeats)
-            solver = solver_for(
-                model, formula, kernel_input(model.kernel, study.X), rows, run, cache
-            )
+            X = kernel_input(model.kernel, study.X)
+            solver = solver_for(model, formula, X, rows, run, cache)
             if not self._reads_matrix:
                 return solver, formula
             gram = solver.operator.block(everything, everything)

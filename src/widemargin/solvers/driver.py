@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
 from widemargin.native.jit import seconds_compiling
 from widemargin.native.threads import Result, Threads
+from widemargin.solvers.progress import ProgressBar
 
 GRACE = 0.3  # seconds past `max_time` for verifying the last point
 
@@ -30,7 +31,7 @@ class Run:
         self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
         self._cutoff = max(self._deadline, time.monotonic()) + GRACE - seconds_compiling()
         self.was_cut_short = False
-        self._bar = _Bar() if verbose else None
+        self._bar = ProgressBar("fitting", True, "") if verbose else None
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +76,7 @@ class Run:
     def report(self, measure: str, remaining: float, tol: float) -> None:
         """Show how far `measure`, such as "violation" or "gap", still is from `tol`."""
         if self._bar:
-            self._bar.show(measure, remaining, tol)
+            self._bar.converge(measure, remaining, tol)
 
 
 class _Lane(Run):
@@ -94,43 +95,3 @@ class _Lane(Run):
 
     def report(self, measure: str, remaining: float, tol: float) -> None:
         self._run.report(measure, remaining, tol)
-
-
-def progress_bar(label: str, *columns: str) -> Any:
-    """A bar on standard error, then `columns`, the task's description and the time so far."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    return Progress(
-        label,
-        BarColumn(),
-        *columns,
-        "{task.description}",
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-
-
-class _Bar:
-    """Fills as the measure falls from its largest value to `tol`, on a log scale."""
-
-    def __init__(self) -> None:
-        self._progress = progress_bar("fitting")
-        self._task: Any = self._progress.add_task("", total=1.0)
-        self._largest = 0.0
-        self._progress.start()
-
-    def show(self, measure: str, remaining: float, tol: float) -> None:
-        if not math.isfinite(remaining):
-            return
-        self._largest = max(self._largest, remaining)
-        done = 1.0
-        if remaining > tol > 0:
-            done = math.log(self._largest / remaining) / math.log(self._largest / tol)
-        text = f"{measure} {max(remaining, 0):.2e}, tol {tol:g}"
-        self._progress.update(self._task, completed=done, description=text)
-
-    def close(self) -> None:
-        self._progress.stop()

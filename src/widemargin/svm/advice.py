@@ -93,9 +93,8 @@ def advise_classifier(fit: KernelFit, model: KernelModel, break_ties: bool) -> N
     def choose(part: slice) -> np.ndarray:
         rows = places[part]
         X = fit.X[model.support[rows]] if model.formula is None else model.support_vectors[rows]
-        return model.scores(
-            X, partial(model.choose, break_ties=break_ties), fit.solver.run.threads.count
-        )
+        choose = partial(model.choose, break_ties=break_ties)
+        return model.scores(X, choose, fit.solver.run.threads.count)
 
     if len(places) and (sole := sole_class(choose, len(places))) is not None:
         remedy = "Raise C or the weights, scale the features, or try class_weight='balanced'."

@@ -112,9 +112,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         model = self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return model.labels(
-            self._scores(model, X, partial(model.choose, break_ties=self.break_ties))
-        )
+        choose = partial(model.choose, break_ties=self.break_ties)
+        return model.labels(self._scores(model, X, choose))
 
     @available_if(_gives_probabilities)
     @blockwise

@@ -51,10 +51,8 @@ class Coefficients(NamedTuple):
         if earlier is None or earlier.shape != self.shape:
             return self
         is_kept = earlier.columns >= n_columns
-        parts = (
-            np.append(own, old[is_kept]) for own, old in zip(self[:3], earlier[:3], strict=True)
-        )
-        return Coefficients(*parts, self.shape)  # type: ignore[call-arg, arg-type]
+        rows, columns, values = map(np.append, self[:3], (old[is_kept] for old in earlier[:3]))
+        return Coefficients(rows, columns, values, self.shape)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -193,9 +191,8 @@ class KernelFit:
         """The answers' weights on the user's rows, among whose copies they are shared out."""
         answers = self.answers or [_UNREACHED]
         rows, betas, _, functions, *_ = zip(*answers, strict=True)
-        origins, members, beta = self.training.share_out(
-            np.concatenate(rows), np.concatenate(betas), self.task.C
-        )
+        entries = np.concatenate(rows), np.concatenate(betas)
+        origins, members, beta = self.training.share_out(*entries, self.task.C)
         problems = np.arange(len(answers)).repeat(list(map(len, rows)))[origins]
         scales = np.array([function.scale for function in functions])
         return Coefficients(members, problems, beta * scales[problems], self._shape)
@@ -206,14 +203,11 @@ class KernelFit:
         codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)
         support, dual = _libsvm_layout(found, codes, decision)
         vectors = np.empty((0, 0)) if self.formula is None else self.X[support]
-        scales, intercept = map(
-            np.array, zip(*(each.function for each in self.answers), strict=True)
-        )
+        scales, intercept = np.array([answer.function for answer in self.answers]).T
         n_support = np.bincount(codes[support], minlength=decision.n_classes or 1).astype(np.int32)
         if (centre := self.solver.operator.centre) is not None:  # b was measured from there
-            intercept -= Hyperplanes(vectors, weights_of(dual, n_support, decision)).scores(centre)[
-                0
-            ]
+            planes = Hyperplanes(vectors, weights_of(dual, n_support, decision))
+            intercept -= planes.scores(centre)[0]
         return KernelModel(
             **vars(decision) | user_kernel | (self._margins(scales) if decision.n_classes else {}),
             **self._calibration.finish(decision) if self._calibration else {},
@@ -245,10 +239,8 @@ def _libsvm_layout(
     lines, n_lines = found.columns, decision.n_problems
     if decision.has_pairs:
         first, second = (side[lines] for side in class_pairs(decision.n_classes))
-        lines, n_lines = (
-            np.where(codes[found.rows] == first, second - 1, first),
-            decision.n_classes - 1,
-        )
+        lines = np.where(codes[found.rows] == first, second - 1, first)
+        n_lines = decision.n_classes - 1
     place = np.empty(len(codes), int)
     place[support] = np.arange(len(support))
     dual = np.zeros((n_lines, len(support)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -42,11 +43,9 @@ class Classification(Task):
         self, fit: KernelFit, problems: list[DualProblem], solutions: list[Solution]
     ) -> list[Solution]:
         if np.inf == self.C and not fit.solver.run.was_cut_short:
-            for number, solved in enumerate(
-                zip(problems, solutions, strict=True), len(fit.answers)
-            ):
-                if not solved[1].certificate.converged:
-                    raise_if_not_separable(fit, *solved, self.decision.sides(number))
+            for number, problem, solution in zip(count(len(fit.answers)), problems, solutions):
+                if not solution.certificate.converged:
+                    raise_if_not_separable(fit, problem, solution, self.decision.sides(number))
         return solutions
 
     def calibration(self, fit: KernelFit) -> Calibration | None:

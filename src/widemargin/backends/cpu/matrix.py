@@ -1,7 +1,6 @@
 """The kernel matrix of the training rows, in one precision, computed on demand."""
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -17,10 +16,7 @@ MOST_STRIPES = 64
 LINE_STRETCH = 10 * TILE_SOURCES
 FLOAT32_ROUNDING = 2.0**-24
 
-
-KernelBlocks = tuple[
-    np.ndarray, np.ndarray, np.ndarray
-]  # jobs, targets and sources, as in `Products`
+KernelBlocks = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Products`, without weights
 
 
 class KernelMatrix:
@@ -31,9 +27,12 @@ class KernelMatrix:
         product = values.size / max(1, len(rows.norms)) / (10 if rows.n_slots else 16)
         self.cycles = (product + 1) * len(program) * values.itemsize / 4  # for one kernel value
 
+    def _tasks(self, jobs: np.ndarray) -> tuple[np.ndarray, int]:
+        return sweeps.cut_jobs(jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL)
+
     def store(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
         jobs, targets, sources = blocks
-        tasks, entries = sweeps.cut_jobs(jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL)
+        tasks, entries = self._tasks(jobs)
         arguments = tasks, self.program, self.rows, targets, sources, line_starts, out
         self.threads.run(sweeps.store_values, len(tasks), entries * self.cycles, *arguments)
 
@@ -58,9 +57,7 @@ class KernelMatrix:
 
         The sources are among the matrix's own rows, unless others are given.
         """
-        tasks, entries = sweeps.cut_jobs(
-            products.jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL
-        )
+        tasks, entries = self._tasks(products.jobs)
         arguments = tasks, self.program, self.rows, sources or self.rows, *products[1:], sums
         self.threads.run(sweeps.sum_values, len(tasks), entries * self.cycles, *arguments)
 
@@ -69,16 +66,10 @@ class KernelMatrix:
     ) -> np.ndarray:
         """K[ids, ids] @ weights within each range of `bounds`, for plain RBF in float64."""
         cycles = np.square(np.diff(bounds)) * self.cycles / 2
-        counts = np.minimum(
-            MOST_STRIPES, 1 + cycles // max(cycles.sum() / MOST_STRIPES, 1e6)
-        ).astype(int)
-        stripes = np.array(
-            [
-                (first, stop, number, count)
-                for (first, stop), count in zip(pairwise(bounds), counts, strict=True)
-                for number in range(count)
-            ]
-        )
+        stripe_cycles = max(cycles.sum() / MOST_STRIPES, 1e6)
+        counts = np.minimum(MOST_STRIPES, 1 + cycles // stripe_cycles).astype(int)
+        ranges = zip(bounds[:-1], bounds[1:], counts, strict=True)
+        stripes = np.array([(first, stop, k, n) for first, stop, n in ranges for k in range(n)])
         sums = np.zeros((counts.max(), len(ids)))
         arguments = stripes, self.program, self.rows, ids, weights, sums
         self.threads.run(sweeps.sum_symmetric, len(stripes), cycles.sum(), *arguments)

@@ -144,9 +144,8 @@ class CpuOperator(KernelOperator):
         """As `multiply`, where the sources are rows of `guests`."""
         matrix, sums = self._exact if exact else self._working, np.zeros((2, len(products.targets)))
         sources = self._encoding.encode(guests, np.arange(guests.shape[0]), matrix.threads)
-        matrix.add_product(
-            products, sums, sources if matrix is self._exact else sources.in_float32()
-        )
+        sources = sources if matrix is self._exact else sources.in_float32()
+        matrix.add_product(products, sums, sources)
         return sums[0]
 
     def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:

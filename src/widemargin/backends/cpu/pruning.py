@@ -50,9 +50,8 @@ class KdTreePruner:
         cells = self._cell_of[product.targets], self._cell_of[product.sources]
         jobs, order, picked = _by_cell(product.jobs, *cells, self._are_near)
         part = np.zeros_like(sums)
-        near = Products(
-            jobs, product.targets[order], product.sources[picked], product.weights[picked]
-        )
+        _, targets, sources, weights = product
+        near = Products(jobs, targets[order], sources[picked], weights[picked])
         matrix.add_product(near, part)
         sums[0, order], sums[1, order] = part
 

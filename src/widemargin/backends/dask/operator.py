@@ -40,10 +40,8 @@ class DaskOperator(KernelOperator):
         self._centred: bool | np.ndarray = False
         if centred and X.shape[1] <= WIDE:  # beyond, each shard has columns of its own
             sample = X[order[:: len(order) // SAMPLE_ROWS + 1]]
-            self._centred = encode_rows(formula, sample, np.arange(sample.shape[0]), threads, True)[
-                0
-            ].centre
-            self.centre = self._centred[None]
+            encoding, _ = encode_rows(formula, sample, np.arange(sample.shape[0]), threads, True)
+            self._centred, self.centre = encoding.centre, encoding.centre[None]
         super().__init__(X.surviving(self._encode))
 
     def _encode(self) -> float:
@@ -109,10 +107,8 @@ class DaskOperator(KernelOperator):
             cut = np.column_stack([own.searchsorted(jobs[:, :2]), jobs[:, 2:]])
             part = Products(cut, self._place_of[targets[own]], sources, weights)
             arguments.append((part, guests, exact))
-        sums = np.empty(len(targets))
-        sums[np.concatenate(shares)] = np.concatenate(
-            self._X.session.call_each(_multiply, arguments)
-        )
+        sums, parts = np.empty(len(targets)), self._X.session.call_each(_multiply, arguments)
+        sums[np.concatenate(shares)] = np.concatenate(parts)
         return sums
 
 

@@ -71,9 +71,8 @@ class Predictor:
             entries = vectors.data, vectors.indices + machine.index_base, vectors.indptr
             vectors, X = sp.csr_matrix(entries, shape=shape), rows.features(0, shape[1])
         if self._model is None or self._model.shape_fit != shape:
-            self._model = replace(machine, vectors=vectors, support=np.arange(n_vectors)).model(
-                shape
-            )
+            machine = replace(machine, vectors=vectors, support=np.arange(n_vectors))
+            self._model = machine.model(shape)
         return self._model, normal_form(X)
 
 
@@ -85,9 +84,8 @@ def run(options: dict[str, Any]) -> None:
     check_outputs([options["output"]], [options["data"], options["model"]])
     machine, probability = read_machine(options["model"]), bool(options["probability"])
     is_regression = machine.name.endswith("SVR")
-    has_probability = machine.lone_probability or len(
-        machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a
-    )
+    calibration = machine.density_marks if machine.name == "OneClassSVM" else machine.prob_a
+    has_probability = machine.lone_probability or len(calibration)
     if probability and not has_probability:
         raise ValueError("Model does not support probability estimates: train it with -b 1.")
     if has_probability and not probability:

@@ -66,9 +66,8 @@ class WorkingSets:
         batch, sets, n_active = self._batch, self._sets, active.counts
         quotas = sizes = self._sizes(n_active, extremes.n_free)
         if self._operator.has_geometry:
-            is_crowded = (sizes < np.minimum(n_active, 2 * extremes.n_free)) & (
-                self._lengths > 8 * sizes
-            )
+            wanted = np.minimum(n_active, 2 * extremes.n_free)
+            is_crowded = (sizes < wanted) & (self._lengths > 8 * sizes)
             quotas = np.where(is_crowded, sizes // 7, sizes)
             sets.counts[is_crowded] = 0
         arguments = batch, *active, extremes.residuals, quotas, sets
@@ -76,9 +75,8 @@ class WorkingSets:
         for problem in np.flatnonzero(quotas < sizes).tolist() if quotas is not sizes else ():
             own = active.numbers[active.bounds[problem] : active.bounds[problem + 1]]
             count, middles = sets.counts[problem], extremes.middles[problem]
-            found = neighbours(
-                batch, self._operator, own, middles, self.members(problem), sizes[problem] - count
-            )
+            members, room = self.members(problem), sizes[problem] - count
+            found = neighbours(batch, self._operator, own, middles, members, room)
             sets.members[problem, count : count + len(found)] = found
             sets.counts[problem] += len(found)
 

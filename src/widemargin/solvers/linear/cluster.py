@@ -8,6 +8,7 @@ it does on rows. After the loss of a worker the blocks are placed again, and the
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -44,9 +45,7 @@ class ClusterGroups:
                 raise Lost
             recipes[holders[piece.key][0]].append(piece)
         session.place({worker: tuple(recipe) for worker, recipe in recipes.items()})
-        self._summaries: list[Summary] = [
-            s for some in session.call(Pieces.summaries) for s in some
-        ]
+        self._summaries: list[Summary] = list(chain(*session.call(Pieces.summaries)))
         if not self._summaries:
             raise ValueError("X has no rows: every block is empty.")
 
@@ -113,6 +112,5 @@ class RemoteRows(NamedTuple):
         own, (signs, costs) = codes[self.groups], np.zeros((2, len(classes)))
         signs[own], costs[own] = problem.targets, problem.costs / cluster.totals[self.groups]
         by_class = classes, signs if cluster.classify else None, costs
-        return cluster.pose(
-            Posing(*by_class, self.offsets, self.constant, problem.loss, problem.penalty)
-        )
+        posing = Posing(*by_class, self.offsets, self.constant, problem.loss, problem.penalty)
+        return cluster.pose(posing)

@@ -52,9 +52,8 @@ def dual_start(
     two_sided = ((lower < 0) & (upper > 0)).any()
     loss = losses.make("epsilon_insensitive" if two_sided else "hinge", epsilon)
     rows = pack(remove_offsets(X)[0], 1.0)
-    problem = LinearProblem(
-        rows, np.array(target, np.float64), costs, loss, Penalty(0.0, 1.0, True)
-    )
+    penalty = Penalty(0.0, 1.0, True)
+    problem = LinearProblem(rows, np.array(target, np.float64), costs, loss, penalty)
     iterate = Iterate.zero(problem)
 
     def coefficients() -> np.ndarray:
@@ -67,9 +66,8 @@ def dual_start(
         residuals = target - scores
         rising = np.where(beta < 0, residuals + epsilon, residuals - epsilon)
         falling = np.where(beta > 0, residuals - epsilon, residuals + epsilon)
-        violation = rising.max(initial=-np.inf, where=beta < upper) - falling.min(
-            initial=np.inf, where=beta > lower
-        )
+        highest = rising.max(initial=-np.inf, where=beta < upper)
+        violation = highest - falling.min(initial=np.inf, where=beta > lower)
         within = bool(violation <= 0.9 * tol)
         return Certificate(within, "optimal" if within else "max_iter", violation, None, None, None)
 

@@ -1,0 +1,16 @@
+"""Seeing through pipelines, searches, selectors and table models."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+
+def unwrap(model: Any, *steps: Any) -> tuple[tuple[Any, ...], Any]:
+    """The transformers that a fitted model passes rows through, and the estimator after them."""
+    if isinstance(model, Pipeline):
+        return unwrap(model[-1], *steps, *[model[:-1]] * (len(model) > 1))
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_, *steps)
+    if hasattr(model, "estimator_") and hasattr(model, "transform"):
+        return unwrap(model.estimator_, *steps, model)
+    return steps, model
