@@ -1,6 +1,8 @@
+import dataclasses
 import json
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 import widemargin as wm
 from widemargin import kernels
-from widemargin.io import catalogue, model_file
+from widemargin.io import catalogue, model_file, schema
 from widemargin.io.model_tree import decode, encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -178,6 +180,37 @@ def test_an_inconsistent_file_is_named(path, change, cause):
     rewrite(path, change)
     with pytest.raises(ValueError, match=cause):
         wm.load(path)
+
+
+@pytest.mark.parametrize("name", schema.RECORDS)
+def test_the_schema_has_every_field_of_a_record_and_the_manual_too(name):
+    present = {field.name for field in dataclasses.fields(schema.record_class(name))}
+    assert set(schema.record_fields(name)) == present - {"function", "training_rows"}
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
+    assert f"`{name}`" in manual
+
+
+def test_a_file_holds_no_private_name(tmp_path):
+    wm.save(wm.TableModel(wm.SVCCV([1], [1], probability=True)).fit(X, Y), tmp_path / "model")
+    tree = zipfile.ZipFile(tmp_path / "model").read("model.json")
+    assert b'"best_estimator_"' in tree
+    assert b'"_' not in tree
+
+
+@pytest.mark.parametrize(("rounded", "is_packed"), [(True, True), (False, False)])
+def test_arrays_are_compressed_where_that_pays(rounded, is_packed, tmp_path):
+    rows = np.random.default_rng(0).random((300, 60))
+    model = wm.SVC().fit(rows.round() if rounded else rows, np.arange(300) % 2)
+    wm.save(model, tmp_path / "model")
+    assert ((tmp_path / "model").stat().st_size < model.support_vectors_.nbytes / 5) == is_packed
+    assert np.array_equal(wm.load(tmp_path / "model").predict(rows), model.predict(rows))
+
+
+def test_a_model_that_packs_too_well_still_opens(tmp_path):
+    rows = np.zeros((4, 200_000))
+    rows[:, 0] = range(4)
+    wm.save(wm.SVC(gamma=1).fit(rows, [0, 0, 1, 1]), tmp_path / "model")
+    assert wm.load(tmp_path / "model").predict(rows).tolist() == [0, 0, 1, 1]
 
 
 def test_a_small_file_cannot_unpack_to_a_large_one(path):

@@ -1,6 +1,7 @@
 """The tuners against `GridSearchCV`, and the grid that they choose for themselves."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -32,11 +33,17 @@ def assert_same_scores(ours, theirs, atol=1e-9):
 
 @pytest.fixture(params=["rows", "products", "one matrix"])
 def route(request, monkeypatch):
-    """Arguments for each way to the kernel values."""
+    """Arguments for each way to the kernel values. The test fails unless a search took that way."""
     monkeypatch.setattr(workspace, "WIDE", 1000 if request.param == "rows" else 0)
     if request.param == "one matrix":
         monkeypatch.setattr(workspace.SearchWorkspace, "_room", 1)
-    return {"tol": 1e-8}
+    matrices, solver = Mock(wraps=workspace.kernel_matrix), Mock(wraps=workspace.solver_for)
+    monkeypatch.setattr(workspace, "kernel_matrix", matrices)
+    monkeypatch.setattr(workspace, "solver_for", solver)
+    yield {"tol": 1e-8}
+    read_a_matrix = any("convex" in call.kwargs for call in solver.call_args_list)
+    assert read_a_matrix == (request.param != "rows")
+    assert matrices.called == (request.param == "products")
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -17,7 +17,6 @@ from reference import (
 
 import widemargin
 from widemargin import SVC, SVR
-from widemargin.backends.cpu.pruning import KdTreePruner
 
 KERNELS = [
     {"kernel": "linear"},
@@ -97,29 +96,31 @@ def test_sigmoid_is_stationary_and_claims_no_more(container):
     assert (certificate.dual, certificate.gap) == (None, None)
 
 
-# Large enough for float32, shrinking and screening; the wide ones use the cache.
+# The data's shape, the arguments, and the routes that the fit must take: see `tests/routes.py`.
 ROUTES = {
-    "narrow": ((2500, 5), {"C": 10, "gamma": 0.5}),
-    "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}),
-    "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}),
-    "local": ((4000, 2), {"C": 5, "gamma": 100}),
-    "neighbours": ((6000, 3), {"C": 10, "gamma": 5}),
-    "no shrinking": ((1500, 5), {"gamma": 0.5, "shrinking": False}),
-    "wide": ((1500, 150), {"gamma": 0.005}),
-    "small cache": ((2000, 150, 3), {"gamma": 0.005, "cache_size": 1}),
-    "pairs": ((1500, 150, 5), {"gamma": 0.005, "class_weight": "balanced"}),
-    "rest": ((1200, 40, 4), {"gamma": 0.03, "multi_class": "ovr"}),
-    "sparse": ((1500, 300, 2, 0.04), {"gamma": 0.05}),
-    "poly": ((1500, 10), {"kernel": "poly", "gamma": 0.1, "coef0": 1.0}),
-    "linear": ((2500, 10, 3), {"kernel": "linear", "C": 10}),
+    "narrow": ((2500, 5), {"C": 10, "gamma": 0.5}, {"float32", "screening", "shrinking"}),
+    "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}, {"float32", "float64"}),
+    "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}, {"float32"}),
+    "local": ((6000, 2), {"C": 5, "gamma": 300}, {"pruning"}),
+    "neighbours": ((6000, 3), {"C": 10, "gamma": 5}, {"neighbours", "symmetry"}),
+    "no shrinking": ((1500, 5), {"gamma": 0.5, "shrinking": False}, {"float32"}),
+    "wide": ((1500, 150), {"gamma": 0.005}, {"cache", "cached grams"}),
+    "small cache": ((2000, 150, 3), {"gamma": 0.005, "cache_size": 1}, {"eviction"}),
+    "pairs": ((1500, 150, 5), {"gamma": 0.005, "class_weight": "balanced"}, {"cache"}),
+    "rest": ((1200, 40, 4), {"gamma": 0.03, "multi_class": "ovr"}, {"cache"}),
+    "sparse": ((1500, 300, 2, 0.04), {"gamma": 0.05}, {"sparse", "float32"}),
+    "poly": ((1500, 10), {"kernel": "poly", "gamma": 0.1, "coef0": 1.0}, {"float32"}),
+    "linear": ((2500, 10, 3), {"kernel": "linear", "C": 10}, {"through w"}),
 }
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_certificate_agrees_with_an_independent_check(route):
-    shape, arguments = ROUTES[route]
+def test_certificate_agrees_with_an_independent_check(route, routes):
+    shape, arguments, expected_routes = ROUTES[route]
     X, y = blobs(*shape)
     model = SVC(**arguments).fit(X, y)
+    assert routes >= expected_routes
+    assert model.shrinking or "shrinking" not in routes
     kernel = {key: arguments[key] for key in arguments.keys() & {"kernel", "gamma", "coef0"}}
     K = gram(X, X, **kernel)
     violation, rounding = svc_violation(model, K, y), 1e-13 + 1e-12 * model.C * (model.tol > 1e-6)
@@ -137,7 +138,7 @@ def test_certificate_agrees_with_an_independent_check(route):
 
 @pytest.mark.parametrize("route", ["narrow", "local", "small cache", "pairs", "sparse", "linear"])
 def test_model_is_identical_for_any_threads_container_and_order(route):
-    shape, arguments = ROUTES[route]
+    shape, arguments, _ = ROUTES[route]
     X, y = blobs(*shape)
     first = SVC(n_jobs=1, **arguments).fit(X, y)
     for other in SVC(n_jobs=3, **arguments).fit(X, y), SVC(**arguments).fit(sp.csr_array(X), y):
@@ -159,22 +160,21 @@ def test_regression_is_certified(n_features):
     assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-9)
 
 
-def test_categories_that_never_meet_are_skipped_without_loss(monkeypatch):
+def test_categories_that_never_meet_are_skipped_without_loss(routes):
     X, y = blobs(4000, 3)
     X = np.column_stack([X / 5, np.eye(6)[np.arange(4000) // 2 % 6]])
-    products, add_product = [], KdTreePruner.add_product
-    monkeypatch.setattr(KdTreePruner, "add_product", lambda *a: products.append(add_product(*a)))
     model = SVC(C=10, gamma=32).fit(X, y)
     violation = svc_violation(model, gram(X, X, gamma=32), y)
-    assert products
+    assert "pruning" in routes
     assert violation <= model.tol
     assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-10)
 
 
-def test_a_large_precomputed_matrix():
+def test_a_large_precomputed_matrix(routes):
     X, y = blobs(2600, 4, 3)
     K = gram(X, X, gamma=0.5)
     model = SVC(kernel="precomputed").fit(K, y)
+    assert "stored" in routes
     assert model.certificate_.status == "optimal"
     assert svc_violation(model, K, y) <= model.tol
 

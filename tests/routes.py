@@ -1,0 +1,49 @@
+"""Which ways a fit took, so that a test which names one can assert that it ran."""
+
+import numpy as np
+
+from widemargin.backends.cpu.cache import LineCache
+from widemargin.backends.cpu.linear import LinearMatrix
+from widemargin.backends.cpu.matrix import KernelMatrix
+from widemargin.backends.cpu.operator import CpuOperator
+from widemargin.backends.cpu.pruning import KdTreePruner
+from widemargin.backends.stored import StoredOperator
+from widemargin.solvers.kernel.residuals import Residuals
+
+
+def always(*_, **__):
+    return True
+
+
+# A route has run when its method is called with arguments that pass its test.
+ROUTES = {
+    "float32": (CpuOperator, "store_grams", lambda self, *_: self.dtype == np.float32),
+    "float64": (CpuOperator, "store_grams", lambda self, *_: self.dtype == np.float64),
+    "screening": (CpuOperator, "multiply_with_bound", always),
+    "neighbours": (CpuOperator, "distances", always),
+    "sparse": (KernelMatrix, "__init__", lambda self, rows, *_: rows.n_slots > 0),
+    "symmetry": (KernelMatrix, "symmetric_product", always),
+    "through w": (LinearMatrix, "add_product", always),
+    "cache": (LineCache, "add_product", always),
+    "cached grams": (LineCache, "store_grams", always),
+    "eviction": (LineCache, "add_product", lambda self, *_: not self.holds_everything),
+    "pruning": (KdTreePruner, "add_product", always),
+    "stored": (StoredOperator, "multiply", always),
+    "shrinking": (Residuals, "follow", lambda self, active, *_: len(active[0]) < len(self.target)),
+}
+
+
+def watch(monkeypatch):
+    taken = set()
+
+    def spy(name, method, applies):
+        def spied(*arguments, **keywords):
+            if applies(*arguments, **keywords):
+                taken.add(name)
+            return method(*arguments, **keywords)
+
+        return spied
+
+    for name, (owner, method, applies) in ROUTES.items():
+        monkeypatch.setattr(owner, method, spy(name, getattr(owner, method), applies))
+    return taken
