@@ -23,7 +23,7 @@ TrainingRows: TypeAlias = "Matrix | ClusterRows"
 def check_device(device: str) -> None:
     check_choice("device", device, ("cpu", "cuda"))
     if device == "cuda":
-        raise ValueError("device='cuda' is not available: this release has no GPU engine.")
+        raise ValueError("device='cuda' is not available: this release has no GPU backend.")
 
 
 def kernel_operator(

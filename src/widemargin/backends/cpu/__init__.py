@@ -1,1 +1,1 @@
-"""The engine that runs on the threads of this process."""
+"""The backend that runs on the threads of this process."""
