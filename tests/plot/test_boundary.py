@@ -12,7 +12,18 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVCCV, SVR, LinearSVC, NuSVR, OneClassSVM, TableModel, plot, project
+from widemargin import (
+    SVC,
+    SVCCV,
+    SVMRFE,
+    SVR,
+    LinearSVC,
+    NuSVR,
+    OneClassSVM,
+    TableModel,
+    plot,
+    project,
+)
 from widemargin.discriminant import MinimumDistanceClassifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -79,6 +90,16 @@ def test_many_classes_have_margins_of_their_own_problems(model, scheme):
     for curve in curves(ax)[3:]:
         scores = curve @ model.coef_.T + model.intercept_
         assert np.median(np.abs(np.abs(scores) - 1).min(axis=1)) < 1e-6
+
+
+def test_a_selector_is_drawn_as_the_model_inside_it():
+    selected, plain = (
+        draw(m, *BLOBS) for m in (SVMRFE(2, tol=1e-8), SVC(kernel="linear", tol=1e-8))
+    )
+    assert legend(selected) == legend(plain)
+    np.testing.assert_array_equal(*(points(ax, "support vector") for ax in (selected, plain)))
+    for pair in zip(curves(selected), curves(plain), strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5)
 
 
 def test_one_class_model_marks_its_outliers():

@@ -38,7 +38,7 @@ def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
         if factor.form.measure not in _MEASURES or factor.form.profile not in _FUNCTIONS:
             raise NotImplementedError(f"The CPU backend cannot compute a {factor.name} kernel.")
         plain = _MEASURES[factor.form.measure], _FUNCTIONS[factor.form.profile]
-        is_expanded = plain == (panels.SQUARED, DECAY) and not by_differences
+        is_expanded = plain == (panels.SQUARED, DECAY) and not (by_differences or factor.coef0)
         return (panels.DOT, GAUSSIAN) if is_expanded else plain
 
     return np.array(
@@ -143,7 +143,7 @@ def _apply(line: Any, n_vectors: int, tile: Any) -> None:
         elif function == TANH:
             growth = exp2(minimum(x * splat(x, 2 * LOG2_E), splat(x, 100)))
             value = (growth - one) / (growth + one)
-        else:
+        else:  # POWER
             value, left = one, degree
             while left:
                 if left & 1:

@@ -62,20 +62,20 @@ class DaskOperator(KernelOperator):
         counts = np.bincount(shard_of, minlength=len(self._X.bounds) - 1)
         return np.split(np.argsort(shard_of, kind="stable"), counts.cumsum()[:-1])
 
-    def _fetch(self, rows: np.ndarray) -> Matrix:
-        """A round's sources are among its working set, which was fetched just before."""
+    def _fetch(self, rows: np.ndarray, count: int) -> Matrix:
+        """The first `count` of these ascending rows. It keeps all that it fetches: a round's
+        sources are among its working set, and a rebuild soon wants the rest."""
+        if not np.isin(rows[:count], self._fetched[0]).all():
+            self._fetched = rows, self._X[self._order[rows]]
         known, X = self._fetched
-        if np.isin(rows, known).all():
-            return X[known.searchsorted(rows)]
-        return self._X[self._order[rows]]
+        return X[known.searchsorted(rows[:count])]
 
     def prepare(self, allow_float32: bool, largest_problem: int) -> None:
         self._allow_float32 = allow_float32
         self._X.surviving(self._encode)
 
     def restricted(self, rows: np.ndarray) -> KernelOperator:
-        self._fetched = rows, (X := self._fetch(rows))
-        everything = np.arange(len(rows))
+        X, everything = self._fetch(rows, len(rows)), np.arange(len(rows))
         return CpuOperator(self._formula, X, everything, self._threads, self._centred, self._hints)
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -94,7 +94,7 @@ class DaskOperator(KernelOperator):
             sent = np.flatnonzero((first <= places) & (places < first + step))
             cut = np.column_stack([jobs[:, :2], sent.searchsorted(jobs[:, 2:])])
             part = Products(cut, targets, places[sent] - first, weights[sent])
-            guests = self._fetch(distinct[first : first + step])
+            guests = self._fetch(distinct[first : first + MOST_ROWS_SENT], step)
             sums += self._X.surviving(partial(self._ask_shards, part, guests, exact))
         return sums
 
