@@ -173,7 +173,7 @@ def point_outside(document, members):
         (fields(function="print"), "function"),
         (root({"record": ["Study", {}]}), "'Study', which this version"),
         (state(certificate_="fine"), "certificate"),
-        (point_outside, "indices must be <"),
+        (point_outside, "must be < 4"),
     ],
 )
 def test_an_inconsistent_file_is_named(path, change, cause):
