@@ -29,9 +29,9 @@ class unless_set:
 
 
 class Estimator(BaseEstimator):
-    """Fitted attributes mirror `_model`. A user who edits one gets a new model at its next use."""
+    """Fitted attributes mirror a frozen model. An edit of one gives a new model at its next use."""
 
-    _model: Any
+    _frozen_model: Any
     n_features_in_: int
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
@@ -39,25 +39,33 @@ class Estimator(BaseEstimator):
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _adopt(self, model: Model) -> None:
-        self.__dict__.update(model.attributes(), _model=model)
+        self.__dict__.update(model.attributes(), _frozen_model=model)
 
     def _edits(self, model: Model) -> dict[str, Any]:
         return {
             name: value
             for name, kept in model.public.items()
-            if (value := getattr(self, name)) is not kept and not _is_same(value, kept)
+            if (value := getattr(self, name, kept)) is not kept and not _is_same(value, kept)
         }
 
     def _fitted_model(self) -> Any:
         """The model that the attributes describe now. If they do not fit together, it says so."""
-        if (model := getattr(self, "_model", None)) is None:
+        if not self.__sklearn_is_fitted__() or not (model := getattr(self, "_frozen_model", None)):
             raise NotFittedError(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
                 "appropriate arguments before using this estimator."
             )
         if edits := self._edits(model):
-            model = self._model = replace(model, **{name[:-1]: v for name, v in edits.items()})
+            model = self._revised(model, {name[:-1]: value for name, value in edits.items()})
+            normalised = {name: model.attributes()[name] for name in self._edits(model)}
+            self.__dict__.update(normalised, _frozen_model=model)
         return model
+
+    def _revised(self, model: Model, fields: dict[str, Any]) -> Model:
+        """The model with these fields, and with what follows from them."""
+        if model.n_classes == 2:  # it has no scheme of its own, should it be given more classes
+            fields["scheme"] = getattr(self, "multi_class", "ovr")
+        return replace(model, **fields)
 
     def _check_loaded(self) -> None:
         self._check_arguments()
@@ -69,14 +77,17 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if (model := state.get("_model")) is None:
+        if (model := state.get("_frozen_model")) is None:
             return state
         mirrored = model.public.keys() - self._edits(model).keys()
+        if not self.__sklearn_is_fitted__():  # a user has deleted the weights
+            mirrored = {"_frozen_model"}
         return {name: value for name, value in state.items() if name not in mirrored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state)
-        super().__setstate__((state["_model"].attributes() if "_model" in state else {}) | state)
+        model = state.get("_frozen_model")
+        super().__setstate__((model.attributes() if model else {}) | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -108,7 +119,9 @@ def check_state(estimator: Any) -> None:
 
 def with_model(estimator: Estimator, model: Model, **attributes: Any) -> Any:
     """The estimator, made to hold a model that was fitted elsewhere."""
-    estimator.__setstate__({"_model": model, "n_features_in_": model.n_features} | attributes)
+    estimator.__setstate__(
+        {"_frozen_model": model, "n_features_in_": model.n_features} | attributes
+    )
     return estimator
 
 

@@ -22,7 +22,7 @@ class WithLinearModel(Estimator):
         return hasattr(self, "coef_")
 
     @unless_set
-    def _model(self) -> LinearModel:
+    def _frozen_model(self) -> LinearModel:
         """As in scikit-learn, a user may set the attributes of an estimator without a fit."""
         classes, scheme = getattr(self, "classes_", None), getattr(self, "multi_class", "ovr")
         return LinearModel(

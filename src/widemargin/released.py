@@ -12,16 +12,20 @@ from widemargin.models.linear import LinearModel
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an estimator of any release, as this one keeps them."""
-    if "_kernel" not in state and "_scheme" not in state and "_latest" not in state:
+    is_kernel = {"_kernel", "dual_coef_"} <= state.keys()
+    is_linear = "coef_" in state and ("_scheme" in state or "_latest" in state)
+    if "_frozen_model" in state or not (is_kernel or is_linear):
         return state
     state = dict(state)
     decision = {
         "classes": state.get("classes_"),
-        "scheme": state.pop("_scheme", "ovo"),
+        "scheme": state.pop("_scheme", state.get("multi_class", "ovr")),
         "has_weight": state.pop("_has_weight", None),
     }
-    model = (_kernel_model if "_kernel" in state else _linear_model)(state, decision)
-    return state | model.attributes() | {"_model": model}
+    if decision["classes"] is None:
+        del decision["scheme"]
+    model = (_kernel_model if is_kernel else _linear_model)(state, decision)
+    return state | model.attributes() | {"_frozen_model": model}
 
 
 def _linear_model(state: dict[str, Any], decision: dict[str, Any]) -> LinearModel:

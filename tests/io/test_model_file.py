@@ -41,6 +41,7 @@ def rewrite(path, change, compression=zipfile.ZIP_STORED):
 def test_every_estimator_comes_back_exactly(name, tmp_path):
     model = catalogue.public_estimator(name)().fit(X, Y)
     wm.save(model, tmp_path / "first")
+    assert b'"_' not in zipfile.ZipFile(tmp_path / "first").read("model.json"), "a private name"
     loaded = wm.load(tmp_path / "first")
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()
@@ -165,8 +166,8 @@ def point_outside(document, members):
         (root(3), "holds no model"),
         (state(predict=1), "'predict' is no fitted attribute"),
         (state(n_features_in_=5), "has 4 features"),
-        (fields(shape_fit={"tuple": [50, 5]}), "support_vectors_ has shape"),
-        (fields(intercept=[0, 0, 0]), "intercept_ is not an array"),
+        (fields(shape_fit={"tuple": [2, 4]}), "support_ names rows"),
+        (fields(intercept=["a", "b", "c"]), "intercept_ is not an array"),
         (fields(formula={"formula": [[1, [["cubic", 1, 0, 1]]]]}), "'cubic'"),
         (fields(formula={"formula": [[1, [["rbf", -1, 0, 1]]]]}), "'gamma'"),
         (fields(formula="rbf"), "formula"),
@@ -190,11 +191,11 @@ def test_the_schema_has_every_field_of_a_record_and_the_manual_too(name):
     assert f"`{name}`" in manual
 
 
-def test_a_file_holds_no_private_name(tmp_path):
-    wm.save(wm.TableModel(wm.SVCCV([1], [1], probability=True)).fit(X, Y), tmp_path / "model")
-    tree = zipfile.ZipFile(tmp_path / "model").read("model.json")
-    assert b'"best_estimator_"' in tree
-    assert b'"_' not in tree
+def test_attributes_that_a_user_adds_come_back(path):
+    model = wm.load(path)
+    model.note, model._version = "mine", 3
+    wm.save(model, path)
+    assert (wm.load(path).note, wm.load(path)._version) == ("mine", 3)
 
 
 @pytest.mark.parametrize(("rounded", "is_packed"), [(True, True), (False, False)])

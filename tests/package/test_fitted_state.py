@@ -4,11 +4,13 @@ import copy
 import dataclasses
 import pickle
 
+import joblib
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
+from sklearn.exceptions import NotFittedError
 
 import widemargin as wm
 from widemargin.discriminant import Perceptron
@@ -104,3 +106,89 @@ def test_a_class_without_weight_has_no_probability():
     assert_allclose(probabilities.sum(axis=1), 1)
     assert not probabilities[:, 2].any()
     assert_array_equal(probabilities.argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize("kind", [wm.SVC, wm.LinearSVC, wm.Ridge, wm.TableModel])
+def test_a_deep_copy_shares_no_array(kind):
+    model = kind().fit(X, y)
+    expected, twin = model.predict(X), copy.deepcopy(model)
+    core = getattr(twin, "estimator_", twin)
+    getattr(core, "dual_coef_", getattr(core, "coef_", None))[:] *= -1
+    assert_array_equal(model.predict(X), expected)
+    assert (twin.predict(X) != expected).any()
+
+
+def test_a_deep_copy_has_its_own_rows_for_a_kernel_function():
+    model = wm.SVC(kernel=lambda A, B: A @ B.T).fit(rows := X.copy(), y)
+    expected, twin = model.predict(X), copy.deepcopy(model)
+    rows[:] = 0
+    assert_array_equal(twin.predict(X), expected)
+
+
+def test_a_binary_model_can_take_the_weights_of_more_classes():
+    model, donor = wm.LinearSVC().fit(X, y == 1), wm.LinearSVC().fit(X, y)
+    model.coef_, model.intercept_, model.classes_ = donor.coef_, donor.intercept_, donor.classes_
+    assert_array_equal(model.predict(X), donor.predict(X))
+
+
+def test_state_of_0_1_0_without_a_scheme_is_one_against_the_rest():
+    """That release left it so after `partial_fit` from weights that were set by hand."""
+    donor, model = wm.LinearClassifier().fit(X, y), wm.LinearClassifier()
+    state = {name: value for name, value in vars(donor).items() if name.endswith("_")}
+    model.__setstate__(state | {"_latest": np.zeros((3, 5))})
+    assert_array_equal(model.predict(X), donor.predict(X))
+
+
+def test_a_regressor_can_be_pruned_and_take_whole_numbers():
+    model = wm.SVR().fit(X, y)
+    is_kept, zeroed = np.abs(model.dual_coef_[0]) > 0.5, copy.deepcopy(model)
+    zeroed.dual_coef_ *= is_kept
+    model.support_, model.dual_coef_ = model.support_[is_kept], model.dual_coef_[:, is_kept]
+    model.support_vectors_, model.intercept_ = model.support_vectors_[is_kept], np.array([0])
+    assert_allclose(model.predict(X), zeroed.predict(X) - zeroed.intercept_, atol=1e-12)
+    assert model.n_support_.tolist() == [is_kept.sum()]
+    assert model_of(model) is model_of(model)
+
+
+def test_a_feature_can_be_dropped_from_the_support_vectors():
+    model = wm.SVC().fit(padded := np.c_[X, np.zeros(len(X))], y)
+    expected, model.support_vectors_ = model.predict(padded), model.support_vectors_[:, :4]
+    with pytest.raises(ValueError, match="the model has 4"):
+        model.predict(padded)
+    model.n_features_in_ = 4
+    assert_array_equal(model.predict(X), expected)
+
+
+def test_predictions_follow_sigmoids_that_are_set_or_cleared():
+    model = wm.SVC().fit(X, y == 1).set_params(probability=True)
+    by_votes = model.predict(X)
+    model.probA_, model.probB_ = np.array([-2.0]), np.array([3.0])
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+    assert (model.predict(X) != by_votes).any()
+    model.probA_ = model.probB_ = np.zeros(0)
+    assert_array_equal(model.predict(X), by_votes)
+
+
+@pytest.mark.parametrize(("kind", "name"), [(wm.SVC, "dual_coef_"), (wm.LinearSVC, "coef_")])
+def test_without_its_weights_an_estimator_is_not_fitted(kind, name):
+    delattr(model := kind().fit(X, y), name)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(NotFittedError):
+            each.predict(X)
+
+
+@pytest.mark.parametrize("kind", [wm.SVC, wm.LinearSVC])
+def test_a_subclass_may_use_the_likeliest_private_names(kind):
+    model = kind()
+    model._model = model._kernel = model._scheme = "mine"
+    assert copy.deepcopy(model)._kernel == "mine"
+    twin = pickle.loads(pickle.dumps(model.fit(X, y)))
+    assert (twin._model, twin._kernel, twin._scheme) == ("mine",) * 3
+    assert_array_equal(twin.predict(X), model.predict(X))
+
+
+def test_joblib_can_map_the_support_vectors(tmp_path):
+    joblib.dump(model := wm.SVC().fit(X, y), tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    assert isinstance(mapped.support_vectors_, np.memmap)
+    assert_array_equal(mapped.decision_function(X), model.decision_function(X))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, gram
 from sklearn import model_selection, svm
 from sklearn.datasets import make_moons
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
 
 from widemargin import SVC, SVCCV, SVRCV, kernels
@@ -92,6 +93,15 @@ def test_distances_keep_their_digits_between_far_clusters(route):
     theirs = GridSearchCV(svm.SVC(kernel="precomputed", tol=1e-8), {"C": CS}, cv=cv)
     expected = theirs.fit(gram(X, X, gamma=0.5), y).cv_results_["mean_test_score"]
     assert_allclose(ours.cv_results_["mean_test_score"], expected)
+
+
+def test_a_scorer_can_ask_for_log_probabilities():
+    X, y = blobs(90, 4, 3)
+    scoring = make_scorer(lambda y, logs: logs.mean(), response_method=["predict_log_proba"])
+    arguments = {"probability": True, "random_state": 0, "tol": 1e-8}
+    ours = SVCCV([1.0], [0.5], scoring=scoring, **arguments).fit(X, y)
+    theirs = GridSearchCV(SVC(**arguments), {"C": [1.0], "gamma": [0.5]}, scoring=scoring)
+    assert ours.best_score_ == pytest.approx(theirs.fit(X, y).best_score_, abs=1e-5)
 
 
 def test_without_free_vectors_the_intercept_is_that_of_a_fresh_fit():

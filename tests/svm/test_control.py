@@ -147,6 +147,7 @@ def test_verbose_shows_the_violation(capsys):
 
 def test_threads_respect_a_workers_share(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)  # left by any earlier Dask cluster
     assert (threads.thread_count(None), threads.thread_count(3)) == (1, 3)
 
 

@@ -36,6 +36,7 @@ MAX_NESTING = 100
 _DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9]\d{0,5}|\|S[1-9]\d{0,5}|<[mM]8\[\w{1,2}\]")
 # Where scikit-learn keeps what `set_fit_request` and `set_output` were told.
 _REQUESTS, _OUTPUT = "_metadata_request", "_sklearn_output_config"
+_PRIVATE = ("__", "_cached", "_frozen_model", _REQUESTS, _OUTPUT)
 _ROUTED = ("fit", "partial_fit", "score")
 _SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
 
@@ -148,7 +149,7 @@ def decode(tree: Any, take_bytes: Callable[[int], np.ndarray], depth: int = 0) -
 
 
 def _parts(estimator: BaseEstimator) -> list[dict[str, Any]]:
-    """An estimator's arguments, public attributes and state. No private name is among them."""
+    """An estimator's arguments, attributes and state. None of our private names is among them."""
     arguments, fitted = estimator.get_params(deep=False), {}
     if isinstance(estimator, KernelMachine | WithLinearModel) and estimator.__sklearn_is_fitted__():
         fitted["model"] = model_of(estimator)
@@ -161,8 +162,8 @@ def _parts(estimator: BaseEstimator) -> list[dict[str, Any]]:
         }
     if _OUTPUT in own:
         fitted["output"] = own[_OUTPUT]
-    public = sorted(name for name in own.keys() - left_out if not name.startswith("_"))
-    return [arguments, {name: own[name] for name in public}, fitted]
+    kept = sorted(name for name in own.keys() - left_out if not name.startswith(_PRIVATE))
+    return [arguments, {name: own[name] for name in kept}, fitted]
 
 
 def _check_depth(depth: int) -> None:
@@ -227,7 +228,7 @@ def _estimator(
         estimator.set_output(**state["output"])
     for key in attributes:
         hides_code = hasattr(kind, key) and not isinstance(getattr(kind, key), unless_set)
-        if hides_code or key.startswith(("__", "_cached", "_model")) or key in vars(estimator):
+        if hides_code or key.startswith(_PRIVATE) or key in vars(estimator):
             raise ValueError(f"{key!r:.80} is no fitted attribute of {name}")
     vars(estimator).update(attributes)
     if (model := state.get("model")) is not None:
@@ -247,7 +248,7 @@ def _estimator(
 def _estimator_of_format_1(name: str, arguments: dict[str, Any], attributes: dict[str, Any]) -> Any:
     """Format 1 had all attributes in one heap, private ones too."""
     attributes = upgraded(attributes)
-    parts = {"requests": _REQUESTS, "output": _OUTPUT, "model": "_model"}
+    parts = {"requests": _REQUESTS, "output": _OUTPUT, "model": "_frozen_model"}
     state = {part: attributes.pop(key) for part, key in parts.items() if key in attributes}
     return _estimator(name, arguments, attributes, state)
 

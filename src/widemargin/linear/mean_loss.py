@@ -86,7 +86,7 @@ class MeanLossModel(LinearEstimator):
         if self._streaming and self.__sklearn_is_fitted__():
             weights = self._stored_weights()
         going_on = (self._streaming or self.warm_start) and not hasattr(self, "_cached_resume")
-        model = getattr(self, "_model", None)
+        model = getattr(self, "_frozen_model", None)
         if going_on and model and np.shape(model.sgd_weights) == weights.shape:
             return sgd.Descent(weights, model.sgd_weights.copy(), model.sgd_tallies.copy())
         return sgd.Descent(weights, weights.copy(), np.zeros((len(problems), sgd.TALLIES)))

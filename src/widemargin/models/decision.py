@@ -1,7 +1,6 @@
 """What every fitted model has: the way from the scores of its binary problems to classes."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,10 +48,12 @@ class Decision:
         """Only for bringing fields to their normal form, while the model is being made."""
         vars(self).update(values)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """A copy goes through the checks again, and leaves behind what was derived."""
-        own = {each.name: getattr(self, each.name) for each in fields(self)}
-        return partial(type(self), **own), ()
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state)
 
     @property
     def n_classes(self) -> int:

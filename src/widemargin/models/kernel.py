@@ -32,6 +32,7 @@ from widemargin.native.threads import Threads
 SCORES_AT_ONCE = 2**22
 _OF_CLASSIFIERS = "classes", "probA", "probB"
 _OF_ALL = "support", "support_vectors", "n_support", "dual_coef", "intercept"
+_NOT_REAL = "classes", "support", "n_support"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,8 +73,14 @@ class KernelModel(Decision):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(**{name: _frozen(getattr(self, name)) for name in _OF_ALL + _OF_CLASSIFIERS})
+        for name in _OF_ALL + _OF_CLASSIFIERS:
+            self._set(**{name: _frozen(getattr(self, name), is_real=name not in _NOT_REAL)})
         check_stored("support_", self.support, (None,), "i")
+        # A user who drops vectors or features need not mend what only repeats their number.
+        if not self.n_classes:
+            self._set(n_support=_frozen(np.array([len(self.support)], np.int32)))
+        if self.formula is not None and np.ndim(self.support_vectors) == 2:
+            self._set(shape_fit=(self.shape_fit[0], self.support_vectors.shape[1]))
         n_vectors, n_problems, n_rows = len(self.support), self.n_problems, self.shape_fit[0]
         if n_vectors and not 0 <= self.support.min() <= self.support.max() < n_rows:
             raise ValueError("support_ names rows that the training data did not have")
@@ -198,7 +205,7 @@ def weights_of(dual_coef: np.ndarray, n_support: np.ndarray, decision: Decision)
     return sp.csr_array(arrays, shape=(len(dual), decision.n_problems))
 
 
-def _frozen(array: Any) -> Any:
+def _frozen(array: Any, is_real: bool = False) -> Any:
     """A read-only copy of an array or a CSR matrix; the thing itself if it is read-only."""
     if array is None:
         return None
@@ -206,9 +213,11 @@ def _frozen(array: Any) -> Any:
         check_structure(array)
         array = sp.csr_matrix(array)
         for part in ("data", "indices", "indptr"):
-            setattr(array, part, _frozen(getattr(array, part)))
+            setattr(array, part, _frozen(getattr(array, part), is_real and part == "data"))
         return array
-    if type(array) is not np.ndarray or array.flags.writeable:
+    if is_real and np.asarray(array).dtype.kind in "iu":
+        array = np.array(array, np.float64)
+    if type(array) not in (np.ndarray, np.memmap) or array.flags.writeable:
         array = np.array(array, order="C")
         array.flags.writeable = False
     return array

@@ -117,3 +117,7 @@ class _KnownAnswers:
     @available_if(lambda known: hasattr(known.model, "predict_proba"))
     def predict_proba(self, X: RowsLike) -> np.ndarray:
         return self.fitted().predict_proba(X)
+
+    @available_if(lambda known: hasattr(known.model, "predict_proba"))
+    def predict_log_proba(self, X: RowsLike) -> np.ndarray:
+        return self.fitted().predict_log_proba(X)

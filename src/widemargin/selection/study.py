@@ -20,12 +20,7 @@ from widemargin.problems.training_set import TrainingSet
 from widemargin.selection.folds import accuracy_shares, splits
 from widemargin.svm.kernel_choice import distinct_rows
 from widemargin.svm.tasks import Classification
-from widemargin.validation import (
-    check_labels,
-    check_targets,
-    check_weights,
-    class_weights,
-)
+from widemargin.validation import check_labels, check_targets, check_weights, class_weights
 
 
 class Fold(NamedTuple):

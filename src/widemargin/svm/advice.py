@@ -50,13 +50,9 @@ def advise(fit: KernelFit, usual_share: float) -> None:
 
 def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
     """`epsilon` is None where the fit chooses its own."""
-    targets, tol, [answer], sample = (
-        fit.training.labels,
-        fit.solver.criteria.tol,
-        fit.answers,
-        _sample(fit),
-    )
-    span, gram, usual_share = np.ptp(targets), fit.solver.operator.block(sample, sample), 1.0
+    targets, tol, [answer] = fit.training.labels, fit.solver.criteria.tol, fit.answers
+    span, sample, usual_share = np.ptp(targets), _sample(fit), 1.0
+    gram = fit.solver.operator.block(sample, sample)
     variance, deviation = gram.diagonal().mean() - gram.mean(), typical_deviation(targets)
     if 0 < span <= 2 * (epsilon or 0):
         warn(

@@ -70,7 +70,7 @@ class KernelMachine(TakesKernel):
     verbose: bool
     warm_start: bool
     intercept_: np.ndarray
-    _model: KernelModel
+    _frozen_model: KernelModel
     _cached_resume: Coefficients | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -148,14 +148,14 @@ class KernelMachine(TakesKernel):
     @property
     def coef_(self) -> Matrix:
         """The weights of the features, with a row for each problem. Linear kernel only."""
-        if not (self.__sklearn_is_fitted__() and self._model.is_linear):
+        if not (self.__sklearn_is_fitted__() and self._frozen_model.is_linear):
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
         return self._fitted_model().hyperplanes.normals()
 
     @property
     def gamma_(self) -> float:
         """The number that the fit used, such as the one that "scale" chose."""
-        formula = self._model.formula if self.__sklearn_is_fitted__() else None
+        formula = self._frozen_model.formula if self.__sklearn_is_fitted__() else None
         factors = formula.factors if formula else []
         if len(factors) != 1 or "gamma" not in factors[0].arguments:
             raise AttributeError("gamma_ is only available after a fit whose kernel has one gamma")

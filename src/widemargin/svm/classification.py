@@ -15,6 +15,7 @@ from widemargin.arguments import ClassWeight, Seed, check_choice, check_flags
 from widemargin.arrays import ColumnLike, RowsLike, as_array
 from widemargin.backends.dask.lazy import blockwise, scores_blockwise
 from widemargin.certificate import UNVERIFIED
+from widemargin.estimator import Model
 from widemargin.models.decision import Decision
 from widemargin.models.kernel import KernelModel
 from widemargin.svm.advice import advise, advise_classifier
@@ -71,7 +72,12 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self.n_iter_ = np.array([answer.iterations for answer in fit.answers])
         advise(fit, self._usual_share)
         if self.certificate_.converged:
-            advise_classifier(fit, self._model, self.break_ties)
+            advise_classifier(fit, self._frozen_model, self.break_ties)
+
+    def _revised(self, model: Model, fields: dict[str, Any]) -> Model:
+        if "probA" in fields and self.certificate_.status != "imported":
+            fields["most_probable"] = len(fields["probA"]) > 0
+        return super()._revised(model, fields)
 
     def _binary_model(self, name: str) -> KernelModel:
         if (model := self._fitted_model()).n_classes != 2:

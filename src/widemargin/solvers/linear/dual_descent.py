@@ -23,12 +23,7 @@ ENTRIES_IN_CALL = 3e7
 
 
 def dual_descent(
-    problem: LinearProblem,
-    iterate: Iterate,
-    judge: Judge,
-    tol: float,
-    passes: int,
-    run: Run,
+    problem: LinearProblem, iterate: Iterate, judge: Judge, tol: float, passes: int, run: Run
 ) -> LinearResult:
     """Improve `iterate` in place, for at most the work of `passes` passes over all rows."""
     rows, targets, costs, loss, penalty = problem
