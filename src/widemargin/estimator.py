@@ -57,8 +57,10 @@ class Estimator(BaseEstimator):
             )
         if edits := self._edits(model):
             model = self._revised(model, {name[:-1]: value for name, value in edits.items()})
-            normalised = {name: model.attributes()[name] for name in self._edits(model)}
-            self.__dict__.update(normalised, _frozen_model=model)
+            if normalised := self._edits(model):  # or they would count as edits at every use
+                attributes = model.attributes()
+                self.__dict__.update({name: attributes[name] for name in normalised})
+            self._frozen_model = model
         return model
 
     def _revised(self, model: Model, fields: dict[str, Any]) -> Model:
@@ -79,10 +81,11 @@ class Estimator(BaseEstimator):
         state = super().__getstate__()
         if (model := state.get("_frozen_model")) is None:
             return state
-        mirrored = model.public.keys() - self._edits(model).keys()
-        if not self.__sklearn_is_fitted__():  # a user has deleted the weights
-            mirrored = {"_frozen_model"}
-        return {name: value for name, value in state.items() if name not in mirrored}
+        if self.__sklearn_is_fitted__():
+            left_out = model.public.keys() - self._edits(model).keys()
+        else:  # a user has deleted the weights, and the model would bring them back
+            left_out = {"_frozen_model"}
+        return {name: value for name, value in state.items() if name not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded(state)

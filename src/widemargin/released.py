@@ -17,13 +17,12 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if "_frozen_model" in state or not (is_kernel or is_linear):
         return state
     state = dict(state)
+    usual_scheme = state.get("multi_class", "ovr") if "classes_" in state else "ovo"
     decision = {
         "classes": state.get("classes_"),
-        "scheme": state.pop("_scheme", state.get("multi_class", "ovr")),
+        "scheme": state.pop("_scheme", usual_scheme),
         "has_weight": state.pop("_has_weight", None),
     }
-    if decision["classes"] is None:
-        del decision["scheme"]
     model = (_kernel_model if is_kernel else _linear_model)(state, decision)
     return state | model.attributes() | {"_frozen_model": model}
 

@@ -8,7 +8,8 @@ from sklearn.pipeline import Pipeline
 def unwrap(model: Any, *steps: Any) -> tuple[tuple[Any, ...], Any]:
     """The transformers that a fitted model passes rows through, and the estimator after them."""
     if isinstance(model, Pipeline):
-        return unwrap(model[-1], *steps, *[model[:-1]] * (len(model) > 1))
+        transformers = [model[:-1]] if len(model) > 1 else []
+        return unwrap(model[-1], *steps, *transformers)
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_, *steps)
     if hasattr(model, "estimator_") and hasattr(model, "transform"):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -43,7 +42,8 @@ class Classification(Task):
         self, fit: KernelFit, problems: list[DualProblem], solutions: list[Solution]
     ) -> list[Solution]:
         if np.inf == self.C and not fit.solver.run.was_cut_short:
-            for number, problem, solution in zip(count(len(fit.answers)), problems, solutions):
+            solved = zip(problems, solutions, strict=True)
+            for number, (problem, solution) in enumerate(solved, len(fit.answers)):
                 if not solution.certificate.converged:
                     raise_if_not_separable(fit, problem, solution, self.decision.sides(number))
         return solutions

@@ -104,8 +104,9 @@ class BatchSolve:
                 self._run_rounds()
                 self._verify_optimality(idle=self._rounds.iterations == before)
         self._run.report("violation", self._violation.max(), self._criteria.tol)
-        verdicts = self._violation.tolist(), self._rounds.iterations.tolist(), self._status
-        return list(map(self._solution, range(len(self._status)), *verdicts))
+        violations, steps = self._violation.tolist(), self._rounds.iterations.tolist()
+        verdicts = zip(violations, steps, self._status, strict=True)
+        return [self._solution(index, *verdict) for index, verdict in enumerate(verdicts)]
 
     def beta(self, index: int) -> np.ndarray:
         """How far a problem has got. It is feasible after Ctrl-C too."""
