@@ -1,13 +1,16 @@
-"""What every `KernelOperator` must do, against a matrix from plain NumPy.
+"""What every `KernelOperator` must do, against a matrix that is computed the plain way.
 
 A backend's tests subclass `OperatorContract`, and give the fixture `subject`: an operator, and the
 Gram matrix of its rows.
 """
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import pair_violation
+from reference import gram, pair_violation
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 
 from widemargin import kernels
 from widemargin.backends.base import Products
@@ -16,36 +19,26 @@ from widemargin.problems.formulations import c_svc
 from widemargin.solvers.driver import Run
 from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
 
-
-def slow_measures(X, Z):
-    """Dot products, and squared, absolute and chi-squared distances, a row at a time."""
-    lines = []
-    for x in X:
-        squares = (x - Z) ** 2
-        chi = squares / np.where(x + Z == 0, 1, x + Z)
-        lines.append([Z @ x, squares.sum(axis=1), np.abs(x - Z).sum(axis=1), chi.sum(axis=1)])
-    return np.moveaxis(lines, 1, 0)
-
-
-# Each kernel, and its values from `slow_measures`. Every form in `FORMS` has one.
+# Each kernel, and a function that gives its Gram matrix. Every form in `FORMS` has one.
 KERNELS = {
-    "linear": (kernels.Linear(), lambda dot, *_: dot),
-    "poly": (kernels.Polynomial(3, 0.1, 0.5), lambda dot, *_: (0.1 * dot + 0.5) ** 3),
-    "sigmoid": (kernels.Sigmoid(0.05, -0.5), lambda dot, *_: np.tanh(0.05 * dot - 0.5)),
-    "rbf": (kernels.RBF(0.1), lambda _, squared, *__: np.exp(-0.1 * squared)),
-    "laplacian": (kernels.Laplacian(0.1), lambda *measures: np.exp(-0.1 * measures[2])),
-    "chi_squared": (kernels.ChiSquared(0.1), lambda *measures: np.exp(-0.1 * measures[3])),
+    "linear": (kernels.Linear(), partial(gram, kernel="linear")),
+    "poly": (kernels.Polynomial(3, 0.1, 0.5), partial(gram, kernel="poly", gamma=0.1, coef0=0.5)),
+    "sigmoid": (
+        kernels.Sigmoid(0.05, -0.5),
+        partial(gram, kernel="sigmoid", gamma=0.05, coef0=-0.5),
+    ),
+    "rbf": (kernels.RBF(0.1), partial(gram, gamma=0.1)),
+    "laplacian": (kernels.Laplacian(0.1), partial(laplacian_kernel, gamma=0.1)),
+    "chi_squared": (kernels.ChiSquared(0.1), partial(chi2_kernel, gamma=0.1)),
     "mixed": (
         2 * kernels.RBF(0.1) * kernels.Linear() + kernels.Laplacian(0.3),
-        lambda dot, squared, absolute, _: (
-            2 * np.exp(-0.1 * squared) * dot + np.exp(-0.3 * absolute)
-        ),
+        lambda X, Z: 2 * gram(X, Z, gamma=0.1) * (X @ Z.T) + laplacian_kernel(X, Z, gamma=0.3),
     ),
 }
 
 
 def slow_gram(name, X, Z):
-    return KERNELS[name][1](*slow_measures(X, Z))
+    return KERNELS[name][1](X, Z)
 
 
 def some_rows(random, n_rows, count):
