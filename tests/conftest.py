@@ -30,6 +30,17 @@ def pytest_configure(config):
     assert panels.BAND_VECTORS == vector.BAND_VECTORS, "the tiles were imported too early"
 
 
+@pytest.fixture(autouse=True)
+def only_listed_signatures(monkeypatch):
+    """Any other would not be shipped, so a user would wait for it to compile."""
+    from closed_list import LISTED, record_signatures
+
+    called = record_signatures(monkeypatch)
+    yield
+    unlisted = {each for each in called - LISTED if not each.startswith("nowhere.")}
+    assert not unlisted, "Convert the arguments; or add to tests/tour.py, and freeze signatures."
+
+
 @pytest.fixture
 def routes(monkeypatch):
     """The names of the routes to kernel values that have been taken so far in the test."""

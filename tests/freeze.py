@@ -4,10 +4,13 @@
 and answers.
 `surface` adds the new public names to the pinned ones. Only `--overwrite` replaces a saved model
 or drops a pinned line, and that is for what was never released.
+`signatures` lists those that the tour calls, which are then the ones that a wheel ships.
 """
 
 import argparse
 import pickle
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -16,6 +19,7 @@ import surface
 from specimens import ALL_SPECIMENS, SPECIMENS, answers, fitted, in_form, rows_of
 
 import widemargin
+from widemargin.native import signatures
 
 FOLDER = Path(__file__).parent / "package" / "saved" / widemargin.__version__
 
@@ -48,10 +52,19 @@ def freeze_surface(overwrite):
     surface.PINNED.write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
+def freeze_signatures(overwrite):
+    tour = [sys.executable, Path(__file__).with_name("tour.py")]
+    called = subprocess.run(tour, stdout=subprocess.PIPE, text=True, check=True).stdout
+    heading = "# What a wheel compiles ahead. `python tests/freeze.py signatures` writes this.\n"
+    signatures.LIST.write_text(heading + called, "utf-8")
+
+
+JOBS = {"models": freeze_models, "signatures": freeze_signatures, "surface": freeze_surface}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="+", choices=["models", "surface"])
+    parser.add_argument("what", nargs="+", choices=JOBS)
     parser.add_argument("--overwrite", action="store_true")
     arguments = parser.parse_args()
     for what in arguments.what:
-        {"models": freeze_models, "surface": freeze_surface}[what](arguments.overwrite)
+        JOBS[what](arguments.overwrite)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.arrays import Matrix
 from widemargin.certificate import SHORTFALLS, Certificate
-from widemargin.errors import warn
+from widemargin.errors import warn, warn_unconverged
 
 FIRST_ROWS = 64
 
@@ -60,7 +59,4 @@ def warn_if_short(certificate: Certificate, model_name: str) -> None:
     figures = {"KKT violation": certificate.kkt_violation, "gap": certificate.gap}
     known = ", ".join(f"{name} {value:.3g}" for name, value in figures.items() if value is not None)
     known = known and f" ({known})"
-    warn(
-        f"{model_name} is not certified{known}: {SHORTFALLS[certificate.status]}.",
-        ConvergenceWarning,
-    )
+    warn_unconverged(f"{model_name} is not certified{known}: {SHORTFALLS[certificate.status]}.")

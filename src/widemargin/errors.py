@@ -1,8 +1,10 @@
-"""The package's own exception, and its way to warn."""
+"""The package's own exception, and its ways to warn and to word a message."""
 
 import inspect
+import sys
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -14,6 +16,19 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def warn_unconverged(message: str) -> None:
+    """With scikit-learn's ConvergenceWarning, unless this is a program that runs without it."""
+    exceptions = sys.modules.get("sklearn.exceptions")
+    warn(message, exceptions.ConvergenceWarning if exceptions else RuntimeWarning)
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Some items for a message, quoted so that they cannot act on a terminal."""
+    items = list(items)
+    shown = ", ".join(f"{item!r:.60}" for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 class NotSeparableError(ValueError):

@@ -167,3 +167,18 @@ class Formula(NamedTuple):
 
 
 LINEAR = Formula.of("linear")
+
+
+class Expandable:
+    """A kernel object, as the layers below `kernels` know it."""
+
+    def _formula(self) -> Formula:
+        """Check the parameters and expand the kernel."""
+        raise NotImplementedError
+
+
+def formula_of(kernel: Expandable) -> Formula:
+    """The kernel as backends take it. Its parameters are checked on the way."""
+    if not isinstance(kernel, Expandable):
+        raise TypeError(f"Only kernels of widemargin.kernels combine; got {kernel!r}.")
+    return kernel._formula()

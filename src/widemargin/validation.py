@@ -1,12 +1,13 @@
-"""The door: users' data is checked here, and rows leave in the normal form of `arrays`."""
+"""The door: users' data is checked here, and rows leave in the normal form of `arrays`.
+
+scikit-learn is imported only for data that is not plain arrays, as LIBSVM's programs do without it.
+"""
 
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from widemargin.arguments import check_choice, check_number
+from widemargin.arguments import Seed, check_choice, check_number
 from widemargin.arrays import Matrix, check_structure, is_dask, normal_form
 from widemargin.errors import warn
 
@@ -20,6 +21,8 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
+    from sklearn.utils.validation import validate_data
+
     refuse_dask(X, type(estimator).__name__, fitting=fitting)
     check_structure(X)
     return normal_form(validate_data(estimator, X, reset=fitting, **_ARRAY_RULES))
@@ -29,6 +32,8 @@ def as_rows(X: Any) -> Matrix:
     """X in normal form, where there is no estimator to match."""
     if _is_plain(X):
         return X
+    from sklearn.utils.validation import check_array
+
     refuse_dask(X, "This function")
     check_structure(X)
     return normal_form(check_array(X, input_name="X", **_ARRAY_RULES))
@@ -84,6 +89,8 @@ def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     require_y(estimator, y)
     _refuse_lone_dask("y", y)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
+        from sklearn.utils.validation import column_or_1d
+
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(
@@ -121,6 +128,8 @@ def check_labels(
     except TypeError:
         raise ValueError("y has missing labels, or mixes text with numbers.") from None
     if y.dtype.kind not in "biufU":
+        from sklearn.utils.multiclass import type_of_target
+
         type_of_target(classes, input_name="y", raise_unknown=True)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]}; a classifier needs at least two.")
@@ -169,6 +178,14 @@ def class_weights(
     totals = np.bincount(codes, weights, len(classes))
     share = totals.sum() / np.count_nonzero(totals)
     return np.divide(share, totals, out=np.ones(len(classes)), where=totals > 0)
+
+
+def random_state_of(seed: Seed) -> np.random.RandomState:
+    if isinstance(seed, np.random.RandomState):
+        return seed
+    from sklearn.utils import check_random_state
+
+    return check_random_state(seed)
 
 
 def _check_finite(name: str, values: np.ndarray) -> None:

@@ -9,8 +9,7 @@ from reference import blobs, gram
 
 from widemargin.backends.base import CacheHints, KernelOperator, Products
 from widemargin.backends.choice import kernel_operator
-from widemargin.formula import FORMS, Formula
-from widemargin.kernels.base import formula_of
+from widemargin.formula import FORMS, Formula, formula_of
 from widemargin.native.threads import Threads
 
 LAYOUTS = {"dense": (150, 9, 2, 0.8), "sparse": (150, 200, 2, 0.05)}

@@ -9,7 +9,7 @@ from reference import blobs
 from widemargin.backends.choice import kernel_operator
 from widemargin.backends.dask.rows import ClusterRows
 from widemargin.backends.dask.session import Session
-from widemargin.kernels.base import formula_of
+from widemargin.formula import formula_of
 from widemargin.native.threads import Threads
 
 

@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from reference import blobs
+
 import widemargin
+from widemargin.io import write_libsvm
 
 PACKAGE = Path(widemargin.__file__).parent
 
@@ -38,10 +41,33 @@ def test_there_is_no_import_circle():
     graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
 
 
+def loaded_by(program, *arguments, folder=None):
+    """The packages and modules that a new process has imported by its end."""
+    program = f"import atexit, sys; atexit.register(lambda: print(*sys.modules))\n{program}"
+    command = [sys.executable, "-c", program, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_each_command_imports_only_what_it_needs(tmp_path):
+    write_libsvm(*blobs(60, 4, 3), tmp_path / "rows")
+    extras = {"matplotlib", "onnx", "dask", "openpyxl", "widemargin.io.tables"}
+    slow = extras | {"sklearn", "scipy.linalg", "scipy.stats", "pyarrow", "rich"}
+    for command, unwanted in {
+        "svm-scale rows": slow | {"widemargin.backends"},
+        "svm-train -v 3 rows": slow,
+        "svm-train -q -b 1 rows model": slow,
+        "svm-predict -b 1 rows model out": slow | {"widemargin.solvers"},
+        "train rows -o model.wm": extras,
+        "predict model.wm rows -o out": extras | {"widemargin.selection"},
+        "inspect model.wm": extras | {"widemargin.selection"},
+    }.items():
+        program = "from widemargin.cli.commands import main; main()"
+        loaded = loaded_by(program, *command.split(), folder=tmp_path)
+        assert "numba" in loaded
+        assert not loaded & unwanted, command
+
+
 def test_models_need_no_scikit_learn():
-    program = (
-        "import sys, widemargin.models.kernel, widemargin.models.linear\n"
-        "print('sklearn' in sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout.strip() == "False", done.stderr
+    assert "sklearn" not in loaded_by("import widemargin.models.kernel, widemargin.models.linear")

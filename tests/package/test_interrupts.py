@@ -19,7 +19,7 @@ RESULTS = {
 
 
 @pytest.mark.parametrize("kind", RESULTS)
-def test_an_interrupt_inside_compiled_code(kind, monkeypatch):
+def test_an_interrupt_inside_compiled_code(kind):
     result = numba.njit(RESULTS[kind])
 
     def wait_for_a_late_ticket(tickets):
@@ -34,8 +34,7 @@ def test_an_interrupt_inside_compiled_code(kind, monkeypatch):
         _thread.interrupt_main()
         tickets[0] = 2**50
 
-    monkeypatch.setattr(jit, "_cache_folder", lambda part: "")
-    wait_for_a_late_ticket.__module__ = "widemargin.native"
+    wait_for_a_late_ticket.__module__ = "widemargin.nowhere"  # without a source, no code is kept
     wait, tickets = jit.compiled(wait_for_a_late_ticket), np.array([0, 2**62])
     wait(np.array([2**50, 2**62]))
     threading.Thread(target=interrupt).start()

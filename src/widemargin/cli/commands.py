@@ -170,5 +170,16 @@ def demo() -> None:
     run_demo(main)
 
 
+@main.command("compile")
+def compile_ahead() -> None:
+    """Compile ahead what the install did not.
+
+    That is for an editable install, another version of Numba or an older processor.
+    """
+    from widemargin.cli.compile import run_compile
+
+    run_compile()
+
+
 for _program in (svm_train, svm_predict, svm_scale):
     main.add_command(_program)

@@ -9,7 +9,7 @@ import click
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_layout import Dialect
@@ -18,7 +18,7 @@ from widemargin.table import TableModel
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.frames import UNNAMED_INDEX
 from widemargin.table.numeric import likely_percent
-from widemargin.table.spelling import find_name, listing
+from widemargin.table.spelling import find_name
 from widemargin.table.target import CLASSIFICATION, REGRESSION, read_target, warn_of_twin_labels
 
 OUTLIERS = "outlier detection"

@@ -12,9 +12,9 @@ import numpy as np
 from widemargin.certificate import SHORTFALLS
 from widemargin.cli.console import say
 from widemargin.cli.data import task_for
+from widemargin.errors import listing
 from widemargin.inspection.wrappers import unwrap
 from widemargin.table import TableModel
-from widemargin.table.spelling import listing
 
 SCORE_TITLES = {
     "training": "Training rows",

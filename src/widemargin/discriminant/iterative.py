@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from widemargin.arguments import Seed, check_choice, check_flags, check_number
 from widemargin.arrays import Matrix, RowsLike
-from widemargin.discriminant import loops, training
+from widemargin.discriminant import training
 from widemargin.discriminant.base import Discriminant, rows_by_problem
 from widemargin.discriminant.trace import check_stored_trace
-from widemargin.errors import warn
+from widemargin.errors import warn_unconverged
 from widemargin.multiclass import SCHEMES, problem_count
+from widemargin.solvers import update_rules
 from widemargin.validation import check_labels
 
 Train = partial[training.TrainingResult]  # `training.train`, with what all problems share
@@ -41,7 +41,7 @@ class IterativeDiscriminant(Discriminant):
             outcomes = self._solve_all(X, codes, len(classes))
             self._store_outcomes(classes, outcomes)
         if shortfall := self._shortfall(outcomes):
-            warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning)
+            warn_unconverged(f"{type(self).__name__} {shortfall}")
         return self
 
     def _solve_all(
@@ -67,7 +67,7 @@ class IterativeDiscriminant(Discriminant):
         self.n_iter_ = max(each.epochs for each in outcomes)
         self.n_updates_ = sum(each.updates for each in outcomes)
         self.separated_ = all(each.separated for each in outcomes)
-        self.converged_ = all(each.status == loops.REACHED for each in outcomes)
+        self.converged_ = all(each.status == update_rules.REACHED for each in outcomes)
         traces = tuple(each.trace for each in outcomes)
         self.trace_ = traces if self.trace and len(traces) > 1 else traces[0]
 
@@ -89,9 +89,11 @@ class IterativeDiscriminant(Discriminant):
         if self.step != "auto":
             check_number("step", self.step, 0, above=True)
 
-    def _rule(self, criterion: int, margin: float, step: float) -> loops.Rule:
+    def _rule(self, criterion: int, margin: float, step: float) -> update_rules.Rule:
         decay = step if self.schedule == "1/k" else np.inf
-        return loops.Rule(criterion, self.mode == "batch", float(margin), float(step), float(decay))
+        return update_rules.Rule(
+            criterion, self.mode == "batch", float(margin), float(step), float(decay)
+        )
 
     def _is_stuck_at_zero(self) -> bool:
         return False

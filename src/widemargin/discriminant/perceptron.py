@@ -6,8 +6,9 @@ import numpy as np
 
 from widemargin.arguments import Seed, check_choice, check_flags, check_number
 from widemargin.arrays import Matrix
-from widemargin.discriminant import loops, training
+from widemargin.discriminant import training
 from widemargin.discriminant.iterative import IterativeDiscriminant, Train
+from widemargin.solvers import update_rules
 
 
 class Perceptron(IterativeDiscriminant):
@@ -107,15 +108,17 @@ class Perceptron(IterativeDiscriminant):
             step = 1.9 * training.safe_step(X, self.mode == "batch")
         else:
             step = 1.0
-        rule = self._rule(loops.QUADRATIC if quadratic else loops.PERCEPTRON, self.margin, step)
+        rule = self._rule(
+            update_rules.QUADRATIC if quadratic else update_rules.PERCEPTRON, self.margin, step
+        )
         outcome = train(X, signs, rule, start, pocket=self.pocket)
-        if outcome.status == loops.DIVERGED:
+        if outcome.status == update_rules.DIVERGED:
             raise self._divergence(X)
         return outcome
 
     def _shortfall(self, outcomes: list[training.TrainingResult]) -> str | None:
         failed = [each for each in outcomes if not each.separated]
-        if any(each.status == loops.STALLED for each in failed):
+        if any(each.status == update_rules.STALLED for each in failed):
             return (
                 "stopped where the criterion's gradient is zero, without separating the classes. "
                 "Try start='random' or a margin above 0."

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.arrays import Matrix, as_array, is_sparse
-from widemargin.errors import warn
+from widemargin.errors import warn_unconverged
 
 DENSE_CELLS = 50_000_000  # the most entries that a dense copy of sparse rows may have
 NARROW = 1_000  # up to this width, sparse rows are factorised however many they are
@@ -113,9 +112,8 @@ def _by_conjugate_gradients(Y: Matrix, target: np.ndarray) -> np.ndarray:
         downhill = Y.T @ residual
         slope, last_slope = downhill @ downhill, slope
         direction = downhill + slope / last_slope * direction
-    warn(
+    warn_unconverged(
         f"Least squares stopped short after {MAX_CONJUGATE_STEPS:,} conjugate-gradient steps: the "
-        "rows are ill-conditioned. Scale the features, or use a penalty, as Ridge does.",
-        ConvergenceWarning,
+        "rows are ill-conditioned. Scale the features, or use a penalty, as Ridge does."
     )
     return a

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from widemargin.arrays import Matrix
-from widemargin.discriminant import loops
 from widemargin.discriminant.trace import Trace
 from widemargin.native.rows import Rows, wrap
+from widemargin.solvers import update_rules
 
 # Work is counted in multiplications, and visiting a row costs about ten.
 ROW_WORK = 10
@@ -42,7 +42,7 @@ def safe_step(X: Matrix, batch: bool) -> float:
 def train(
     X: Matrix,
     signs: np.ndarray,
-    rule: loops.Rule,
+    rule: update_rules.Rule,
     start: np.ndarray,
     max_epochs: int,
     *,
@@ -52,8 +52,8 @@ def train(
 ) -> TrainingResult:
     """Apply `rule` from `start`. `trace_cells` is the room for a trace, or 0 for none."""
     rows, n_rows, a = wrap(X, 1.0), len(signs), start.copy()
-    if rule.criterion != loops.PERCEPTRON:
-        first_criterion = loops.measure(rows, signs, rule, a, n_rows + 1)[0]
+    if rule.criterion != update_rules.PERCEPTRON:
+        first_criterion = update_rules.measure(rows, signs, rule, a, n_rows + 1)[0]
         rule = rule._replace(ceiling=BLOW_UP * max(first_criterion, n_rows))
 
     # By non-zeros, so that dense and sparse rows are sampled at the same steps.
@@ -64,7 +64,7 @@ def train(
     history = np.empty((entries // 2 * 2 if trace_cells else 0, len(a)))
     history[:1] = a
     best = a.copy() if pocket else np.empty(0)
-    progress = np.zeros(1, loops.PROGRESS)
+    progress = np.zeros(1, update_rules.PROGRESS)
     now = progress[0]
     now["kept"] = now["keep_every"] = 1
     now["offers"] = offers = min(1 if rule.batch else n_rows, 1 + POCKET_WORK // pass_work)
@@ -75,31 +75,33 @@ def train(
     if pocket:
         epoch_work *= 1 + offers
     in_order = np.arange(n_rows)[None]
-    status = loops.RUNNING
+    status = update_rules.RUNNING
     if pocket:
-        loops.offer_to_pocket(rows, signs, rule, a, progress, best)
-    while status == loops.RUNNING and (done := int(now["epochs"])) < max_epochs:
+        update_rules.offer_to_pocket(rows, signs, rule, a, progress, best)
+    while status == update_rules.RUNNING and (done := int(now["epochs"])) < max_epochs:
         # Starting small, so that a short run does not pay for shuffles that it never uses.
         epochs = int(min(max_epochs - done, 1 + done, 1 + CALL_WORK // epoch_work))
         orders = in_order
         if shuffler is not None and not rule.batch:
             orders = shuffler.permuted(np.tile(in_order, (epochs, 1)), axis=1)
-        status = loops.run_epochs(rows, signs, rule, orders, epochs, a, progress, history, best)
+        status = update_rules.run_epochs(
+            rows, signs, rule, orders, epochs, a, progress, history, best
+        )
 
     if not np.isfinite(a).all():
-        status = loops.DIVERGED
+        status = update_rules.DIVERGED
     trace = _trace(rows, signs, rule, a, now, history) if trace_cells else None
-    if pocket and status != loops.REACHED:
-        loops.offer_to_pocket(rows, signs, rule, a, progress, best)
+    if pocket and status != update_rules.REACHED:
+        update_rules.offer_to_pocket(rows, signs, rule, a, progress, best)
         a = best
-    separated = loops.measure(rows, signs, rule, a, 1)[1] == 0
+    separated = update_rules.measure(rows, signs, rule, a, 1)[1] == 0
     return TrainingResult(a, status, int(now["epochs"]), int(now["updates"]), separated, trace)
 
 
 def _trace(
     rows: Rows,
     signs: np.ndarray,
-    rule: loops.Rule,
+    rule: update_rules.Rule,
     last: np.ndarray,
     now: np.void,
     history: np.ndarray,
@@ -108,6 +110,6 @@ def _trace(
     steps = np.arange(now["kept"]) * now["keep_every"]
     steps = np.append(steps[steps < now["updates"]], now["updates"])
     weights = np.vstack([history[: len(steps) - 1], last])
-    measured = [loops.measure(rows, signs, rule, a, len(signs) + 1) for a in weights]
+    measured = [update_rules.measure(rows, signs, rule, a, len(signs) + 1) for a in weights]
     criterion, errors = zip(*measured, strict=True)
     return Trace(steps, weights, np.array(criterion), np.array(errors))

@@ -7,8 +7,9 @@ import numpy as np
 
 from widemargin.arguments import Seed, check_number
 from widemargin.arrays import Matrix, as_array, is_sparse
-from widemargin.discriminant import loops, pseudoinverse, training
+from widemargin.discriminant import pseudoinverse, training
 from widemargin.discriminant.iterative import IterativeDiscriminant, Train
+from widemargin.solvers import update_rules
 
 # Rows that can be fitted exactly have a minimum of 0, which no ratio reaches. So `tol` applies to
 # at least this fraction of the criterion at a = 0.
@@ -98,7 +99,7 @@ class WidrowHoff(IterativeDiscriminant):
         (best,), whitening = pseudoinverse.solve(X, signs[:, None], np.ones(n_rows))
         minimum = _squared_error(X, signs, best)
         goal = minimum + self.tol * max(minimum, CRITERION_FLOOR * n_rows / 2) if self.tol else 0.0
-        rule = loops.Rule(loops.SQUARED_ERROR, batch, 1.0, 0.0, np.inf, goal)
+        rule = update_rules.Rule(update_rules.SQUARED_ERROR, batch, 1.0, 0.0, np.inf, goal)
 
         too_large = is_sparse(X) and n_rows * X.shape[1] > pseudoinverse.DENSE_CELLS
         if self.step == "auto" and whitening is not None and not too_large:
@@ -110,9 +111,9 @@ class WidrowHoff(IterativeDiscriminant):
                 step=safe, decay=np.inf if batch else safe * n_rows * STEADY_EPOCHS
             )
         else:
-            rule = self._rule(loops.SQUARED_ERROR, 1, float(self.step))._replace(goal=goal)
+            rule = self._rule(update_rules.SQUARED_ERROR, 1, float(self.step))._replace(goal=goal)
         outcome = train(X, signs, rule, start)
-        if outcome.status == loops.DIVERGED or (
+        if outcome.status == update_rules.DIVERGED or (
             rule.step > 2 * safe  # a slow divergence may outlast max_iter
             and _squared_error(X, signs, outcome.weights)
             > max(goal, _squared_error(X, signs, start))
@@ -138,7 +139,7 @@ def _squared_error(X: Matrix, signs: np.ndarray, a: np.ndarray) -> float:
 def _train_whitened(
     X: Matrix,
     signs: np.ndarray,
-    rule: loops.Rule,
+    rule: update_rules.Rule,
     start: np.ndarray,
     train: Train,
     whitening: pseudoinverse.Whitening,

@@ -1,16 +1,36 @@
 """Data and models in other programs' formats: LIBSVM, scikit-learn and ONNX."""
 
-from widemargin.io.libsvm_model import read_libsvm_model, write_libsvm_model
-from widemargin.io.libsvm_text import read_libsvm, write_libsvm
-from widemargin.io.onnx_graph import to_onnx
-from widemargin.io.scikit_learn import from_sklearn, to_sklearn
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "from_sklearn",
-    "read_libsvm",
-    "read_libsvm_model",
-    "to_onnx",
-    "to_sklearn",
-    "write_libsvm",
-    "write_libsvm_model",
-]
+if TYPE_CHECKING:
+    from widemargin.io.conversion import read_libsvm_model as read_libsvm_model
+    from widemargin.io.conversion import write_libsvm_model as write_libsvm_model
+    from widemargin.io.libsvm_text import read_libsvm as read_libsvm
+    from widemargin.io.libsvm_text import write_libsvm as write_libsvm
+    from widemargin.io.onnx_graph import to_onnx as to_onnx
+    from widemargin.io.scikit_learn import from_sklearn as from_sklearn
+    from widemargin.io.scikit_learn import to_sklearn as to_sklearn
+
+# Names load on first use, as the package's own do.
+_HOMES = {
+    "from_sklearn": "scikit_learn",
+    "read_libsvm": "libsvm_text",
+    "read_libsvm_model": "conversion",
+    "to_onnx": "onnx_graph",
+    "to_sklearn": "scikit_learn",
+    "write_libsvm": "libsvm_text",
+    "write_libsvm_model": "conversion",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'widemargin.io' has no attribute {name!r}")
+    return getattr(import_module(f"widemargin.io.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

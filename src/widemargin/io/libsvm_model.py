@@ -20,15 +20,7 @@ from widemargin.io.libsvm_text import (
     parse_stream,
     write_rows,
 )
-from widemargin.io.machine import (
-    ESTIMATORS,
-    KERNELS,
-    Machine,
-    imported,
-    kernel_arguments,
-    machine_of,
-    unwrapped,
-)
+from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
 from widemargin.validation import MAX_CLASSES
 
 N_DENSITY_MARKS = 10
@@ -39,36 +31,6 @@ _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
 }
-_FORMAT = "LIBSVM's model file"
-
-
-def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
-    """A model that LIBSVM wrote, as a fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`.
-
-    The file does not state the number of features (for a precomputed kernel, of training rows),
-    so give `n_features` if it is above the highest index in the file.
-    """
-    machine = read_machine(path)
-    if len(machine.labels) == 1:
-        raise ValueError(f"{path} has only one class, {machine.labels[0]}.")
-    if len(machine.labels):
-        machine = machine.reordered(np.argsort(machine.labels))
-    n_rows = int(machine.support.max(initial=0)) + 1
-    width = n_rows if machine.is_precomputed else machine.vectors.shape[1]
-    if n_features is not None:
-        check_number("n_features", n_features, width, MAX_INDEX, whole=True)
-        width = int(n_features)
-    machine.vectors.resize(len(machine.support), width)
-    return imported(machine, (width if machine.is_precomputed else n_rows, width))
-
-
-def write_libsvm_model(model: Any, path: PathLike) -> None:
-    """Write a fitted kernel estimator as a model file that LIBSVM reads, with all its digits."""
-    estimator = unwrapped(model, _FORMAT)
-    machine = machine_of(estimator, _FORMAT)
-    if getattr(estimator, "break_ties", False) and len(machine.labels) > 2:
-        raise ValueError(f"{_FORMAT} cannot hold break_ties=True: set it to False first.")
-    write_machine(replace(machine, index_base=getattr(model, "index_base_", 1)), path)
 
 
 def whole_labels(labels: np.ndarray) -> np.ndarray:

@@ -5,13 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
-import widemargin
 from widemargin.arrays import Matrix, as_array, is_sparse
-from widemargin.certificate import Certificate
-from widemargin.estimator import model_of, with_model
 from widemargin.formula import FORMS, Formula
 from widemargin.models.kernel import KernelModel
 from widemargin.multiclass import class_pairs, pair_numbers
@@ -19,8 +14,6 @@ from widemargin.multiclass import class_pairs, pair_numbers
 # In the order of LIBSVM's -s and -t flags.
 ESTIMATORS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
-
-IMPORTED = Certificate(False, "imported", None, None, None, None)
 
 
 def _empty() -> np.ndarray:
@@ -120,58 +113,10 @@ def pair_origins(order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pair_numbers(one, other, len(order)), np.sign(other - one)
 
 
-def unwrapped(model: Any, destination: str) -> Any:
-    """The fitted estimator of ours that `model` is, or that it found by a search."""
-    if not isinstance(model, BaseEstimator) or not type(model).__module__.startswith("widemargin."):
-        raise TypeError(f"Expected a fitted widemargin model, not a {type(model).__name__}.")
-    check_is_fitted(model)
-    if isinstance(model, widemargin.TableModel):
-        raise ValueError(
-            f"{destination} cannot hold a TableModel's reading of text and gaps. Convert its "
-            "`estimator_`, which takes the output of its `transform`."
-        )
-    return getattr(model, "best_estimator_", model)
-
-
-def machine_of(estimator: Any, destination: str) -> Machine:
-    """One of our kernel estimators, if LIBSVM's layout and kernels can hold it."""
-    name = type(estimator).__name__
-    if name not in ESTIMATORS:
-        raise ValueError(f"{destination} cannot hold a {name}, which is no kernel machine.")
-    model = model_of(estimator)
-    if model.scheme != "ovo":
-        raise ValueError(f"{destination} knows only votes, not multi_class={model.scheme!r}.")
-    is_known = model.formula is None or any(map(model.formula.is_plain, KERNELS))
-    if model.function is not None or not is_known:
-        known = ", ".join(KERNELS)
-        raise ValueError(f"{destination} has the kernels {known}, and not {estimator.kernel!r}.")
-    return Machine.of(model, name)
-
-
 def kernel_arguments(kernel: str, values: dict[str, Any]) -> dict[str, Any]:
     """The name of a kernel, and those of the values that it uses."""
     used = FORMS[kernel].parameters if kernel in FORMS else ()
     return {"kernel": kernel} | {name: values[name] for name in used}
-
-
-def unknown_history(model: KernelModel) -> dict[str, Any]:
-    """The attributes that tell of a fit, for a model that was fitted elsewhere."""
-    if not model.n_classes:
-        return {"fit_status_": 0, "n_iter_": 0}
-    counts, weights = np.zeros(model.n_problems, int), np.ones(model.n_classes)
-    return {"fit_status_": 0, "n_iter_": counts, "class_weight_": weights}
-
-
-def imported(machine: Machine, shape_fit: tuple[int, int], **arguments: Any) -> Any:
-    """One of our estimators, without a certificate. The labels must be in ascending order."""
-    model = machine.model(shape_fit)
-    if model.n_classes == 2 and model.formula is not None:  # ‖w‖ costs one prediction
-        model = replace(model, norms=np.sqrt(np.maximum(model.quadratic_terms(), 0)))
-    estimator = getattr(widemargin, machine.name)(**machine.kernel | arguments)
-    if model.n_classes:
-        estimator.probability = len(model.probA) > 0
-    origin = {"index_base_": 0} if machine.index_base == 0 else {}
-    return with_model(estimator, model, certificate_=IMPORTED, **unknown_history(model) | origin)
 
 
 def libsvm_sign(n_classes: int) -> float:

@@ -9,8 +9,9 @@ import widemargin
 from widemargin.arrays import as_array, is_sparse
 from widemargin.estimator import Model, model_of
 from widemargin.formula import Factor, Measure, Profile
+from widemargin.io.conversion import unwrapped
 from widemargin.io.files import PathLike, replacing
-from widemargin.io.machine import libsvm_sign, unwrapped
+from widemargin.io.machine import libsvm_sign
 from widemargin.models.calibration import LEAST_PROBABILITY
 from widemargin.models.kernel import KernelModel
 from widemargin.models.linear import LinearModel

@@ -18,18 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 import widemargin
 from widemargin.arrays import as_array, is_sparse
 from widemargin.estimator import check_state, model_of, with_model
-from widemargin.io.machine import (
-    ESTIMATORS,
-    IMPORTED,
-    KERNELS,
-    Machine,
-    imported,
-    kernel_arguments,
-    libsvm_sign,
-    machine_of,
-    unknown_history,
-    unwrapped,
-)
+from widemargin.io.conversion import IMPORTED, imported, machine_of, unknown_history, unwrapped
+from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments, libsvm_sign
 
 _LINEAR = {"LinearSVC": svm, "LinearSVR": svm, "Ridge": linear_model, "Lasso": linear_model}
 _PROBES = 20

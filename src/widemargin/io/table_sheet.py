@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.io.files import PathLike, open_input
 from widemargin.io.table_layout import Row
 from widemargin.table.cells import Percentage
-from widemargin.table.spelling import find_name, listing
+from widemargin.table.spelling import find_name
 
 
 class _Unusable(ValueError):

@@ -7,20 +7,16 @@ from sklearn.base import BaseEstimator
 
 from widemargin.arguments import check_number
 from widemargin.arrays import RowsLike
-from widemargin.formula import Formula, Term
+from widemargin.formula import Expandable, Formula, Term, formula_of
 from widemargin.kernels.gram import gram_matrix
 
 MAX_FACTORS = 256
 
 
-class Kernel(BaseEstimator):
+class Kernel(BaseEstimator, Expandable):
     """The base of all kernels. Combine them with `+`, `*`, and positive multiples."""
 
     __array_ufunc__ = None  # so that a NumPy scalar times a kernel comes here
-
-    def _formula(self) -> Formula:
-        """Check the parameters and expand the kernel."""
-        raise NotImplementedError
 
     def __call__(self, X: RowsLike, Z: RowsLike = None) -> np.ndarray:
         """The matrix of kernel values between the rows of X and those of Z, by default X."""
@@ -41,13 +37,6 @@ class Kernel(BaseEstimator):
         return type(other) is type(self) and vars(other) == vars(self)
 
     __hash__ = None  # type: ignore[assignment]
-
-
-def formula_of(kernel: Kernel) -> Formula:
-    """The kernel as backends take it. Its parameters are checked on the way."""
-    if not isinstance(kernel, Kernel):
-        raise TypeError(f"Only kernels of widemargin.kernels combine; got {kernel!r}.")
-    return kernel._formula()
 
 
 def _within_limit(terms: tuple[Term, ...]) -> Formula:

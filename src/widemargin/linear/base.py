@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls, check_flags, check_number
@@ -16,7 +15,7 @@ from widemargin.arrays import Matrix, RowsLike, is_dask
 from widemargin.backends.dask.collection import match_columns, row_blocks
 from widemargin.backends.dask.session import Session
 from widemargin.certificate import Certificate, worst_of
-from widemargin.errors import warn
+from widemargin.errors import warn_unconverged
 from widemargin.linear_decision import WithLinearModel
 from widemargin.models.decision import Decision
 from widemargin.models.linear import LinearModel
@@ -166,7 +165,7 @@ class LinearEstimator(WithLinearModel):
             self._fitted_model()  # takes up the shapes that scikit-learn's attributes have
         name, status = type(self).__name__, self.certificate_.status
         if status in _WARNINGS:
-            warn(f"{name} {_WARNINGS[status]}.", ConvergenceWarning)
+            warn_unconverged(f"{name} {_WARNINGS[status]}.")
         warn_if_short(self.certificate_, name)
 
     def _check_for_cluster(self, X: RowsLike, y: object) -> None:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import expit
 
 from widemargin.multiclass import class_pairs
 from widemargin.native.jit import compiled
@@ -74,6 +73,8 @@ def _log_loss(
 
 
 def sigmoid(scores: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    from scipy.special import expit  # slow to import
+
     return np.clip(expit(-(A * scores + B)), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
 
 

@@ -21,6 +21,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from widemargin.native.jit import lean
+from widemargin.native.numba_internals import element_address
 
 Result = TypeVar("Result")
 
@@ -34,10 +35,9 @@ WORTH_STOPPING = 2e7  # shorter work is finished even when time is up
 @intrinsic
 def _fetch_and_increment(context: Any, counter: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        return builder.atomic_rmw(
-            "add", array.data, context.get_constant(types.int64, 1), "monotonic"
-        )
+        zero, one = (context.get_constant(types.int64, number) for number in (0, 1))
+        address = element_address(context, builder, counter, arguments[0], zero)
+        return builder.atomic_rmw("add", address, one, "monotonic")
 
     return types.int64(counter), generate
 

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.codegen import get_host_cpu_features
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from widemargin.native.jit import helper
+from widemargin.native.numba_internals import element_address
+from widemargin.native.store import STORE
 
 VECTOR_BYTES = 64
 # A product's innermost loop keeps six bands of sums in registers. AVX-512 has room for wider ones.
-BAND_VECTORS = 2 if "+avx512f" in get_host_cpu_features() else 1
+BAND_VECTORS = 2 if "avx512f" in STORE.level.features else 1
 
 
 class Vector(types.Type):
@@ -38,9 +38,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, array: Any, arguments: Any, vector: Vector) -> Any:
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    pointer = context.get_value_type(vector).as_pointer()
-    return builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+    element = element_address(context, builder, array, *arguments[:2])
+    return builder.bitcast(element, context.get_value_type(vector).as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -125,8 +124,8 @@ def load_one(typing: Any, array: Any, offset: Any) -> Any:
     vector = Vector(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return _spread(context, builder, builder.load(builder.gep(data, [arguments[1]])), vector)
+        element = builder.load(element_address(context, builder, array, *arguments))
+        return _spread(context, builder, element, vector)
 
     return vector(array, types.intp), generate
 
@@ -166,11 +165,9 @@ minimum = _elementwise(_smaller)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    @infer_global(symbol)
-    class _Typing(AbstractTemplate):
-        def generic(self, operands: Any, keywords: Any) -> Any:
-            a, b = operands
-            return a(a, a) if isinstance(a, Vector) and a == b else None
+    @type_callable(symbol)
+    def typing(context: Any) -> Any:
+        return lambda a, b: a if isinstance(a, Vector) and a == b else None
 
     @lower_builtin(symbol, Vector, Vector)
     def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -3,10 +3,9 @@
 from functools import partial
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.certificate import SHORTFALLS
-from widemargin.errors import warn
+from widemargin.errors import warn, warn_unconverged
 from widemargin.selection.cluster import map_anywhere
 from widemargin.selection.grid import Axis, rounds, tasks_of
 from widemargin.selection.path import Cell, Settings
@@ -66,10 +65,9 @@ def warn_of_gaps(cells: list[Cell], name: str) -> None:
         cause = SHORTFALLS[status]
         if status == "max_time":
             cause = "the search reached max_time, and chose the best so far. Raise max_time"
-        warn(
+        warn_unconverged(
             f"{name}: {statuses.count(status)} of {len(cells)} cells are not certified, as "
-            f"cv_results_['converged'] shows: {cause}.",
-            ConvergenceWarning,
+            f"cv_results_['converged'] shows: {cause}."
         )
     if count := sum(np.isnan(cell.scores).any() for cell in cells if cell.status != "max_time"):
         warn(f"{name}: the scorer gave NaN in {count} of {len(cells)} cells.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from widemargin.native.jit import seconds_compiling
+from widemargin.native.numba_internals import seconds_compiling
 from widemargin.native.threads import Result, Threads
 from widemargin.solvers.progress import ProgressBar
 

@@ -9,27 +9,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from widemargin.advice import warn_if_short
-from widemargin.arguments import check_controls, check_flags, check_number
+from widemargin.arguments import check_controls
 from widemargin.arrays import ColumnLike, Matrix, RowsLike, is_dask, is_sparse, length_of
 from widemargin.backends.choice import check_device
 from widemargin.backends.dask.collection import match_columns
 from widemargin.backends.dask.rows import ClusterRows
 from widemargin.backends.dask.session import Session
-from widemargin.certificate import worst_of
 from widemargin.estimator import Estimator
 from widemargin.models.kernel import KernelModel
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Coefficients, KernelFit, Task
 from widemargin.svm.kernel_choice import (
-    cache_hints,
-    check_kernel_arguments,
-    distinct_rows,
-    formula_for,
+    check_solver_arguments,
     has_formula,
     is_function,
     is_precomputed,
-    kernel_input,
-    solver_for,
 )
 from widemargin.validation import check_rows, refuse_dask, warn_if_misaligned
 
@@ -59,8 +53,9 @@ class TakesKernel(Estimator):
 
 
 class KernelMachine(TakesKernel):
-    """A subclass states its formulation in `_task`. `_fit` does the rest."""
+    """A subclass names its `_formulation`. `_fit` does the rest."""
 
+    _formulation: type[Task]
     tol: float
     cache_size: float
     max_iter: int
@@ -77,21 +72,14 @@ class KernelMachine(TakesKernel):
         return hasattr(self, "dual_coef_")
 
     def _check_arguments(self) -> None:
-        check_kernel_arguments(self)
+        check_solver_arguments(self)
         check_controls(self)
-        check_flags(self, "shrinking")
-        check_number("tol", self.tol, 0, above=True)
-        check_number("cache_size", self.cache_size, 0, above=True)
-        check_number("max_iter", self.max_iter, -1, whole=True)
         check_device(self.device)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        """What to learn, from the labels and weights, which it checks."""
-        raise NotImplementedError
+        self._formulation.check(self)
 
     def _report(self, fit: KernelFit) -> None:
-        """Set `n_iter_`, and warn of a model that is unlikely to be what the user wanted."""
-        raise NotImplementedError
+        """Set the attributes that tell of the fit, and are no part of the model."""
+        self.n_iter_: Any = fit.answers[0].iterations
 
     def _fit(self, X: RowsLike, y: ColumnLike, sample_weight: ColumnLike) -> Self:
         """A fit that fails leaves the last model. Ctrl-C also leaves a point to go on from."""
@@ -103,21 +91,18 @@ class KernelMachine(TakesKernel):
             self._placed(X, y, sample_weight) as (X, y, sample_weight),
         ):
             previous = self._previous_coefficients()
-            task = self._task(y, sample_weight, length_of(X))
-            training = distinct_rows(self.kernel, X, task.labels, task.weights)
-            formula, rows = formula_for(self, X, training), kernel_input(self.kernel, X)
-            cache = cache_hints(self.cache_size, training, task.decision)
-            solver = solver_for(self, formula, rows, training.rows, run, cache, task.is_balanced)
-            fit = KernelFit(task, rows, training, formula, solver)
+            task = self._formulation.of(self, y, sample_weight, length_of(X))
+            fit = KernelFit(task, X, self, run)
             try:
                 fit.solve(previous)
             finally:
                 self._cached_resume = fit.unfinished
             own = {"function": self.kernel, "training_rows": X} if is_function(self.kernel) else {}
             self._adopt(fit.model(tuple(getattr(X, "shape", [len(task.labels)])), **own))
-            self.certificate_ = worst_of([answer.certificate for answer in fit.answers])
+            self.certificate_ = fit.certificate
             self.fit_status_ = int(not self.certificate_.converged)
             self._report(fit)
+            task.advise(fit, self._frozen_model, self)
         warn_if_short(self.certificate_, type(self).__name__)
         return self
 

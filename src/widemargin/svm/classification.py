@@ -1,13 +1,12 @@
 """What `SVC` and `NuSVC` share: classes, their weights, and the answers about rows."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from widemargin import multiclass
@@ -16,12 +15,10 @@ from widemargin.arrays import ColumnLike, RowsLike, as_array
 from widemargin.backends.dask.lazy import blockwise, scores_blockwise
 from widemargin.certificate import UNVERIFIED
 from widemargin.estimator import Model
-from widemargin.models.decision import Decision
 from widemargin.models.kernel import KernelModel
-from widemargin.svm.advice import advise, advise_classifier
 from widemargin.svm.base import KernelMachine
 from widemargin.svm.fitting import KernelFit
-from widemargin.validation import check_labels, check_weights, class_weights
+from widemargin.svm.tasks import Classification
 
 
 def _gives_probabilities(model: Any) -> bool:
@@ -37,7 +34,6 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     break_ties: bool
     random_state: Seed
     multi_class: str
-    _usual_share = 1.0
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
@@ -49,30 +45,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
         return self._fit(X, y, sample_weight)
 
-    def _classification(
-        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int
-    ) -> dict[str, Any]:
-        """The fields that both classifiers' tasks have."""
-        classes, codes = check_labels(self, y, n_rows)
-        weights = check_weights(sample_weight, n_rows)
-        self.class_weight_ = class_weights(self.class_weight, classes, codes, weights)
-        totals = np.bincount(codes, weights, len(classes))
-        has_weight = totals * self.class_weight_ > 0
-        if np.count_nonzero(totals) < 2 or not has_weight.any():
-            raise ValueError("Only one class has rows of positive weight; two are needed.")
-        return {
-            "labels": codes,
-            "weights": weights,
-            "class_factors": self.class_weight_,
-            "decision": Decision(classes=classes, scheme=self.multi_class, has_weight=has_weight),
-            "random": check_random_state(self.random_state) if self.probability else None,
-        }
-
     def _report(self, fit: KernelFit) -> None:
         self.n_iter_ = np.array([answer.iterations for answer in fit.answers])
-        advise(fit, self._usual_share)
-        if self.certificate_.converged:
-            advise_classifier(fit, self._frozen_model, self.break_ties)
+        self.class_weight_ = cast(Classification, fit.task).class_weights
 
     def _revised(self, model: Model, fields: dict[str, Any]) -> Model:
         if "probA" in fields and self.certificate_.status != "imported":

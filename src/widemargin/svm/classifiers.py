@@ -2,12 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
-from widemargin.arguments import ClassWeight, Seed, check_number
-from widemargin.arrays import ColumnLike
+from widemargin.arguments import ClassWeight, Seed
 from widemargin.svm.classification import KernelClassifier
-from widemargin.svm.fitting import Task
 from widemargin.svm.tasks import Classification, NuClassification
 
 
@@ -47,7 +43,7 @@ class SVC(KernelClassifier):
     """
 
     C: float
-    _usual_share = 0.95
+    _formulation = Classification
 
     def __init__(
         self,
@@ -75,13 +71,6 @@ class SVC(KernelClassifier):
     ) -> None:
         self._set_arguments(locals())
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("C", self.C, 0, above=True, infinite=True)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        return Classification(**self._classification(y, sample_weight, n_rows), C=self.C)
-
 
 class NuSVC(KernelClassifier):
     """The support vector classifier with `nu` in place of C.
@@ -92,6 +81,7 @@ class NuSVC(KernelClassifier):
     """
 
     nu: float
+    _formulation = NuClassification
 
     def __init__(
         self,
@@ -118,13 +108,3 @@ class NuSVC(KernelClassifier):
         warm_start: bool = False,
     ) -> None:
         self._set_arguments(locals())
-
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("nu", self.nu, 0, 1, above=True)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        given = self._classification(y, sample_weight, n_rows)
-        given["weights"] *= self.class_weight_[given["labels"]]
-        given["class_factors"] = np.ones(len(self.class_weight_))
-        return NuClassification(**given, nu=self.nu)

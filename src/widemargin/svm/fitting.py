@@ -1,17 +1,16 @@
-"""The stages of a kernel fit after the checks: pose, start, solve, refine, calibrate, model."""
+"""A kernel fit after the checks: order, pose, start, solve, refine, calibrate, model."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Matrix, is_sparse
+from widemargin.arrays import ColumnLike, Matrix, is_sparse
 from widemargin.backends.choice import TrainingRows
-from widemargin.certificate import UNVERIFIED, Certificate
-from widemargin.formula import Formula
+from widemargin.certificate import UNVERIFIED, Certificate, worst_of
 from widemargin.models.decision import Decision
 from widemargin.models.hyperplanes import Hyperplanes
 from widemargin.models.kernel import KernelModel, weights_of
@@ -20,9 +19,15 @@ from widemargin.problems import formulations
 from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
-from widemargin.solvers.driver import OutOfTime
-from widemargin.solvers.kernel.decomposition import Decomposition
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, rescaled, started_at
+from widemargin.svm.kernel_choice import (
+    cache_hints,
+    distinct_rows,
+    formula_for,
+    kernel_input,
+    solver_for,
+)
 from widemargin.svm.probability import Calibration
 
 
@@ -59,6 +64,8 @@ class Coefficients(NamedTuple):
 class Task:
     """What a fit is to learn from the user's rows. `tasks` has one for each formulation.
 
+    Here and in `KernelFit`, `arguments` is an estimator, or any object with its arguments.
+
     Attributes
     ----------
     labels : class numbers, or targets.
@@ -73,6 +80,16 @@ class Task:
     decision: Decision = field(default_factory=Decision)
     class_factors: np.ndarray | None = None
     is_balanced = True  # whether Σβ = 0
+
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        """Raise an error for any argument of this formulation that is out of its range."""
+        raise NotImplementedError
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        """The task for these labels and weights, which it checks."""
+        raise NotImplementedError
 
     @property
     def tol_share(self) -> float:
@@ -93,6 +110,10 @@ class Task:
 
     def calibration(self, fit: "KernelFit") -> Calibration | None:
         return None
+
+    def advise(self, fit: "KernelFit", model: KernelModel, arguments: Any) -> None:
+        """Warn of a model that is unlikely to be what the user wanted."""
+        raise NotImplementedError
 
 
 class Answer(NamedTuple):
@@ -119,7 +140,7 @@ _UNREACHED = Answer(np.zeros(0, int), np.zeros(0))
 
 
 class KernelFit:
-    """One fit in progress.
+    """One fit in progress, on rows that have been checked.
 
     Attributes
     ----------
@@ -129,15 +150,14 @@ class KernelFit:
     unfinished : where to go on from, if Ctrl-C or the clock ended `solve` early; or None.
     """
 
-    def __init__(
-        self,
-        task: Task,
-        X: TrainingRows,
-        training: TrainingSet,
-        formula: Formula | None,
-        solver: Decomposition,
-    ) -> None:
-        self.task, self.X, self.formula, self.solver = task, X, formula, solver
+    def __init__(self, task: Task, X: TrainingRows, arguments: Any, run: Run) -> None:
+        training = distinct_rows(arguments.kernel, X, task.labels, task.weights)
+        self.formula = formula_for(arguments, X, training)
+        self.task, self.X = task, kernel_input(arguments.kernel, X)
+        cache = cache_hints(arguments.cache_size, training, task.decision)
+        self.solver = solver_for(
+            arguments, self.formula, self.X, training.rows, run, cache, task.is_balanced
+        )
         factors = task.class_factors
         self.training = training if factors is None else training.scaled(factors)
         self.answers: list[Answer] = []
@@ -145,7 +165,7 @@ class KernelFit:
         self._shape = len(task.labels), task.decision.n_problems
         self._calibration = task.calibration(self)
 
-    def solve(self, previous: Coefficients | None) -> None:
+    def solve(self, previous: Coefficients | None = None) -> None:
         """`previous` has a start for each problem. Those that time does not reach score 0."""
         task, solver = self.task, self.solver
         tol, batch, solving = task.tol_share * solver.criteria.tol, [], None
@@ -166,6 +186,10 @@ class KernelFit:
             self.answers += [_UNREACHED] * (self._shape[1] - len(self.answers))
             if isinstance(stop, KeyboardInterrupt):
                 raise
+
+    @property
+    def certificate(self) -> Certificate:
+        return worst_of([answer.certificate for answer in self.answers])
 
     def _started(
         self, problems: Iterable[DualProblem], previous: Coefficients | None

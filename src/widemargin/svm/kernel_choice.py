@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arguments import check_choice, check_number
+from widemargin.arguments import check_choice, check_flags, check_number
 from widemargin.arrays import length_of
 from widemargin.backends.base import NO_CACHE, CacheHints
 from widemargin.backends.choice import (
@@ -15,9 +15,7 @@ from widemargin.backends.choice import (
 )
 from widemargin.backends.stored import call_kernel
 from widemargin.errors import warn
-from widemargin.formula import Formula
-from widemargin.kernels import Kernel
-from widemargin.kernels.base import formula_of
+from widemargin.formula import Expandable, Formula, formula_of
 from widemargin.models.decision import Decision
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.driver import Run
@@ -27,8 +25,9 @@ NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 TESTED_ROWS = 2000  # of a Gram matrix, for positive semi-definiteness
 
 
-def check_kernel_arguments(estimator: Any) -> None:
-    if isinstance(estimator.kernel, Kernel):
+def check_solver_arguments(estimator: Any) -> None:
+    """Those that `formula_for`, `cache_hints` and `solver_for` are given."""
+    if isinstance(estimator.kernel, Expandable):
         formula_of(estimator.kernel)
     elif not callable(estimator.kernel):
         check_choice("kernel", estimator.kernel, NAMES)
@@ -38,10 +37,14 @@ def check_kernel_arguments(estimator: Any) -> None:
         check_number("gamma", estimator.gamma, 0)
     check_number("degree", estimator.degree, 0, whole=True)
     check_number("coef0", estimator.coef0)
+    check_flags(estimator, "shrinking")
+    check_number("tol", estimator.tol, 0, above=True)
+    check_number("cache_size", estimator.cache_size, 0, above=True)
+    check_number("max_iter", estimator.max_iter, -1, whole=True)
 
 
 def is_function(kernel: object) -> bool:
-    return callable(kernel) and not isinstance(kernel, Kernel)
+    return callable(kernel) and not isinstance(kernel, Expandable)
 
 
 def is_precomputed(kernel: object) -> bool:
@@ -55,7 +58,7 @@ def has_formula(kernel: object) -> bool:
 def formula_for(estimator: Any, X: TrainingRows, training: TrainingSet) -> Formula | None:
     """The estimator's kernel with gamma as a number; None for a function or a precomputed one."""
     kernel, gamma = estimator.kernel, estimator.gamma
-    if isinstance(kernel, Kernel):
+    if isinstance(kernel, Expandable):
         return formula_of(kernel)
     if not has_formula(kernel):
         return None

@@ -5,14 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from widemargin.arguments import check_number
 from widemargin.arrays import ColumnLike, RowsLike
 from widemargin.backends.dask.lazy import blockwise
-from widemargin.svm.advice import advise
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.tasks import OneClass
-from widemargin.validation import check_weights
 
 
 class OneClassSVM(OutlierMixin, KernelMachine):
@@ -23,6 +19,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     """
 
     nu: float
+    _formulation = OneClass
 
     def __init__(
         self,
@@ -44,21 +41,9 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     ) -> None:
         self._set_arguments(locals())
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("nu", self.nu, 0, 1, above=True)
-
     def fit(self, X: RowsLike, y: ColumnLike = None, sample_weight: ColumnLike = None) -> Self:
         """Fit to the rows of X; y is ignored. A weight of k counts as k copies of a row."""
         return self._fit(X, None, sample_weight)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        weights = check_weights(sample_weight, n_rows)
-        return OneClass(labels=np.zeros(n_rows, int), weights=weights, nu=self.nu)
-
-    def _report(self, fit: KernelFit) -> None:
-        self.n_iter_ = fit.answers[0].iterations
-        advise(fit, usual_share=1.0)
 
     @property
     def offset_(self) -> np.ndarray:

@@ -11,9 +11,8 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from widemargin.errors import warn
+from widemargin.errors import warn, warn_unconverged
 from widemargin.models.calibration import USUAL_SLOPE, fit_sigmoid
 from widemargin.models.decision import Decision
 from widemargin.problems.dual import DualProblem, Solution
@@ -105,10 +104,7 @@ class Calibration:
         table = np.array([[USUAL_SLOPE], [0.0]]).repeat(n_problems, axis=1)
         table[:, : len(self.sigmoids)] = np.reshape(self.sigmoids, (-1, 2)).T
         if len(self.sigmoids) < n_problems:
-            warn(
-                "max_time left no time to calibrate, so the probabilities are rough.",
-                ConvergenceWarning,
-            )
+            warn_unconverged("max_time left no time to calibrate, so the probabilities are rough.")
         if self._too_few:
             warn(
                 f"A class has fewer than {N_FOLDS} distinct rows, too few to hold any out, so its "

@@ -6,30 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from widemargin.arguments import check_number
 from widemargin.arrays import ColumnLike, RowsLike
 from widemargin.backends.dask.lazy import blockwise, scores_blockwise
-from widemargin.svm.advice import advise_regressor
 from widemargin.svm.base import KernelMachine
-from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.tasks import NuRegression, Regression
-from widemargin.validation import check_targets, check_weights
 
 
 class KernelRegressor(RegressorMixin, KernelMachine):
     C: float
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("C", self.C, 0, above=True)
-
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """Fit to the rows of X and their targets y. A weight of k counts as k copies of a row."""
         return self._fit(X, y, sample_weight)
-
-    def _report(self, fit: KernelFit) -> None:
-        self.n_iter_ = fit.answers[0].iterations
-        advise_regressor(fit, getattr(self, "epsilon", None))
 
     score = scores_blockwise(RegressorMixin.score)
 
@@ -47,6 +35,7 @@ class SVR(KernelRegressor):
     """
 
     epsilon: float
+    _formulation = Regression
 
     def __init__(
         self,
@@ -69,14 +58,6 @@ class SVR(KernelRegressor):
     ) -> None:
         self._set_arguments(locals())
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("epsilon", self.epsilon, 0)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
-        return Regression(labels=y, weights=weights, C=self.C, epsilon=self.epsilon)
-
 
 class NuSVR(KernelRegressor):
     """Support vector regression that chooses its own tube: at most a share `nu` lie outside it.
@@ -85,6 +66,7 @@ class NuSVR(KernelRegressor):
     """
 
     nu: float
+    _formulation = NuRegression
 
     def __init__(
         self,
@@ -106,11 +88,3 @@ class NuSVR(KernelRegressor):
         warm_start: bool = False,
     ) -> None:
         self._set_arguments(locals())
-
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
-        check_number("nu", self.nu, 0, 1, above=True)
-
-    def _task(self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Task:
-        y, weights = check_targets(self, y, n_rows), check_weights(sample_weight, n_rows)
-        return NuRegression(labels=y, weights=weights, C=self.C, nu=self.nu)

@@ -1,12 +1,17 @@
-"""The five formulations as tasks for `KernelFit`: each poses problems, and reads their answers."""
+"""The five formulations as tasks for `KernelFit`: from arguments to problems, and back."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
+from widemargin.arguments import check_number
+from widemargin.arrays import ColumnLike
 from widemargin.errors import warn
+from widemargin.models.decision import Decision
+from widemargin.models.kernel import KernelModel
 from widemargin.multiclass import BinaryProblems, class_pairs
 from widemargin.problems import formulations
 from widemargin.problems.dual import DualProblem, Solution
@@ -14,16 +19,35 @@ from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.kernel.decomposition import Decomposition
 from widemargin.solvers.kernel.starts import started_at
+from widemargin.svm.advice import advise, advise_classifier, advise_regressor
 from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.hard_margin import raise_if_not_separable
 from widemargin.svm.probability import Calibration
+from widemargin.validation import (
+    check_labels,
+    check_targets,
+    check_weights,
+    class_weights,
+    random_state_of,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classification(Task):
     """C-SVC. `random` draws the folds that calibrate probabilities, if those are wanted."""
 
+    class_weights: np.ndarray | None = None
     random: np.random.RandomState | None = None
+    usual_share = 0.95  # of the rows, that may be support vectors without cause for concern
+
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        check_number("C", arguments.C, 0, above=True, infinite=True)
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        fields = _classifier_fields(arguments, y, sample_weight, n_rows)
+        return cls(**fields, class_factors=fields["class_weights"], C=arguments.C)
 
     def pose(self, training: TrainingSet) -> Iterator[DualProblem]:
         decision = self.decision
@@ -53,10 +77,49 @@ class Classification(Task):
             return None
         return Calibration(fit.solver, self.pose_binary, fit.training, self.random)
 
+    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+        advise(fit, self.usual_share)
+        if fit.certificate.converged:
+            advise_classifier(fit, model, arguments.break_ties)
+
+
+def _classifier_fields(
+    arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int
+) -> dict[str, Any]:
+    classes, codes = check_labels(arguments, y, n_rows)
+    weights = check_weights(sample_weight, n_rows)
+    factors = class_weights(arguments.class_weight, classes, codes, weights)
+    totals = np.bincount(codes, weights, len(classes))
+    has_weight = totals * factors > 0
+    if np.count_nonzero(totals) < 2 or not has_weight.any():
+        raise ValueError("Only one class has rows of positive weight; two are needed.")
+    return {
+        "labels": codes,
+        "weights": weights,
+        "class_weights": factors,
+        "decision": Decision(classes=classes, scheme=arguments.multi_class, has_weight=has_weight),
+        "random": random_state_of(arguments.random_state) if arguments.probability else None,
+    }
+
+
+def _check_nu(arguments: Any) -> None:
+    check_number("nu", arguments.nu, 0, 1, above=True)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NuClassification(Classification):
     nu: float
+    usual_share = 1.0
+
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        _check_nu(arguments)
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        fields = _classifier_fields(arguments, y, sample_weight, n_rows)
+        fields["weights"] *= fields["class_weights"][fields["labels"]]
+        return cls(**fields, class_factors=np.ones(fields["decision"].n_classes), nu=arguments.nu)
 
     def __post_init__(self) -> None:
         totals = np.bincount(self.labels, self.weights, self.decision.n_classes)
@@ -104,22 +167,57 @@ def _sharpened(solver: Decomposition, problem: DualProblem, solution: Solution) 
 class Regression(Task):
     epsilon: float
 
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        check_number("C", arguments.C, 0, above=True)
+        check_number("epsilon", arguments.epsilon, 0)
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        y, weights = check_targets(arguments, y, n_rows), check_weights(sample_weight, n_rows)
+        return cls(labels=y, weights=weights, C=arguments.C, epsilon=arguments.epsilon)
+
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.epsilon_svr(training.labels, training.weights, self.C, self.epsilon)]
+
+    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+        advise_regressor(fit, self.epsilon)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NuRegression(Task):
     nu: float
 
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        check_number("C", arguments.C, 0, above=True)
+        _check_nu(arguments)
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        y, weights = check_targets(arguments, y, n_rows), check_weights(sample_weight, n_rows)
+        return cls(labels=y, weights=weights, C=arguments.C, nu=arguments.nu)
+
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.nu_svr(training.labels, training.weights, self.C, self.nu)]
+
+    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+        advise_regressor(fit, None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OneClass(Task):
     nu: float
     is_balanced = False
+
+    @classmethod
+    def check(cls, arguments: Any) -> None:
+        _check_nu(arguments)
+
+    @classmethod
+    def of(cls, arguments: Any, y: ColumnLike, sample_weight: ColumnLike, n_rows: int) -> Self:
+        weights = check_weights(sample_weight, n_rows)
+        return cls(labels=np.zeros(n_rows, int), weights=weights, nu=arguments.nu)
 
     @property
     def tol_share(self) -> float:
@@ -131,3 +229,6 @@ class OneClass(Task):
 
     def function(self, fit: KernelFit, problem: DualProblem, solution: Solution) -> Function:
         return formulations.one_class_function(problem, fit.solver.operator.largest_value, solution)
+
+    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+        advise(fit, usual_share=1.0)

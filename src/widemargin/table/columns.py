@@ -13,10 +13,10 @@ from sklearn.preprocessing import normalize
 
 from widemargin.arguments import check_choice, check_number
 from widemargin.arrays import Matrix, check_stored
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.table.cells import Cells
 from widemargin.table.numeric import Summary, likely_percent, summaries, warn_of_bare_percents
-from widemargin.table.spelling import GAP_MARKS, listing
+from widemargin.table.spelling import GAP_MARKS
 
 KINDS = ("number", "category", "text", "ignore")
 MAX_CATEGORIES = 1_000

@@ -16,6 +16,7 @@ import widemargin
 from widemargin.arguments import check_choice, check_number
 from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.certificate import Certificate
+from widemargin.errors import listing
 from widemargin.estimator import unless_set
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.columns import (
@@ -29,7 +30,7 @@ from widemargin.table.columns import (
 )
 from widemargin.table.frames import named_columns
 from widemargin.table.slabs import scaled_side_by_side
-from widemargin.table.spelling import find_name, listing
+from widemargin.table.spelling import find_name
 from widemargin.table.target import REGRESSION, task_of
 from widemargin.validation import check_targets, refuse_dask, require_y, warn_if_misaligned
 

@@ -82,10 +82,3 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
 
 def bare_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", unquoted(name)).casefold())
-
-
-def listing(items: Iterable[Any], most: int = 8) -> str:
-    """Some items for a message, quoted so that they cannot act on a terminal."""
-    items = list(items)
-    shown = ", ".join(f"{item!r:.60}" for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

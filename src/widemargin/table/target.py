@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.table.cells import Cells
-from widemargin.table.spelling import GAP_MARKS, cell_text, listing, parse_number, unquoted
+from widemargin.table.spelling import GAP_MARKS, cell_text, parse_number, unquoted
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Matrix
-from widemargin.estimator import model_of
+from widemargin.arrays import normal_form
 from widemargin.io.machine import Machine, pair_origins
+from widemargin.models.kernel import KernelModel
 from widemargin.multiclass import class_pairs
+from widemargin.svm.fitting import KernelFit
 
 
-def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> Iterator[str]:
+def log_lines(
+    fit: KernelFit, model: KernelModel, machine: Machine, order: np.ndarray | None
+) -> Iterator[str]:
     """`order` is LIBSVM's order of a classifier's classes."""
-    machine = Machine.of(model_of(model), type(model).__name__)
     if order is None:
-        yield from _single_problem(model, machine, X, y)
+        yield from _single_problem(fit, model, machine)
         return
-    quadratics = _quadratic_terms(model, X)
-    sizes = np.unique(y, return_counts=True)[1]
+    task: Any = fit.task
+    quadratics, sizes = _quadratic_terms(fit, model), np.bincount(task.labels)
     by_class = np.split(np.abs(machine.coefficients), machine.counts.cumsum()[:-1], axis=1)
     firsts, seconds = class_pairs(len(order))
     for pair, sign in zip(*pair_origins(order), strict=True):
@@ -26,42 +28,40 @@ def log_lines(model: Any, X: Any, y: np.ndarray, order: np.ndarray | None) -> It
         sides = by_class[first][second - 1], by_class[second][first]
         alphas, n_rows = np.concatenate(sides), sizes[first] + sizes[second]
         if machine.name == "NuSVC":  # its solution is scaled to that of a C-SVC
-            bound = alphas.sum() / (model.nu * n_rows)
+            bound = alphas.sum() / (task.nu * n_rows)
             objective, note = quadratics[pair], f"C = {bound:f}"
         else:
-            bounds = model.C * model.class_weight_[[first, second]]
+            bounds = task.C * task.class_weights[[first, second]]
             bound = np.repeat(bounds, [len(side) for side in sides])
             objective = quadratics[pair] - alphas.sum()
             is_even = bounds[0] == bounds[1] > 0
             note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
-        yield from _lines(
-            model.n_iter_[pair], note, objective, sign * machine.rho[pair], alphas, bound
-        )
+        iterations = fit.answers[pair].iterations
+        yield from _lines(iterations, note, objective, sign * machine.rho[pair], alphas, bound)
     yield f"Total nSV = {len(machine.support)}"
 
 
-def _single_problem(model: Any, machine: Machine, X: Any, y: np.ndarray) -> Iterator[str]:
-    alphas, bound, note = np.abs(machine.coefficients[0]), getattr(model, "C", 1.0), ""
+def _single_problem(fit: KernelFit, model: KernelModel, machine: Machine) -> Iterator[str]:
+    alphas, bound, y, note = np.abs(machine.coefficients[0]), fit.task.C, fit.task.labels, ""
     if machine.name == "SVR":
         note = f"nu = {alphas.sum() / (bound * len(y)):f}"
     elif machine.name == "NuSVR" and len(alphas):
         free = machine.support[~_is_bounded(alphas, bound)]  # these lie on the tube's wall
         rows = free if len(free) else machine.support
-        distances = np.abs(y[rows] - model.predict(X[rows]))
+        distances = np.abs(y[rows] - model.scores(normal_form(fit.X[rows]), np.ravel))
         note = f"epsilon = {distances.mean() if len(free) else distances.min():f}"
-    objective = _quadratic_terms(model, X)[0]
+    objective = _quadratic_terms(fit, model)[0]
     if machine.name != "OneClassSVM":
         objective -= machine.coefficients[0] @ y[machine.support]
-        objective += getattr(model, "epsilon", 0) * alphas.sum()
-    yield from _lines(model.n_iter_, note, objective, machine.rho[0], alphas, bound)
+        objective += getattr(fit.task, "epsilon", 0) * alphas.sum()
+    yield from _lines(fit.answers[0].iterations, note, objective, machine.rho[0], alphas, bound)
 
 
-def _quadratic_terms(estimator: Any, X: Matrix) -> np.ndarray:
+def _quadratic_terms(fit: KernelFit, model: KernelModel) -> np.ndarray:
     """½ βᵀKβ of each problem. It may be negative, so the stored ‖w‖ does not always give it."""
-    model = model_of(estimator)
     if model.norms is not None and model.norms.all():
         return model.norms**2 / 2
-    return model.quadratic_terms(X if model.formula is None else None) / 2
+    return model.quadratic_terms(np.asarray(fit.X) if model.formula is None else None) / 2
 
 
 def _is_bounded(alphas: np.ndarray, bound: Any) -> np.ndarray:

@@ -53,7 +53,7 @@ class Predictor:
     def _coupled(self, scores: np.ndarray) -> np.ndarray:
         machine = self._machine
         wins = sigmoid(scores, machine.prob_a, machine.prob_b)
-        return couple_by_sweeps(wins, len(machine.labels))
+        return couple_by_sweeps(np.ascontiguousarray(wins), len(machine.labels))
 
     def _prepare(self, rows: LibsvmRows) -> tuple[KernelModel, Matrix]:
         """The model, and the rows as it takes them. A wider block needs a wider model."""

@@ -9,10 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.cli.console import check_outputs
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.io.libsvm_ranges import Ranges, read_ranges, write_ranges
 from widemargin.io.libsvm_text import BLOCK_ENTRIES, read_rows
-from widemargin.table.spelling import listing
 
 
 def run(options: dict[str, Any]) -> None:

@@ -1,26 +1,48 @@
 """`svm-train`."""
 
-import inspect
 import os
 import warnings
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 
-import widemargin
+from widemargin.advice import warn_if_short
 from widemargin.arguments import check_choice, check_number
+from widemargin.arrays import Matrix, normal_form
 from widemargin.cli.console import check_outputs, say
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.libsvm.log import log_lines
 from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
 from widemargin.errors import warn
-from widemargin.estimator import model_of
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
 from widemargin.io.libsvm_text import LibsvmRows, read_rows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
+from widemargin.models.kernel import KernelModel
+from widemargin.solvers.driver import Run
+from widemargin.svm import tasks
+from widemargin.svm.fitting import KernelFit, Task
+from widemargin.svm.kernel_choice import check_solver_arguments
+
+# In the order of the -s flag.
+_FORMULATIONS: tuple[type[Task], ...] = (
+    tasks.Classification,
+    tasks.NuClassification,
+    tasks.OneClass,
+    tasks.Regression,
+    tasks.NuRegression,
+)
+# The estimators' arguments that LIBSVM lacks, or that its kernel may leave unused.
+_FIXED = {
+    "max_iter": -1,
+    "multi_class": "ovo",
+    "break_ties": False,
+    "gamma": 0,
+    "degree": 3,
+    "coef0": 0,
+}
 
 
 def run(options: dict[str, Any]) -> None:
@@ -34,8 +56,8 @@ def run(options: dict[str, Any]) -> None:
     else:
         check_number("-v", options["folds"], 2)
     if options["quiet"]:  # advice is dropped, but never the news that a fit fell short
-        warnings.simplefilter("ignore", UserWarning)
-        warnings.simplefilter("default", ConvergenceWarning)
+        show = warnings.showwarning
+        warnings.showwarning = lambda *said: None if said[1] is UserWarning else show(*said)
     rows = read_rows(options["data"])
     if rows.y is None:
         raise ValueError(f"{options['data']} has no labels: each line must start with one.")
@@ -78,8 +100,24 @@ class _Trainer:
                 say(f"WARNING: class label {label} specified in weight is not found", err=True)
         return weights
 
+    def _solve(self, X: Matrix, y: np.ndarray) -> tuple[KernelFit, KernelModel]:
+        """The stages that an estimator's `fit` goes through."""
+        own = {"class_weight": self._weights, "random_state": np.random.RandomState(0)}
+        arguments = SimpleNamespace(**self._options | _FIXED | self._kernel | own)
+        formulation = _FORMULATIONS[self._options["svm_type"]]
+        check_solver_arguments(arguments)
+        formulation.check(arguments)
+        task = formulation.of(arguments, y, None, len(y))
+        with Run() as run:
+            fit = KernelFit(task, X, arguments, run)
+            fit.solve()
+            model = fit.model(X.shape)
+            task.advise(fit, model, arguments)
+        warn_if_short(fit.certificate, self.name)
+        return fit, model
+
     def _fit(self, chosen: Any, *, logged: bool = False) -> tuple[Machine, Any]:
-        """The machine for these rows, with its classes in LIBSVM's order, and its estimator."""
+        """The machine for these rows, with its classes in LIBSVM's order; and its model and X."""
         part = LibsvmRows(self._rows.X[chosen], self._rows.labels[chosen])
         y, base = self._y[chosen], self._rows.index_base
         if self._is_classifier and (y == y[0]).all():
@@ -88,21 +126,16 @@ class _Trainer:
             vectors, counts = sp.csr_matrix((0, 1)), np.zeros(1, int)
             machine = Machine(self.name, self._kernel, vectors, none, none, none, label, counts)
             return replace(machine, lone_probability=bool(self._options["probability"])), None
-        X = (
+        X = normal_form(
             part.features(base)
             if self._serials is None
             else part.X[:, self._serials[chosen]].toarray()
         )
-        kind = getattr(widemargin, self.name)
-        offered = self._options | {"class_weight": self._weights, "random_state": 0}
-        offered |= {name: bool(offered[name]) for name in ("shrinking", "probability")}
-        wanted = inspect.signature(kind).parameters.keys() & offered.keys()
-        model = kind(**{name: offered[name] for name in wanted} | self._kernel)
-        model.fit(X, y.astype(np.int64) if self._is_classifier else y)
-        machine = replace(Machine.of(model_of(model), self.name), index_base=base)
+        fit, model = self._solve(X, y.astype(np.int64) if self._is_classifier else y)
+        machine = replace(Machine.of(model, self.name), index_base=base)
         order = _libsvm_order(y) if self._is_classifier else None
         if logged and not self._options["quiet"]:
-            say("\n".join(log_lines(model, X, y, order)))
+            say("\n".join(log_lines(fit, model, machine, order)))
         if self._serials is not None:
             machine.support = self._serials[chosen][machine.support] - 1
         return machine if order is None else machine.reordered(order), (model, X)
@@ -120,7 +153,7 @@ class _Trainer:
         machine, fitted = self._fit(slice(None), logged=True)
         if self._options["probability"] and self.name == "OneClassSVM":
             model, X = fitted
-            machine.density_marks = _density_marks(model.decision_function(X))
+            machine.density_marks = _density_marks(model.scores(X, np.ravel))
         elif self._options["probability"] and not self._is_classifier:
             errors = np.abs(self._y - self.held_out_predictions(DEFAULT_FOLDS))
             scale = errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean()  # within 5 deviations

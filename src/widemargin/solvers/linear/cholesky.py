@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.native.jit import inlined_reduction, lean
 from widemargin.solvers.linear.problem import OVERFLOW
 
 
@@ -22,7 +22,7 @@ def cholesky(gram: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     raise ValueError(OVERFLOW)
 
 
-@compiled_reduction
+@inlined_reduction
 def solve_factored(factor: np.ndarray, size: int, right: np.ndarray, out: np.ndarray) -> None:
     """Solve RᵀR·out = right, where R is the leading `size` rows and columns of `factor`."""
     for i in range(size):
@@ -38,7 +38,7 @@ def solve_factored(factor: np.ndarray, size: int, right: np.ndarray, out: np.nda
         out[i] = (out[i] - known) / factor[i, i]
 
 
-@compiled
+@lean
 def drop_column(factor: np.ndarray, size: int, column: int) -> None:
     """Make `factor` that of the matrix without this row and column, which leaves `size` of them."""
     for i in range(size + 1):

@@ -5,10 +5,10 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from widemargin.native.jit import compiled, inlined_reduction
+from widemargin.native.numba_internals import element_address
 from widemargin.native.rows import Rows
 
 
@@ -26,11 +26,12 @@ def shuffle(order: np.ndarray, count: int, seed: np.ndarray) -> None:
 @intrinsic
 def _prefetch(context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type] + [cgutils.int32_t] * 3)
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        byte, word = ir.IntType(8), ir.IntType(32)
+        element = element_address(context, builder, array, *arguments)
+        kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        address = builder.bitcast(element, byte.as_pointer())
+        builder.call(hint, [address, *map(word, (0, 3, 1))])  # read, keep, data
 
     return numba.void(array, index), generate
 

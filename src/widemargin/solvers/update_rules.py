@@ -1,4 +1,4 @@
-"""The compiled loop of every iterative rule.
+"""The compiled loop of the iterative discriminants' rules.
 
 With a = (w, b), targets y = ±1 and f = w·x + b, a row's shortfall is r = margin - y·f. It adds to
 the criterion, and pulls on a, as follows:

@@ -1,0 +1,98 @@
+"""Between our estimators and a `Machine`, and so LIBSVM's model file."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import widemargin
+from widemargin.arguments import check_number
+from widemargin.certificate import Certificate
+from widemargin.estimator import model_of, with_model
+from widemargin.io.files import PathLike
+from widemargin.io.libsvm_lines import MAX_INDEX
+from widemargin.io.libsvm_model import read_machine, write_machine
+from widemargin.io.machine import ESTIMATORS, KERNELS, Machine
+from widemargin.models.kernel import KernelModel
+
+IMPORTED = Certificate(False, "imported", None, None, None, None)
+_FORMAT = "LIBSVM's model file"
+
+
+def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
+    """A model that LIBSVM wrote, as a fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`.
+
+    The file does not state the number of features (for a precomputed kernel, of training rows),
+    so give `n_features` if it is above the highest index in the file.
+    """
+    machine = read_machine(path)
+    if len(machine.labels) == 1:
+        raise ValueError(f"{path} has only one class, {machine.labels[0]}.")
+    if len(machine.labels):
+        machine = machine.reordered(np.argsort(machine.labels))
+    n_rows = int(machine.support.max(initial=0)) + 1
+    width = n_rows if machine.is_precomputed else machine.vectors.shape[1]
+    if n_features is not None:
+        check_number("n_features", n_features, width, MAX_INDEX, whole=True)
+        width = int(n_features)
+    machine.vectors.resize(len(machine.support), width)
+    return imported(machine, (width if machine.is_precomputed else n_rows, width))
+
+
+def write_libsvm_model(model: Any, path: PathLike) -> None:
+    """Write a fitted kernel estimator as a model file that LIBSVM reads, with all its digits."""
+    estimator = unwrapped(model, _FORMAT)
+    machine = machine_of(estimator, _FORMAT)
+    if getattr(estimator, "break_ties", False) and len(machine.labels) > 2:
+        raise ValueError(f"{_FORMAT} cannot hold break_ties=True: set it to False first.")
+    write_machine(replace(machine, index_base=getattr(model, "index_base_", 1)), path)
+
+
+def unwrapped(model: Any, destination: str) -> Any:
+    """The fitted estimator of ours that `model` is, or that it found by a search."""
+    if not isinstance(model, BaseEstimator) or not type(model).__module__.startswith("widemargin."):
+        raise TypeError(f"Expected a fitted widemargin model, not a {type(model).__name__}.")
+    check_is_fitted(model)
+    if isinstance(model, widemargin.TableModel):
+        raise ValueError(
+            f"{destination} cannot hold a TableModel's reading of text and gaps. Convert its "
+            "`estimator_`, which takes the output of its `transform`."
+        )
+    return getattr(model, "best_estimator_", model)
+
+
+def machine_of(estimator: Any, destination: str) -> Machine:
+    """One of our kernel estimators, if LIBSVM's layout and kernels can hold it."""
+    name = type(estimator).__name__
+    if name not in ESTIMATORS:
+        raise ValueError(f"{destination} cannot hold a {name}, which is no kernel machine.")
+    model = model_of(estimator)
+    if model.scheme != "ovo":
+        raise ValueError(f"{destination} knows only votes, not multi_class={model.scheme!r}.")
+    is_known = model.formula is None or any(map(model.formula.is_plain, KERNELS))
+    if model.function is not None or not is_known:
+        known = ", ".join(KERNELS)
+        raise ValueError(f"{destination} has the kernels {known}, and not {estimator.kernel!r}.")
+    return Machine.of(model, name)
+
+
+def unknown_history(model: KernelModel) -> dict[str, Any]:
+    """The attributes that tell of a fit, for a model that was fitted elsewhere."""
+    if not model.n_classes:
+        return {"fit_status_": 0, "n_iter_": 0}
+    counts, weights = np.zeros(model.n_problems, int), np.ones(model.n_classes)
+    return {"fit_status_": 0, "n_iter_": counts, "class_weight_": weights}
+
+
+def imported(machine: Machine, shape_fit: tuple[int, int], **arguments: Any) -> Any:
+    """One of our estimators, without a certificate. The labels must be in ascending order."""
+    model = machine.model(shape_fit)
+    if model.n_classes == 2 and model.formula is not None:  # ‖w‖ costs one prediction
+        model = replace(model, norms=np.sqrt(np.maximum(model.quadratic_terms(), 0)))
+    estimator = getattr(widemargin, machine.name)(**machine.kernel | arguments)
+    if model.n_classes:
+        estimator.probability = len(model.probA) > 0
+    origin = {"index_base_": 0} if machine.index_base == 0 else {}
+    return with_model(estimator, model, certificate_=IMPORTED, **unknown_history(model) | origin)
