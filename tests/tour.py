@@ -85,7 +85,7 @@ def kernel_routes():
     thin, _ = blobs(2500, 2000, 3, density=0.01, seed=0)
     for tol in (1e-3, 1e-8):
         wm.SVC(gamma=300, C=5, tol=tol).fit(*blobs(6000, 2))
-        wm.SVC(C=100, tol=tol).fit(X, y)
+        wm.SVC(gamma=5, C=10, tol=tol).fit(*blobs(6000, 3))
         wm.SVC(kernel="poly", coef0=1, C=100, tol=tol, max_iter=10**5).fit(X + 30, y)
         wm.SVC(kernel="linear", tol=tol).fit(X, y)
         for rows in (wide, sp.csr_array(thin)):

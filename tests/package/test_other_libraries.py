@@ -71,7 +71,7 @@ def test_gamma_is_the_number_that_the_fit_used():
 
 def test_importing_needs_no_deprecated_attribute(monkeypatch):
     source = svm.SVC().fit(X, y)
-    monkeypatch.setattr(io.scikit_learn, "_checked", lambda model, twin: twin)
+    monkeypatch.setattr("widemargin.io.scikit_learn._checked", lambda model, twin: twin)
     expected = source.predict(X)
     for side in "AB":
         monkeypatch.delattr(svm._base.BaseSVC, f"prob{side}_", raising=False)

@@ -73,9 +73,8 @@ def _log_loss(
 
 
 def sigmoid(scores: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    from scipy.special import expit  # slow to import
-
-    return np.clip(expit(-(A * scores + B)), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    odds_against = np.exp(np.minimum(A * scores + B, 700))  # SciPy's expit is slow to import
+    return np.clip(1 / (1 + odds_against), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
 
 
 def couple(firsts_win: np.ndarray, n_classes: int) -> np.ndarray:
