@@ -11,13 +11,13 @@ import pytest
 import widemargin
 from widemargin.native import jit
 from widemargin.native.levels import LEVELS
-from widemargin.native.numba_internals import EntryPoint, processor, seconds_compiling
+from widemargin.native.numba_internals import EntryPoint, compile_for, processor, seconds_compiling
 from widemargin.native.rows import row_squares
 
 
 class Keeper:
-    def __init__(self, level=None):
-        self.level, self.kept, self.compiled = level or processor().levels[0], {}, 0
+    def __init__(self):
+        self.level, self.kept, self.compiled = processor().levels[0], {}, 0
         self.fetch, self.keep = self.kept.get, self.kept.__setitem__
 
     def announce(self, signature):
@@ -29,14 +29,18 @@ def double(x):
         x[i] *= 2
 
 
+FLOATS = (numba.float32[::1],)
+
+
 def code_of(function, kind="asm"):
-    function.compile(types := (numba.float32[::1],))
-    return getattr(function, f"inspect_{kind}")(types)
+    function.compile(FLOATS)
+    return getattr(function, f"inspect_{kind}")(FLOATS)
 
 
 @pytest.mark.skipif("avx2" not in processor().features, reason="x86-64-v3 is needed")
 def test_code_is_for_its_level_and_the_users_own_is_still_for_the_host():
-    _, v3, v2 = (code_of(EntryPoint(double, {}, Keeper(level))) for level in LEVELS["x86_64"])
+    results = [compile_for(level, double, {}, FLOATS) for level in LEVELS["x86_64"]]
+    _, v3, v2 = (result.library.get_asm_str() for result in results)
     assert ("%ymm" in v3, "%zmm" in v3) == (True, False)
     assert ("%xmm" in v2, "%ymm" in v2, "vaddps" in v2) == (True, False, False)
     assert re.search("%[yz]mm", code_of(numba.njit(double)))
@@ -59,12 +63,21 @@ def test_a_helper_is_compiled_once_for_all_constants():
 def test_a_helper_is_optimised_only_in_its_caller():
     helper = jit.helper(double)
     assert "x float>" not in code_of(helper, "llvm")
-    assert "x float>" in code_of(EntryPoint(lambda x: helper(x), {}, Keeper()), "llvm")
+    caller = compile_for(processor().levels[0], lambda x: helper(x), {}, FLOATS)
+    assert "x float>" in caller.library.get_llvm_str()
 
 
 def test_a_lean_function_counts_no_references():
     assert "NRT_incref" in code_of(jit.helper(lambda x: x), "llvm")
     assert "NRT_incref" not in code_of(jit.lean(lambda x: x), "llvm")
+
+
+def test_a_function_that_was_loaded_can_be_called_from_new_code():
+    keeper, x = Keeper(), np.ones(2)
+    EntryPoint(double, {}, keeper)(x)
+    (loaded := EntryPoint(double, {}, keeper))(x)
+    EntryPoint(lambda x: loaded(x), {}, Keeper())(x)
+    assert x.tolist() == [8, 8]
 
 
 def test_loading_does_not_start_the_compiler(tiny):

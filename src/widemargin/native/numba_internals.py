@@ -6,17 +6,18 @@ compiles; code as bytes, to keep where we like; and loading without starting the
 
 import functools
 import pickle
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any, Protocol
 
 import llvmlite.binding
 import numba
+from numba import _dynfunc
 from numba.core import codegen, config, event, serialize
-from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
@@ -98,13 +99,13 @@ def inner_function(function: Callable[..., Any], options: dict[str, Any], counts
     return _Dispatcher(function, targetoptions=options, pipeline_class=_Unoptimised)
 
 
-class EntryPoint(_Dispatcher):
+class EntryPoint(CPUDispatcher):
     """A compiled function that Python calls. Its code is loaded, or compiled, at the first call."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], keeper: Keeper):
-        options = options | {"nopython": True, "no_cfunc_wrapper": True}
-        super().__init__(function, targetoptions=options)
-        self._keeper, self._cache = keeper, _Cache(function, keeper)
+        super().__init__(function, targetoptions={"nopython": True})
+        self._keeper, self._options = keeper, options
+        self._ready: dict[Types, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Ctrl-C in compiled code is raised while Numba wraps the results, as a SystemError.
@@ -122,45 +123,65 @@ class EntryPoint(_Dispatcher):
     def __reduce__(self) -> str:
         return self.__qualname__  # by name, as a function is pickled
 
-    def compile(self, types: Types) -> Any:
-        with global_compiler_lock, _compiling_for(self._keeper.level):
-            return super().compile(types)
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """Compiled callers get a twin, as machine code cannot be inlined."""
+        self._twin = inner_function(self.py_func, self._options, counts=True)
+        return numba.typeof(self._twin)
 
     def _compilation_chain_init_hook(self) -> None:
         """It would search all installed packages for extensions, and import them."""
 
+    def compile(self, types: Types) -> Callable[..., Any]:
+        with global_compiler_lock:
+            if types not in self._ready:
+                rtsys.initialize(self.targetctx)
+                signature = signature_text(self.py_func, types)
+                code = self._keeper.fetch(signature) or self._build(signature, types)
+                self._ready[types] = self._load(code)
+                self._insert([kind._code for kind in types], self._ready[types], False)
+            return self._ready[types]
 
-class _Cache:
-    def __init__(self, function: Callable[..., Any], keeper: Keeper) -> None:
-        self._function, self._keeper = function, keeper
-
-    def load_overload(self, types: Types, context: Any) -> Any:
-        signature = signature_text(self._function, types)
-        if code := self._keeper.fetch(signature):
-            return CompileResult._rebuild(context, *pickle.loads(code))
+    def _build(self, signature: str, types: Types) -> bytes:
         self._keeper.announce(signature)
-        return None
-
-    def save_overload(self, types: Types, result: Any) -> None:
+        result = compile_for(self._keeper.level, self.py_func, self._options, types)
+        symbols = result.fndesc.llvm_cpython_wrapper_name, result.fndesc.env_name
+        parts = result.library._get_compiled_object(), *symbols, result.environment
+        code = serialize.dumps(parts)
         if not result.library.has_dynamic_globals:  # addresses, which hold in this process only
-            code = serialize.dumps(result._reduce())
-            self._keeper.keep(signature_text(self._function, types), code)
+            self._keeper.keep(signature, code)
+        return code
+
+    def _load(self, code: bytes) -> Callable[..., Any]:
+        """New code is loaded too. Where it was built, it would call the unoptimised helpers."""
+        object_file, wrapper_name, constants_name, constants = pickle.loads(code)
+        loader = _generator(self._keeper.level, "loader")
+        engine = loader._engine._ee
+        engine.add_object_file(llvmlite.binding.ObjectFileRef.from_data(object_file))
+        engine.finalize_object()
+        loader.set_env(constants_name, constants)
+        module, address = sys.modules[__name__], engine.get_function_address(wrapper_name)
+        return _dynfunc.make_function(module, self.__name__, "", address, constants, ())
 
 
-@contextmanager
-def _compiling_for(level: Level) -> Iterator[None]:
+@global_compiler_lock
+def compile_for(
+    level: Level, function: Callable[..., Any], options: dict[str, Any], types: Types
+) -> Any:
     """Numba has one code generator, for the host. Ours takes its place while we hold the lock."""
     context = cpu_target.target_context
-    rtsys.initialize(context)
-    usual, context._internal_codegen = context._internal_codegen, _generator(level)
+    context.refresh()  # what it compiles for itself is for everyone
+    dispatcher = numba.njit(no_cfunc_wrapper=True, **options)(function)
+    usual, context._internal_codegen = context._internal_codegen, _generator(level, "compiler")
     try:
-        yield
+        dispatcher.compile(types)
     finally:
         context._internal_codegen = usual
+    return dispatcher.overloads[types]
 
 
 @functools.cache
-def _generator(level: Level) -> Any:
+def _generator(level: Level, name: str) -> Any:
     class Generator(codegen.JITCPUCodegen):
         def _get_host_cpu_name(self) -> str:
             return level.cpu
@@ -168,7 +189,7 @@ def _generator(level: Level) -> Any:
         def _get_host_cpu_features(self) -> str:
             return level.flags
 
-    return Generator("widemargin")
+    return Generator(name)
 
 
 class _Stopwatch(event.Listener):
