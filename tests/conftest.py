@@ -1,6 +1,7 @@
 import os
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -22,8 +23,9 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()  # the usual cache holds this processor's layout
     config.add_cleanup(folder.cleanup)
     os.environ["NUMBA_CACHE_DIR"] = folder.name
-    from widemargin.native import vector
+    from widemargin.native import store, vector
 
+    store.STORE.shipped = Path(folder.name)  # and so does any shipped code
     vector.BAND_VECTORS = {1: 2, 2: 1}[vector.BAND_VECTORS]
     from widemargin.backends.cpu import panels
 

@@ -4,13 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin.io.conversion import read_libsvm_model as read_libsvm_model
-    from widemargin.io.conversion import write_libsvm_model as write_libsvm_model
-    from widemargin.io.libsvm_text import read_libsvm as read_libsvm
-    from widemargin.io.libsvm_text import write_libsvm as write_libsvm
-    from widemargin.io.onnx_graph import to_onnx as to_onnx
-    from widemargin.io.scikit_learn import from_sklearn as from_sklearn
-    from widemargin.io.scikit_learn import to_sklearn as to_sklearn
+    from widemargin.io.conversion import read_libsvm_model, write_libsvm_model
+    from widemargin.io.libsvm_text import read_libsvm, write_libsvm
+    from widemargin.io.onnx_graph import to_onnx
+    from widemargin.io.scikit_learn import from_sklearn, to_sklearn
 
 # Names load on first use, as the package's own do.
 _HOMES = {
@@ -23,7 +20,15 @@ _HOMES = {
     "write_libsvm_model": "conversion",
 }
 
-__all__ = list(_HOMES)
+__all__ = [
+    "from_sklearn",
+    "read_libsvm",
+    "read_libsvm_model",
+    "to_onnx",
+    "to_sklearn",
+    "write_libsvm",
+    "write_libsvm_model",
+]
 
 
 def __getattr__(name: str) -> Any:
