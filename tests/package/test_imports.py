@@ -52,7 +52,8 @@ def loaded_by(program, *arguments, folder=None):
 
 def test_each_command_imports_only_what_it_needs(tmp_path):
     write_libsvm(*blobs(60, 4, 3), tmp_path / "rows")
-    extras = {"matplotlib", "onnx", "dask", "openpyxl", "widemargin.io.tables"}
+    extras = {"matplotlib", "onnx", "dask", "openpyxl", "widemargin.selection"}
+    extras |= {"widemargin.discriminant", "widemargin.solvers.linear"}
     slow = extras | {"sklearn", "scipy.linalg", "scipy.stats", "pyarrow", "rich"}
     for command, unwanted in {
         "svm-scale rows": slow | {"widemargin.backends"},
@@ -60,13 +61,13 @@ def test_each_command_imports_only_what_it_needs(tmp_path):
         "svm-train -q -b 1 rows model": slow,
         "svm-predict -b 1 rows model out": slow | {"widemargin.solvers"},
         "train rows -o model.wm": extras,
-        "predict model.wm rows -o out": extras | {"widemargin.selection"},
-        "inspect model.wm": extras | {"widemargin.selection"},
+        "predict model.wm rows -o out": extras,
+        "inspect model.wm": extras,
     }.items():
         program = "from widemargin.cli.commands import main; main()"
         loaded = loaded_by(program, *command.split(), folder=tmp_path)
         assert "numba" in loaded
-        assert not loaded & unwanted, command
+        assert loaded & unwanted == set(), command
 
 
 def test_models_need_no_scikit_learn():

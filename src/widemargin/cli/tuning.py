@@ -7,11 +7,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin.arrays import Matrix
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
-from widemargin.selection.any_model import tuner_for
 
 
 def fit_tuned(given: dict[str, Any], estimator: Any, X: Matrix, y: Any) -> Any:
     """The fitted tuner. `given` are the user's arguments."""
+    from widemargin.selection.any_model import tuner_for  # slow to import
+
     is_detector = not (is_classifier(estimator) or is_regressor(estimator))
     if is_detector and (y is None or set(y.tolist()) != {-1, 1}):
         raise ValueError("--tune needs rows labelled 1 and -1 to score an outlier detector.")

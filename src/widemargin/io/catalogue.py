@@ -4,6 +4,7 @@ They follow from the package's public names. A file names a class without its mo
 code may move without breaking saved models.
 """
 
+from importlib import import_module
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -18,7 +19,7 @@ def public_estimators() -> dict[str, type]:
 
 def public_estimator(name: str) -> Any:
     """The estimator class of this name in any letter case, or None. It imports only that one."""
-    for module in (widemargin, widemargin.discriminant):
+    for module in map(import_module, ("widemargin", "widemargin.discriminant")):
         for public in module.__all__:
             if public[0].isupper() and public.lower() == name.lower():
                 return _if_subclass(getattr(module, public), BaseEstimator)
