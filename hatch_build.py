@@ -17,6 +17,15 @@ ROOT = Path(__file__).parent
 NEEDED_TO_COMPILE = {"joblib", "numba", "scipy", "threadpoolctl"}
 LEVELS_VARIABLE = "WIDEMARGIN_BUILD_LEVELS"  # Hatchling passes no settings on to its hooks
 
+# Not by PYTHONPATH: pip takes the source off that, where there is an editable install of it.
+COMPILE = """
+import pathlib, sys
+source, folder, levels = sys.argv[1:]
+sys.path.insert(0, source)
+from widemargin.native.precompile import compile_for_wheel
+compile_for_wheel(pathlib.Path(folder), every_level=levels == "all")
+"""
+
 
 def __getattr__(name):
     return getattr(hatchling.build, name)
@@ -59,11 +68,8 @@ class MachineCodeHook(BuildHookInterface):
         if version == "editable":
             return
         levels = os.environ.get(LEVELS_VARIABLE, "own")
-        paths = os.pathsep.join(filter(None, [str(ROOT / "src"), os.environ.get("PYTHONPATH")]))
-        module = "widemargin.native.precompile"
-        command = [sys.executable, "-m", module, self._scratch.name, levels]
-        settings = {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": "1"}
-        if subprocess.run(command, env=os.environ | settings).returncode == 0:
+        command = [sys.executable, "-B", "-c", COMPILE, ROOT / "src", self._scratch.name, levels]
+        if subprocess.run(command).returncode == 0:
             build_data["force_include"][self._scratch.name] = "widemargin/native/machine_code"
             build_data.update(pure_python=False, infer_tag=True)
         elif levels == "all":  # whoever asks for that is no user who merely installs

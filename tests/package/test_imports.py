@@ -53,7 +53,7 @@ def loaded_by(program, *arguments, folder=None):
 def test_each_command_imports_only_what_it_needs(tmp_path):
     write_libsvm(*blobs(60, 4, 3), tmp_path / "rows")
     extras = {"matplotlib", "onnx", "dask", "openpyxl", "widemargin.selection"}
-    extras |= {"widemargin.discriminant", "widemargin.solvers.linear"}
+    extras |= {"widemargin.discriminant", "widemargin.linear"}
     slow = extras | {"sklearn", "scipy.stats", "pyarrow", "rich"}
     for command, unwanted in {
         "svm-scale rows": slow | {"widemargin.backends"},

@@ -1,10 +1,6 @@
-"""Compiling all listed signatures ahead, on all cores: into the user's cache, or for a wheel.
-
-A wheel's build runs `python -m widemargin.native.precompile FOLDER own|all`.
-"""
+"""Compiling all listed signatures ahead, on all cores: into the user's cache, or for a wheel."""
 
 import signal
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -53,7 +49,3 @@ def compile_for_wheel(folder: Path, every_level: bool) -> None:
         print(f"widemargin: compiling for {level.name}", flush=True)
         list(compile_signatures(listed(), level, folder))
     (folder / TOOLCHAIN_FILE).write_text("".join(f"{line}\n" for line in toolchain()), "utf-8")
-
-
-if __name__ == "__main__":
-    compile_for_wheel(Path(sys.argv[1]), sys.argv[2] == "all")
