@@ -34,7 +34,7 @@ def toolchain() -> list[str]:
     """All that machine code depends on, besides the source and the level."""
     settings = [f"{name}={int(getattr(config, name) or 0)}" for name in (*_SETTINGS, "USING_SVML")]
     return [
-        f"Python {EXTENSION_SUFFIXES[0].split('.')[1]}",
+        f"Python {EXTENSION_SUFFIXES[0].split('.')[1]} on {_architecture()}",
         f"Numba {numba.__version__}",
         f"llvmlite {llvmlite.__version__}",
         *(f"Numba's {setting}" for setting in settings),
@@ -46,9 +46,12 @@ def processor() -> Processor:
     flags = own if config.CPU_FEATURES is None else config.CPU_FEATURES
     features = {flag[1:] for flag in own.split(",") if flag.startswith("+")}
     features -= {flag[1:] for flag in flags.split(",") if flag.startswith("-")}
-    architecture = llvmlite.binding.get_process_triple().partition("-")[0]
     name = llvmlite.binding.get_host_cpu_name()
-    return Processor(architecture, name, frozenset(features), config.CPU_NAME or "", flags)
+    return Processor(_architecture(), name, frozenset(features), config.CPU_NAME or "", flags)
+
+
+def _architecture() -> str:
+    return llvmlite.binding.get_process_triple().partition("-")[0]
 
 
 def is_disabled() -> bool:
