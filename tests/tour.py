@@ -77,6 +77,16 @@ def kinds_of_input():
     X, y = sample("svc", 0)
     for kind in KINDS_OF_ROWS[:6]:
         answers(wm.SVC(kernel="precomputed").fit(kind(X @ X.T), y), kind(X @ X.T))
+        answers(wm.SVC(kernel=lambda A, B, kind=kind: kind(A @ B.T)).fit(X, y), X)
+
+
+def kinds_of_argument():
+    """Each number as NumPy's narrow types."""
+    narrow = {float: np.float32, int: np.int32, bool: np.bool_}
+    for name, specimen in SPECIMENS.items():
+        given = specimen.get_params().items()
+        numbers = {key: narrow[type(value)](value) for key, value in given if type(value) in narrow}
+        clone(specimen).set_params(**numbers).fit(*sample(name, 0))
 
 
 def kernel_routes():
@@ -145,8 +155,9 @@ if __name__ == "__main__":
     signatures, taken = record_signatures(patches), watch(patches)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for stage in (estimators, kinds_of_input, kernel_routes, linear_routes, commands):
+        for stage in (estimators, kinds_of_input, kinds_of_argument, kernel_routes, linear_routes):
             stage()
+        commands()
         if importlib.util.find_spec("distributed"):
             cluster()
     assert taken == set(ROUTES), f"The tour misses the routes {set(ROUTES) - taken}."

@@ -18,10 +18,14 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def warn_unconverged(message: str) -> None:
-    """With scikit-learn's ConvergenceWarning, unless this is a program that runs without it."""
+def convergence_category() -> type[Warning]:
+    """scikit-learn's ConvergenceWarning, unless this is a program that runs without it."""
     exceptions = sys.modules.get("sklearn.exceptions")
-    warn(message, exceptions.ConvergenceWarning if exceptions else RuntimeWarning)
+    return exceptions.ConvergenceWarning if exceptions else RuntimeWarning
+
+
+def warn_unconverged(message: str) -> None:
+    warn(message, convergence_category())
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

@@ -250,3 +250,9 @@ def test_automatic_lms_traces_weights_of_the_rows_as_given():
 def test_lms_warns_when_it_stops_short():
     with pytest.warns(ConvergenceWarning, match="least-squares criterion"):
         assert not WidrowHoff(step=1e-5, max_iter=5).fit(FAR_X, FAR_Y).converged_
+
+
+@pytest.mark.filterwarnings("ignore:The model predicts one class")
+def test_widrow_hoff_on_constant_rows_learns_the_mean_target():
+    model = WidrowHoff(mode="batch").fit(np.ones((4, 2)), [0, 1, 1, 1])
+    assert model.decision_function(np.ones((1, 2))) == pytest.approx([0.5])

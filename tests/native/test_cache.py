@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -92,3 +93,28 @@ def test_compiling_ahead_leaves_nothing_to_wait_for(tiny):
     )
     assert tiny.run(program=ahead) == ("['tiny.caller.scaled(int64)']\n[]", "")
     assert tiny.run() == ("20", "")
+
+
+def test_a_user_without_a_home_compiles_in_memory(tiny):
+    homeless = (
+        "import platformdirs\n"
+        "def fail(name): raise RuntimeError('could not determine the home directory')\n"
+        "platformdirs.user_cache_dir = fail"
+    )
+    printed, said = tiny.run(homeless, NUMBA_CACHE_DIR="")
+    assert (printed, "set NUMBA_CACHE_DIR" in said) == ("20", True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_compiling_ahead_ends_with_its_workers(tiny, ending):
+    endless = "import time; print('working', flush=True); time.sleep(600)"
+    (tiny.package / "tiny" / "caller.py").write_text(endless)
+    process = tiny.start(
+        "from widemargin.native.precompile import *\n"
+        "list(compile_signatures(listed(), STORE.level, STORE.cache))"
+    )
+    assert process.stdout.readline() == "working\n"
+    process.send_signal(ending)
+    process.communicate(timeout=300)  # the pipes close only once the worker has gone too
+    assert process.returncode == -ending

@@ -2,11 +2,13 @@
 
 import pickle
 import re
+import signal
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from llvmlite.binding import ExecutionEngine
 
 import widemargin
 from widemargin.native import jit
@@ -78,6 +80,22 @@ def test_a_function_that_was_loaded_can_be_called_from_new_code():
     (loaded := EntryPoint(double, {}, keeper))(x)
     EntryPoint(lambda x: loaded(x), {}, Keeper())(x)
     assert x.tolist() == [8, 8]
+
+
+def test_an_interrupt_while_loading_waits_for_its_end(monkeypatch):
+    function, finalize = EntryPoint(double, {}, keeper := Keeper()), ExecutionEngine.finalize_object
+    EntryPoint(double, {}, keeper)(x := np.ones(1))
+    finished = []
+
+    def interrupted(engine):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(finalize(engine))
+
+    monkeypatch.setattr(ExecutionEngine, "finalize_object", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        function(x)
+    function(x)
+    assert (len(finished), x[0]) == (1, 4)
 
 
 def test_loading_does_not_start_the_compiler(tiny):

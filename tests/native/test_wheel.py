@@ -70,7 +70,7 @@ def test_code_moves_to_a_newer_processor_and_never_to_an_older_one(tiny):
     assert tiny.run() == ("20", "")
     printed, said = tiny.run(**WITHOUT_AVX2)
     assert printed == "20"
-    assert "is for x86-64-v3, and this processor takes x86-64-v2" in said
+    assert "is for x86-64-v3, and NUMBA_CPU_FEATURES asks for x86-64-v2" in said
 
 
 def test_a_failure_to_compile_gives_a_plain_wheel(tiny):

@@ -89,7 +89,7 @@ def call_kernel(
 ) -> np.ndarray:
     """The values of a user's kernel function, checked."""
     values = kernel(X, Z)
-    values = np.asarray(as_array(values), np.float64, order="C")
+    values = np.require(as_array(values), np.float64, ("C", "A", "W", "E"))
     if values.shape != shape:
         raise ValueError(f"The kernel returned shape {values.shape}, where {shape} was needed.")
     if not np.isfinite(values).all():

@@ -98,7 +98,8 @@ class WidrowHoff(IterativeDiscriminant):
         n_rows, batch = len(signs), self.mode == "batch"
         (best,), whitening = pseudoinverse.solve(X, signs[:, None], np.ones(n_rows))
         minimum = _squared_error(X, signs, best)
-        goal = minimum + self.tol * max(minimum, CRITERION_FLOOR * n_rows / 2) if self.tol else 0.0
+        slack = float(self.tol) * max(minimum, CRITERION_FLOOR * n_rows / 2)
+        goal = minimum + slack if self.tol else 0.0
         rule = update_rules.Rule(update_rules.SQUARED_ERROR, batch, 1.0, 0.0, np.inf, goal)
 
         too_large = is_sparse(X) and n_rows * X.shape[1] > pseudoinverse.DENSE_CELLS

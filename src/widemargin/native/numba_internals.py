@@ -22,6 +22,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 
+from widemargin.native.interrupts import deferring_interrupts
 from widemargin.native.levels import Level, Processor
 from widemargin.native.signatures import signature_text
 
@@ -138,11 +139,12 @@ class EntryPoint(CPUDispatcher):
     def compile(self, types: Types) -> Callable[..., Any]:
         with global_compiler_lock:
             if types not in self._ready:
-                rtsys.initialize(self.targetctx)
                 signature = signature_text(self.py_func, types)
                 code = self._keeper.fetch(signature) or self._build(signature, types)
-                self._ready[types] = self._load(code)
-                self._insert([kind._code for kind in types], self._ready[types], False)
+                with deferring_interrupts():  # llvmlite would swallow one, or crash of it
+                    rtsys.initialize(self.targetctx)
+                    self._ready[types] = self._load(code)
+                    self._insert([kind._code for kind in types], self._ready[types], False)
             return self._ready[types]
 
     def _build(self, signature: str, types: Types) -> bytes:

@@ -1,13 +1,17 @@
 """Compiling all listed signatures ahead, on all cores: into the user's cache, or for a wheel."""
 
+import os
 import signal
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context, parent_process
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import joblib
 
+from widemargin.native.interrupts import handling_interrupts
 from widemargin.native.levels import Level
 from widemargin.native.numba_internals import is_disabled, processor, toolchain
 from widemargin.native.signatures import listed, parse_signature
@@ -27,13 +31,26 @@ def compile_signatures(signatures: list[str], level: Level, folder: Path) -> Ite
         raise RuntimeError("Nothing can be compiled while NUMBA_DISABLE_JIT is set.")
     workers = min(joblib.cpu_count(), len(signatures) // SIGNATURES_PER_WORKER + 1)
     with ProcessPoolExecutor(workers, get_context("spawn"), _start, (level, folder)) as pool:
-        yield from pool.map(_compile, signatures)
+        try:
+            with handling_interrupts(signal.SIG_IGN):  # which the workers inherit, as they start
+                futures = [pool.submit(_compile, signature) for signature in signatures]
+            for future in futures:
+                yield future.result()
+        except BaseException:
+            for worker in active_children():
+                worker.terminate()
+            raise
 
 
 def _start(level: Level, folder: Path) -> None:
     """A process has one level, which it must have before it imports the tiles."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     STORE.level, STORE.cache, STORE.shipped, STORE.is_explained = level, folder, folder, True
+    threading.Thread(target=_end_with, args=[parent_process()], daemon=True).start()
+
+
+def _end_with(parent: BaseProcess) -> None:
+    parent.join()
+    os._exit(1)
 
 
 def _compile(signature: str) -> None:

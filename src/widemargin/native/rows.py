@@ -54,7 +54,7 @@ def wrap(X: Matrix, constant: float = 0.0) -> Rows:
     """The rows of a C-ordered array or a CSR matrix, sharing its values."""
     height, width = X.shape
     if isinstance(X, np.ndarray):
-        starts = np.arange(0, (height + 1) * width, width, dtype=np.uint64)
+        starts = np.arange(height + 1, dtype=np.uint64) * np.uint64(width)
         return Rows(X.reshape(-1), _NO_COLUMNS, starts, width, constant)
     columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
     return Rows(X.data, columns, X.indptr.astype(np.uint64), width, constant)

@@ -19,6 +19,7 @@ from widemargin.native.numba_internals import processor, toolchain
 PACKAGE = Path(__file__).parent.parent
 SHIPPED = PACKAGE / "native" / "machine_code"  # has a folder for each level
 TOOLCHAIN_FILE = "toolchain.txt"
+_CPU_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
 
 
 class Store:
@@ -46,8 +47,12 @@ class Store:
     def cache(self) -> Path:
         from platformdirs import user_cache_dir
 
-        folder = os.environ.get("NUMBA_CACHE_DIR")
-        return Path(folder, "widemargin") if folder else Path(user_cache_dir("widemargin"))
+        if folder := os.environ.get("NUMBA_CACHE_DIR"):
+            return Path(folder, "widemargin")
+        try:
+            return Path(user_cache_dir("widemargin"))
+        except RuntimeError:  # a user without a home, as in some containers
+            return Path(os.devnull)
 
     def fetch(self, signature: str) -> bytes | None:
         name = self._file_name(signature)
@@ -92,7 +97,8 @@ class Store:
         if (self.shipped / self.level.name).is_dir():
             return ""
         levels = " and ".join(sorted(folder.name for folder in self.shipped.glob("*/")))
-        who = "NUMBA_CPU_NAME asks for" if processor().cpu else "this processor takes"
+        settings = [name for name in _CPU_SETTINGS if name in os.environ]
+        who = f"{settings[0]} asks for" if settings else "this processor takes"
         return f"the shipped code is for {levels}, and {who} {self.level.name}"
 
     def _shipped_toolchain(self) -> list[str]:

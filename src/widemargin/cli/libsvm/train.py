@@ -16,7 +16,7 @@ from widemargin.cli.console import check_outputs, say
 from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
 from widemargin.cli.libsvm.log import log_lines
 from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
-from widemargin.errors import warn
+from widemargin.errors import convergence_category, warn
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
 from widemargin.io.libsvm_text import LibsvmRows, read_rows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
@@ -34,15 +34,8 @@ _FORMULATIONS: tuple[type[Task], ...] = (
     tasks.Regression,
     tasks.NuRegression,
 )
-# The estimators' arguments that LIBSVM lacks, or that its kernel may leave unused.
-_FIXED = {
-    "max_iter": -1,
-    "multi_class": "ovo",
-    "break_ties": False,
-    "gamma": 0,
-    "degree": 3,
-    "coef0": 0,
-}
+# The estimators' arguments that LIBSVM lacks.
+_FIXED = {"max_iter": -1, "multi_class": "ovo", "break_ties": False}
 
 
 def run(options: dict[str, Any]) -> None:
@@ -56,8 +49,8 @@ def run(options: dict[str, Any]) -> None:
     else:
         check_number("-v", options["folds"], 2)
     if options["quiet"]:  # advice is dropped, but never the news that a fit fell short
-        show = warnings.showwarning
-        warnings.showwarning = lambda *said: None if said[1] is UserWarning else show(*said)
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("default", convergence_category())
     rows = read_rows(options["data"])
     if rows.y is None:
         raise ValueError(f"{options['data']} has no labels: each line must start with one.")
