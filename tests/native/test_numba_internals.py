@@ -27,7 +27,7 @@ class Keeper:
 
 
 def double(x):
-    for i in range(len(x)):
+    for i in range(np.uint64(len(x))):  # unsigned, or Numba 0.61 would not vectorise a helper
         x[i] *= 2
 
 
