@@ -195,6 +195,8 @@ class Session:
         for worker, (make, *inputs) in recipes.items():
             self._shards[worker] = self._submit(worker, partial(hold, self.name, make), *inputs)
         self.call(_nothing)
+        for future in self._inputs:  # a cycle left by a timed-out wait may still refer to them
+            future.release()
         self._inputs = []
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
