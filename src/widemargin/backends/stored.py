@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from widemargin.arrays import RowsLike, as_array
+from widemargin.arrays import RowsLike, as_array, normal_form
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.backends.cpu.matrix import CYCLES_PER_TASK
 from widemargin.backends.cpu.sweeps import (
@@ -89,7 +89,7 @@ def call_kernel(
 ) -> np.ndarray:
     """The values of a user's kernel function, checked."""
     values = kernel(X, Z)
-    values = np.require(as_array(values), np.float64, ("C", "A", "W", "E"))
+    values = normal_form(np.asarray(as_array(values), np.float64, order="C"))
     if values.shape != shape:
         raise ValueError(f"The kernel returned shape {values.shape}, where {shape} was needed.")
     if not np.isfinite(values).all():

@@ -12,6 +12,11 @@ class Level(NamedTuple):
     features: frozenset[str] = frozenset()
 
 
+def features_marked(sign: str, flags: str) -> frozenset[str]:
+    """Those that LLVM's flags, such as "+avx,-fma", turn on ("+") or off ("-")."""
+    return frozenset(flag[1:] for flag in flags.split(",") if flag.startswith(sign))
+
+
 def _x86(name: str, features: str) -> Level:
     return Level(name, name, "", frozenset(features.split()))
 
@@ -49,14 +54,16 @@ class Processor(NamedTuple):
         """
         known = LEVELS.get(self.architecture, ())
         able = [level for level in known if level.features <= self.features]
-        if any(self.cpu == level.name for level in known):
+        if self._names_a_level:
             able = [level for level in able if level.name == self.cpu] or able
         elif self.cpu:
             able = []
         return [level for level in able if "avx2" in level.features] or able or [self._by_name()]
 
+    @property
+    def _names_a_level(self) -> bool:
+        return any(self.cpu == level.name for level in LEVELS.get(self.architecture, ()))
+
     def _by_name(self) -> Level:
-        is_level = any(self.cpu == level.name for level in LEVELS.get(self.architecture, ()))
-        cpu = self.cpu if self.cpu and not is_level else self.own_name
-        enabled = frozenset(flag[1:] for flag in self.flags.split(",") if flag.startswith("+"))
-        return Level(cpu, cpu, self.flags, enabled)
+        cpu = self.cpu if self.cpu and not self._names_a_level else self.own_name
+        return Level(cpu, cpu, self.flags, features_marked("+", self.flags))

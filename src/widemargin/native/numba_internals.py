@@ -23,17 +23,24 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 
 from widemargin.native.interrupts import deferring_interrupts
-from widemargin.native.levels import Level, Processor
+from widemargin.native.levels import Level, Processor, features_marked
 from widemargin.native.signatures import signature_text
 
 Types = tuple[Any, ...]  # Numba's, of a function's arguments
 
-_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
+_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUGINFO_DEFAULT",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+    "USING_SVML",
+)
 
 
 def toolchain() -> list[str]:
     """All that machine code depends on, besides the source and the level."""
-    settings = [f"{name}={int(getattr(config, name) or 0)}" for name in (*_SETTINGS, "USING_SVML")]
+    settings = [f"{name}={int(getattr(config, name) or 0)}" for name in _SETTINGS]
     return [
         f"Python {EXTENSION_SUFFIXES[0].split('.')[1]} on {_architecture()}",
         f"Numba {numba.__version__}",
@@ -45,10 +52,9 @@ def toolchain() -> list[str]:
 def processor() -> Processor:
     own = codegen.get_host_cpu_features()
     flags = own if config.CPU_FEATURES is None else config.CPU_FEATURES
-    features = {flag[1:] for flag in own.split(",") if flag.startswith("+")}
-    features -= {flag[1:] for flag in flags.split(",") if flag.startswith("-")}
+    features = features_marked("+", own) - features_marked("-", flags)
     name = llvmlite.binding.get_host_cpu_name()
-    return Processor(_architecture(), name, frozenset(features), config.CPU_NAME or "", flags)
+    return Processor(_architecture(), name, features, config.CPU_NAME or "", flags)
 
 
 def _architecture() -> str:

@@ -5,6 +5,7 @@ Arrays are C-ordered, with a colon for each axis, and names start below `widemar
 """
 
 import ast
+import functools
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -40,6 +41,7 @@ def _named(name: str) -> Any:
     return getattr(import_module(f"widemargin.{module}"), attribute)
 
 
+@functools.cache  # few types recur in many signatures, and each is parsed to check it
 def _type_text(kind: Any) -> str:
     """Types that have no place in the list keep Numba's names, which do not parse."""
     if isinstance(kind, types.BaseNamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -187,8 +188,9 @@ class KernelFit:
             if isinstance(stop, KeyboardInterrupt):
                 raise
 
-    @property
+    @cached_property
     def certificate(self) -> Certificate:
+        """Of all the problems, once `solve` has ended."""
         return worst_of([answer.certificate for answer in self.answers])
 
     def _started(
