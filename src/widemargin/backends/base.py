@@ -28,6 +28,12 @@ class Products(NamedTuple):
     def one(cls, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> Self:
         return cls(np.array([[0, len(targets), 0, len(sources)]]), targets, sources, weights)
 
+    def only(self, is_kept: np.ndarray) -> Self:
+        """The same targets, with some of the sources."""
+        kept, jobs = is_kept.nonzero()[0], self.jobs.copy()
+        jobs[:, 2:] = kept.searchsorted(jobs[:, 2:])
+        return self._replace(jobs=jobs, sources=self.sources[kept], weights=self.weights[kept])
+
 
 class CacheHints(NamedTuple):
     """What a backend may want to know in order to keep kernel values."""

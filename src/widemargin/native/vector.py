@@ -4,6 +4,7 @@ LLVM maps it onto whatever registers the processor has. Offsets count elements f
 C-ordered array, and nothing is checked, so buffers are padded to whole vectors.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from widemargin.native.store import STORE
 VECTOR_BYTES = 64
 # A product's innermost loop keeps six bands of sums in registers. AVX-512 has room for wider ones.
 BAND_VECTORS = 2 if "avx512f" in STORE.level.features else 1
+# A long chain of steps, such as `exp2`, takes four registers at once, so that none waits for another.
+WIDE_VECTORS = 2 * BAND_VECTORS
 
 
 class Vector(types.Type):
@@ -82,14 +85,34 @@ def rounding_of(typing: Any, array: Any) -> Any:
     return types.float64(array), lambda context, *_: context.get_constant(types.float64, epsilon)
 
 
+def _loader(count: int) -> Any:
+    @intrinsic
+    def function(typing: Any, array: Any, offset: Any) -> Any:
+        vector = Vector(array.dtype, count)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, array, arguments, vector), align=4)
+
+        return vector(array, types.intp), generate
+
+    return function
+
+
+load, load_wide = _loader(1), _loader(WIDE_VECTORS)
+
+
 @intrinsic
-def load(typing: Any, array: Any, offset: Any) -> Any:
-    vector = Vector(array.dtype)
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line of an element that will be read soon. Any offset is harmless."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments, vector), align=4)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        address = builder.bitcast(element_address(context, builder, array, *arguments), pointer)
+        builder.call(function, [address, word(0), word(3), word(1)])
 
-    return vector(array, types.intp), generate
+    return types.void(array, types.intp), generate
 
 
 @intrinsic
@@ -142,8 +165,8 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, like: Any, number: Any) -> Any:
-    """A number in every lane, in the precision of the array or vector `like`."""
-    vector = Vector(like.dtype)
+    """A number in every lane, of a vector like `like`, or of one from the array `like`."""
+    vector = like if isinstance(like, Vector) else Vector(like.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         scalar = context.cast(builder, arguments[1], number, vector.dtype)
@@ -210,13 +233,26 @@ lane_sum = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
 
 # By bit width: bits of mantissa, the degree at which the series is exact to rounding, and the
 # least exponent. Clamping there keeps products clear of denormal numbers, which are slow.
-_EXP2 = {32: (23, 6, -60.0), 64: (52, 12, -500.0)}
+_EXP2 = {32: (23, 5, -60.0), 64: (52, 11, -500.0)}
 SMALLEST_FLOAT32_EXP2 = 2.0 ** _EXP2[32][2]
+
+
+@functools.cache
+def _exp2_series(degree: int) -> list[float]:
+    """Of 2**x on [-½, ½]: Taylor's, with its higher terms folded in by Chebyshev polynomials.
+
+    Those are multiplied by x, so that 2**0 stays exactly 1.
+    """
+    terms = [math.log(2) ** k / math.factorial(k) for k in range(degree + 4)]
+    for top in range(degree + 3, degree, -1):
+        ripple = np.polynomial.chebyshev.cheb2poly([0] * (top - 1) + [1]) * 2.0 ** np.arange(top)
+        terms[1:] = (terms[1:] - terms[top] / ripple[-1] * ripple)[:-1].tolist()
+    return terms
 
 
 @intrinsic
 def exp2(typing: Any, vector: Any) -> Any:
-    """2**t for t < 127, as 2**round(t) times a Taylor series in the remainder."""
+    """2**t for t < 127, as 2**round(t) times a series in the remainder."""
     mantissa, degree, least = _EXP2[vector.dtype.bitwidth]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -236,9 +272,7 @@ def exp2(typing: Any, vector: Any) -> Any:
         rounder = constant(1.5 * 2.0**mantissa)  # adding it leaves round(t) in the lowest bits
         shifted = builder.fadd(t, rounder)
         rest = builder.fsub(t, builder.fsub(shifted, rounder))
-        terms = [constant(math.log(2) ** k / math.factorial(k)) for k in range(degree + 1)]
-        square = builder.fmul(rest, rest)  # two short chains run faster than one long one
-        series = multiply_add(horner(terms[1::2], square), rest, horner(terms[::2], square))
+        series = horner([constant(term) for term in _exp2_series(degree)], rest)
         exponent = builder.shl(builder.bitcast(shifted, integers), constant(mantissa, integers))
         return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), floats)
 

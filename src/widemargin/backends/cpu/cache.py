@@ -253,21 +253,20 @@ def _sum_lines(
     sums: np.ndarray,
 ) -> None:
     """As `sweeps.sum_values`, from stored lines."""
-    partial = aligned_zeros(lines, 2 * SPAN, 0)
+    partial = aligned_zeros(lines, SPAN, 0)
     for ticket in draw_tickets(tickets):
         task = tasks[ticket]
         first = task[FIRST_TARGET]
         while first < task[TARGET_STOP]:
-            last = first
-            while last < task[TARGET_STOP] and columns[last] < columns[first] + SPAN:
+            last, origin = first, columns[first]
+            while last < task[TARGET_STOP] and columns[last] < origin + SPAN:
                 last += 1
             for start in range(task[FIRST_SOURCE], task[SOURCE_STOP], TILE_SOURCES):
                 stop = min(start + TILE_SOURCES, task[SOURCE_STOP])
                 chunk = places[start:stop], weights[start:stop]
                 _sum_span(lines, columns[first:last], *chunk, partial)
                 for t in range(first, last):
-                    sums[0, t] += partial[columns[t] - columns[first]]
-                    sums[1, t] += partial[columns[t] - columns[first] + SPAN]
+                    sums[np.uint64(t)] += partial[np.uint64(columns[np.uint64(t)] - origin)]
             first = last
 
 
@@ -278,7 +277,6 @@ def _sum_span(lines: Any, columns: Any, places: Any, weights: Any, partial: Any)
     n_vectors = (columns[-1] - columns[0]) // n + 1
     for i in range(n_vectors):
         store(partial, i * n, splat(lines, 0))
-        store(partial, SPAN + i * n, splat(lines, 0))
     for s in range(0, len(places), 4):
         p0, p1 = places[s] + columns[0], places[min(s + 1, last)] + columns[0]
         p2, p3 = places[min(s + 2, last)] + columns[0], places[min(s + 3, last)] + columns[0]
@@ -289,5 +287,3 @@ def _sum_span(lines: Any, columns: Any, places: Any, weights: Any, partial: Any)
             k2, k3 = load(lines, p2 + i * n), load(lines, p3 + i * n)
             signed = load(partial, i * n) + splat(k0, w0) * k0 + splat(k0, w1) * k1
             store(partial, i * n, signed + splat(k0, w2) * k2 + splat(k0, w3) * k3)
-            size = load(partial, SPAN + i * n) + splat(k0, abs(w0)) * k0 + splat(k0, abs(w1)) * k1
-            store(partial, SPAN + i * n, size + splat(k0, abs(w2)) * k2 + splat(k0, abs(w3)) * k3)

@@ -16,7 +16,7 @@ class LinearMatrix(KernelMatrix):
         self, products: Products, sums: np.ndarray, sources: EncodedRows | None = None
     ) -> None:
         cycles = 8 * self.cycles * (len(products.targets) + len(products.sources))
-        arguments = self.rows.rows, (sources or self.rows).rows, products, sums[0]
+        arguments = self.rows.rows, (sources or self.rows).rows, products, sums
         self.threads.run(_multiply, len(products.jobs), cycles, *arguments)
 
 

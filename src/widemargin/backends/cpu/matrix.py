@@ -53,10 +53,7 @@ class KernelMatrix:
     def add_product(
         self, products: Products, sums: np.ndarray, sources: EncodedRows | None = None
     ) -> None:
-        """Add the products to sums[0], and the same with |weights| to sums[1].
-
-        The sources are among the matrix's own rows, unless others are given.
-        """
+        """Add them to `sums`. The sources are among the own rows, unless others are given."""
         tasks, entries = self._tasks(products.jobs)
         arguments = tasks, self.program, self.rows, sources or self.rows, *products[1:], sums
         self.threads.run(sweeps.sum_values, len(tasks), entries * self.cycles, *arguments)

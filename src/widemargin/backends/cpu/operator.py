@@ -106,16 +106,14 @@ class CpuOperator(KernelOperator):
         else:
             self._working.store((jobs, rows, rows), line_starts, out)
 
-    def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:
-        return self._sums(products, exact, recurs)[0]
-
     def multiply_with_bound(self, products: Products) -> tuple[np.ndarray, np.ndarray]:
-        sums, sizes = self._sums(products, False, False)
-        return sums, self._working.rounding_bound(products, sizes)
+        """RBF values are positive, so the two signs of weights apart give Σ |weight| K too."""
+        is_positive = products.weights > 0
+        gain, loss = (self.multiply(products.only(own), False) for own in (is_positive, ~is_positive))
+        return gain + loss, self._working.rounding_bound(products, gain - loss)
 
-    def _sums(self, products: Products, exact: bool, recurs: bool) -> np.ndarray:
-        """The products, and those with |weights|, by the quickest route."""
-        sums = np.zeros((2, len(products.targets)))
+    def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:
+        sums = np.zeros(len(products.targets))
         matrix = self._exact if exact else self._working
         if not (len(products.targets) and len(products.sources)):
             return sums
@@ -123,7 +121,7 @@ class CpuOperator(KernelOperator):
             self._pruner.add_product(matrix, products, sums)
         elif exact and self._suits_symmetry(products):
             bounds = np.append(products.jobs[:, 0], len(products.targets))
-            sums[0] = matrix.symmetric_product(bounds, *products[2:])
+            sums = matrix.symmetric_product(bounds, *products[2:])
         elif self._cache is not None and matrix is self._working:
             if recurs:
                 self._cache.focus(products.targets)
@@ -142,11 +140,11 @@ class CpuOperator(KernelOperator):
 
     def multiply_guests(self, products: Products, guests: Matrix, exact: bool) -> np.ndarray:
         """As `multiply`, where the sources are rows of `guests`."""
-        matrix, sums = self._exact if exact else self._working, np.zeros((2, len(products.targets)))
+        matrix, sums = self._exact if exact else self._working, np.zeros(len(products.targets))
         sources = self._encoding.encode(guests, np.arange(guests.shape[0]), matrix.threads)
         sources = sources if matrix is self._exact else sources.in_float32()
         matrix.add_product(products, sums, sources)
-        return sums[0]
+        return sums
 
     def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:
         matrix, n_rows = self._exact, X.shape[0]

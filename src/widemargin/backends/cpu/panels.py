@@ -19,6 +19,7 @@ from widemargin.native.vector import (
     load_band,
     load_one,
     maximum,
+    prefetch,
     splat,
     store,
 )
@@ -27,6 +28,7 @@ PANEL_VECTORS = 4
 TILE_SOURCES = 48
 FEATURE_RUN = 128  # dense sums restart this often, which keeps their rounding bound small
 DOT, SQUARED, ABSOLUTE, CHI = range(4)
+ROWS, LINES, CLEARED = range(3)
 
 
 class EncodedRows(NamedTuple):
@@ -46,7 +48,8 @@ class Panel(NamedTuple):
     norms: np.ndarray
     sizes: np.ndarray  # sparse rows: Σ |z|
     slots: np.ndarray  # sparse rows: where each feature lies in `values`; 0 is a line of zeros
-    members: np.ndarray  # the packed rows, and last their count
+    features: np.ndarray  # sparse rows: that of each line
+    counts: np.ndarray  # of the ROWS, of the LINES in use, and of those ever CLEARED
 
 
 @lean
@@ -64,27 +67,33 @@ def pack_dense(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
 
 @lean
 def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
-    n = lanes(panel.values)
-    width, zero = PANEL_VECTORS * n, splat(panel.values, 0)
-    for t in range(panel.members[-1]):
-        row = panel.members[t]
-        for entry in range(rows.starts[row], rows.starts[row + 1]):
-            panel.slots[rows.columns[entry]] = 0
-    for j in range(PANEL_VECTORS):
-        store(panel.values, j * n, zero)
+    n, counts, slots = lanes(panel.values), panel.counts, panel.slots
+    width, zero, most = PANEL_VECTORS * n, splat(panel.values, 0), 0
+    for t in range(len(ids)):
+        first, stop = rows.starts[np.uint64(ids[t])], rows.starts[np.uint64(ids[t] + 1)]
+        prefetch(rows.values, first)
+        prefetch(rows.columns, first)
+        most += np.int64(stop - first)
+    for line in range(1, counts[LINES] + 1):
+        slots[panel.features[line]] = 0
+    for at in range(width, (counts[LINES] + 1) * width, n):
+        store(panel.values, at, zero)
+    most = min(most, len(slots))
+    for at in range((counts[CLEARED] + 1) * width, (most + 1) * width, n):
+        store(panel.values, at, zero)
     used = 0
     for t in range(len(ids)):
         size = 0.0
-        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
+        for entry in range(rows.starts[np.uint64(ids[t])], rows.starts[np.uint64(ids[t] + 1)]):
             feature = rows.columns[entry]
-            if panel.slots[feature] == 0:
-                used += width
-                panel.slots[feature] = used
-                for j in range(PANEL_VECTORS):
-                    store(panel.values, used + j * n, zero)
-            panel.values[panel.slots[feature] + t] = rows.values[entry]
+            is_new = slots[feature] == 0  # no branch, as it could not be predicted
+            panel.features[np.uint64(used + 1)] = feature
+            used += is_new
+            slots[feature] = slot = slots[feature] + is_new * used * width
+            panel.values[np.uint64(slot + t)] = rows.values[entry]
             size += abs(rows.values[entry])
         panel.sizes[t] = size
+    counts[LINES], counts[CLEARED] = used, max(counts[CLEARED], most)
 
 
 @lean
@@ -98,8 +107,8 @@ def _distance(kind: int, x: Any, z: Any) -> Any:
 
 
 @lean
-def _six_dense_dots(rows: Rows, ids: Any, s: int, strip: Any, tile: Any, at: int) -> None:
-    """Six sources against one band of targets: as many sums as there are registers for."""
+def _six_dense_dots(rows: Rows, ids: Any, s: int, panel: Panel, strips: int, tile: Any) -> None:
+    """Six sources against one band of targets at a time: as many sums as there are registers."""
     values, n, depth, last = rows.values, lanes(tile), rows.width, len(ids) - 1
     width = PANEL_VECTORS * n
     r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
@@ -107,44 +116,43 @@ def _six_dense_dots(rows: Rows, ids: Any, s: int, strip: Any, tile: Any, at: int
     r5 = ids[min(s + 5, last)] * depth
     start = 0
     while start < depth:
-        a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
-        for k in range(start, min(start + FEATURE_RUN, depth)):
-            z = load_band(strip, k * n, depth * n)
-            a0 = a0 + across_band(load_one(values, r0 + k)) * z
-            a1 = a1 + across_band(load_one(values, r1 + k)) * z
-            a2 = a2 + across_band(load_one(values, r2 + k)) * z
-            a3 = a3 + across_band(load_one(values, r3 + k)) * z
-            a4 = a4 + across_band(load_one(values, r4 + k)) * z
-            a5 = a5 + across_band(load_one(values, r5 + k)) * z
-        if start:
-            a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
-            a2, a3 = (
-                a2 + load_band(tile, at + 2 * width, n),
-                a3 + load_band(tile, at + 3 * width, n),
-            )
-            a4, a5 = (
-                a4 + load_band(tile, at + 4 * width, n),
-                a5 + load_band(tile, at + 5 * width, n),
-            )
-        store(tile, at, a0)
-        store(tile, at + width, a1)
-        store(tile, at + 2 * width, a2)
-        store(tile, at + 3 * width, a3)
-        store(tile, at + 4 * width, a4)
-        store(tile, at + 5 * width, a5)
-        start += FEATURE_RUN
+        stop, j = min(start + FEATURE_RUN, depth), 0
+        while j < strips:
+            a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
+            k, at = start, s * width + j * n
+            while k < stop:
+                z = load_band(panel.values, (j * depth + k) * n, depth * n)
+                a0 = a0 + across_band(load_one(values, r0 + k)) * z
+                a1 = a1 + across_band(load_one(values, r1 + k)) * z
+                a2 = a2 + across_band(load_one(values, r2 + k)) * z
+                a3 = a3 + across_band(load_one(values, r3 + k)) * z
+                a4 = a4 + across_band(load_one(values, r4 + k)) * z
+                a5 = a5 + across_band(load_one(values, r5 + k)) * z
+                k += 1
+            if start:
+                a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
+                a2 = a2 + load_band(tile, at + 2 * width, n)
+                a3 = a3 + load_band(tile, at + 3 * width, n)
+                a4 = a4 + load_band(tile, at + 4 * width, n)
+                a5 = a5 + load_band(tile, at + 5 * width, n)
+            store(tile, at, a0)
+            store(tile, at + width, a1)
+            store(tile, at + 2 * width, a2)
+            store(tile, at + 3 * width, a3)
+            store(tile, at + 4 * width, a4)
+            store(tile, at + 5 * width, a5)
+            j += BAND_VECTORS
+        start = stop
 
 
 @lean
 def measure_dense(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
     """Set tile[s, t] to the measure of this kind between row ids[s] and the panel's row t."""
     n, depth = lanes(tile), rows.width
-    width, strips = PANEL_VECTORS * n, (panel.members[-1] + n - 1) // n
+    width, strips = PANEL_VECTORS * n, (panel.counts[ROWS] + n - 1) // n
     if kind == DOT:
         for s in range(0, len(ids), 6):
-            for j in range(0, strips, BAND_VECTORS):
-                strip = panel.values[j * depth * n :]
-                _six_dense_dots(rows, ids, s, strip, tile, s * width + j * n)
+            _six_dense_dots(rows, ids, s, panel, strips, tile)
         return
     for s in range(len(ids)):
         for j in range(strips):

@@ -53,7 +53,7 @@ class KdTreePruner:
         _, targets, sources, weights = product
         near = Products(jobs, targets[order], sources[picked], weights[picked])
         matrix.add_product(near, part)
-        sums[0, order], sums[1, order] = part
+        sums[order] = part
 
 
 def _split(table: np.ndarray, count: int) -> list[np.ndarray]:

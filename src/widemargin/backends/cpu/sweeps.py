@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedRows
-from widemargin.backends.cpu.tiles import fill_tile, load_panel, new_workspace
+from widemargin.backends.cpu.tiles import fill_tile, load_panel, new_workspace, sum_tile
 from widemargin.native.jit import compiled, helper, lean
 from widemargin.native.threads import draw_tickets
 from widemargin.native.vector import aligned_zeros, lane_sum, lanes, load, splat, store
@@ -131,10 +131,9 @@ def sum_values(
     weights: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add Σ weight · K to sums[0], and Σ |weight| · K to sums[1], for each target."""
+    """Add Σ weight · K to each target's sum."""
     workspace = new_workspace(targets)
     width = PANEL_VECTORS * lanes(workspace.tile)
-    partial = aligned_zeros(workspace.tile, 2 * width, 0)
     for ticket in draw_tickets(tickets):
         task = tasks[ticket]
         for first in range(task[FIRST_TARGET], task[TARGET_STOP], width):
@@ -142,31 +141,14 @@ def sum_values(
             load_panel(targets, target_ids[first:last], workspace.panel)
             for start in range(task[FIRST_SOURCE], task[SOURCE_STOP], TILE_SOURCES):
                 stop = min(start + TILE_SOURCES, task[SOURCE_STOP])
-                fill_tile(program, sources, source_ids[start:stop], workspace)
-                _sum_tile(workspace.tile, weights[start:stop], partial, sums, first, last)
+                sum_tile(program, sources, source_ids[start:stop], weights[start:stop], workspace)
+                _add(workspace.term, sums[first:last])
 
 
 @lean
-def _sum_tile(tile: Any, weights: Any, partial: Any, sums: Any, first: int, last: int) -> None:
-    """Sums stay in the tile's precision for one tile only, which bounds their rounding."""
-    n = lanes(tile)
-    width = PANEL_VECTORS * n
-    for half in range(2):
-        at = 2 * half * n
-        signed0 = signed1 = size0 = size1 = splat(tile, 0)
-        for s in range(len(weights)):
-            weight, magnitude = splat(tile, weights[s]), splat(tile, abs(weights[s]))
-            k0, k1 = load(tile, s * width + at), load(tile, s * width + at + n)
-            signed0, signed1 = signed0 + weight * k0, signed1 + weight * k1
-            size0, size1 = size0 + magnitude * k0, size1 + magnitude * k1
-        store(partial, at, signed0)
-        store(partial, at + n, signed1)
-        store(partial, width + at, size0)
-        store(partial, width + at + n, size1)
-    for kind in range(2):
-        total, part = sums[kind, first:last], partial[kind * width :]
-        for t in range(len(total)):
-            total[t] += part[t]
+def _add(partial: Any, sums: Any) -> None:
+    for t in range(len(sums)):
+        sums[t] += partial[t]
 
 
 @compiled

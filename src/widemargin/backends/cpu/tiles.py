@@ -8,8 +8,8 @@ import numpy as np
 from widemargin.backends.cpu import panels
 from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedRows, Panel
 from widemargin.formula import Factor, Formula, Measure, Profile
-from widemargin.native.jit import helper, lean
-from widemargin.native.vector import aligned_zeros, exp2, lanes, load, minimum, splat, store
+from widemargin.native.jit import helper, inlined, lean
+from widemargin.native.vector import WIDE_VECTORS, aligned_zeros, exp2, lanes, load, load_wide, minimum, splat, store
 
 LOG2_E = math.log2(math.e)
 
@@ -74,7 +74,8 @@ def new_workspace(targets: EncodedRows) -> TileWorkspace:
         rest[:width],
         rest[width : 2 * width],
         np.zeros(targets.n_slots, np.uint32),
-        np.zeros(width + 1, np.int64),
+        np.empty(targets.panel_depth + 2 if targets.n_slots else 0, np.uint32),
+        np.zeros(3, np.int64),
     )
     return TileWorkspace(panel, room[:tile], room[tile : 2 * tile], room[2 * tile : 3 * tile])
 
@@ -86,9 +87,16 @@ def load_panel(targets: EncodedRows, ids: np.ndarray, panel: Panel) -> None:
     else:
         panels.pack_dense(targets.rows, ids, panel)
     for t in range(len(ids)):
-        panel.members[t] = ids[t]
-        panel.norms[t] = targets.norms[ids[t]]
-    panel.members[-1] = len(ids)
+        panel.norms[t] = targets.norms[np.uint64(ids[t])]
+    panel.counts[panels.ROWS] = len(ids)
+
+
+@inlined
+def _measure(kind: int, sources: EncodedRows, ids: np.ndarray, panel: Panel, out: Any) -> None:
+    if sources.n_slots:
+        panels.measure_sparse(kind, sources.rows, ids, panel, out)
+    else:
+        panels.measure_dense(kind, sources.rows, ids, panel, out)
 
 
 @lean
@@ -97,16 +105,13 @@ def fill_tile(
 ) -> None:
     """Set workspace.tile[s, t] to the kernel value of source ids[s] and the panel's row t."""
     tile, n = workspace.tile, lanes(workspace.tile)
-    plain = len(program) == 1 and program[0, OPENS] == 1
+    plain = _is_plain(program)
     opening = True
     for number in range(len(program)):
         line, out = program[number], tile if plain else workspace.factor
-        if sources.n_slots:
-            panels.measure_sparse(int(line[MEASURE]), sources.rows, ids, workspace.panel, out)
-        else:
-            panels.measure_dense(int(line[MEASURE]), sources.rows, ids, workspace.panel, out)
+        _measure(int(line[MEASURE]), sources, ids, workspace.panel, out)
         if line[FUNCTION] == GAUSSIAN:
-            _gaussian(line[GAMMA], sources.norms, ids, workspace.panel.norms, out)
+            _apply_gaussian(line[GAMMA], sources.norms, ids, workspace.panel, out)
         elif line[FUNCTION] != NOTHING:
             _apply(line, len(ids) * PANEL_VECTORS, out)
         if plain:
@@ -121,23 +126,66 @@ def fill_tile(
 
 
 @lean
-def _gaussian(gamma: float, norms: Any, ids: Any, panel_norms: Any, tile: Any) -> None:
-    n = lanes(tile)
-    rate, twice, zero = splat(tile, gamma * LOG2_E), splat(tile, 2 * gamma * LOG2_E), splat(tile, 0)
+def sum_tile(
+    program: np.ndarray, sources: EncodedRows, ids: Any, weights: Any, workspace: TileWorkspace
+) -> None:
+    """Set workspace.term[t] to Σ weights[s] · K(source ids[s], the panel's row t).
+
+    Sums stay in the tile's precision for one tile only, which bounds their rounding.
+    """
+    tile, panel, scalars = workspace.tile, workspace.panel, workspace.factor
+    rate, width = program[0, GAMMA] * LOG2_E, PANEL_VECTORS * lanes(tile)
+    is_fused = _is_plain(program) and program[0, FUNCTION] == GAUSSIAN
+    if is_fused:
+        _measure(panels.DOT, sources, ids, panel, tile)
+    else:
+        fill_tile(program, sources, ids, workspace)
     for s in range(len(ids)):
-        own = splat(tile, gamma * LOG2_E * norms[ids[s]])
-        for j in range(PANEL_VECTORS):
-            at = (s * PANEL_VECTORS + j) * n
-            exponent = twice * load(tile, at) - (own + rate * load(panel_norms, j * n))
-            store(tile, at, exp2(minimum(exponent, zero)))
+        scalars[2 * s], scalars[2 * s + 1] = weights[s], rate * sources.norms[np.uint64(ids[s])]
+    step = WIDE_VECTORS * lanes(tile)
+    for first in range(0, min(width, panel.counts[panels.ROWS]), step):
+        others = load_wide(panel.norms, first)
+        others, total = splat(others, rate) * others, splat(others, 0)
+        if is_fused:
+            for s in range(len(ids)):
+                dots = load_wide(tile, s * width + first)
+                values = _gaussian(rate, dots, scalars[2 * s + 1], others)
+                total = total + splat(total, scalars[2 * s]) * values
+        else:
+            for s in range(len(ids)):
+                total = total + splat(total, scalars[2 * s]) * load_wide(tile, s * width + first)
+        store(workspace.term, first, total)
+
+
+@inlined
+def _is_plain(program: np.ndarray) -> bool:
+    return len(program) == 1 and program[0, OPENS] == 1
+
+
+@inlined
+def _gaussian(rate: float, dots: Any, own: float, others: Any) -> Any:
+    """2 ** -(rate ‖x - z‖²), where `own` is rate ‖x‖² and `others` is rate ‖z‖²."""
+    return exp2(splat(dots, 2 * rate) * dots - (splat(dots, own) + others))
+
+
+@lean
+def _apply_gaussian(gamma: float, norms: Any, ids: Any, panel: Panel, tile: Any) -> None:
+    rate, width = gamma * LOG2_E, PANEL_VECTORS * lanes(tile)
+    for first in range(0, panel.counts[panels.ROWS], WIDE_VECTORS * lanes(tile)):
+        others = load_wide(panel.norms, first)
+        others, one = splat(others, rate) * others, splat(others, 1)
+        for s in range(len(ids)):
+            at, own = s * width + first, rate * norms[np.uint64(ids[s])]
+            store(tile, at, minimum(_gaussian(rate, load_wide(tile, at), own, others), one))
 
 
 @lean
 def _apply(line: Any, n_vectors: int, tile: Any) -> None:
     n, function, degree = lanes(tile), line[FUNCTION], int(line[DEGREE])
-    gamma, coef0, one = splat(tile, line[GAMMA]), splat(tile, line[COEF0]), splat(tile, 1)
-    for i in range(n_vectors):
-        x = gamma * load(tile, i * n) + coef0
+    like = load_wide(tile, 0)
+    gamma, coef0, one = splat(like, line[GAMMA]), splat(like, line[COEF0]), splat(like, 1)
+    for i in range(0, n_vectors, WIDE_VECTORS):
+        x = gamma * load_wide(tile, i * n) + coef0
         if function == DECAY:
             value = exp2(minimum(x * splat(x, -LOG2_E), splat(x, 0)))
         elif function == TANH:
