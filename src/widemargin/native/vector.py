@@ -163,6 +163,39 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.intp, value), generate
 
 
+TURNED = 8  # the side of the square that `turn` transposes
+
+
+@intrinsic
+def turn(typing: Any, tile: Any, at: Any, stride: Any, out: Any, starts: Any, column: Any) -> Any:
+    """out[starts[t] + column + s] = tile[at + s * stride + t], for s and t below TURNED."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, at, stride, target, places, column = arguments
+        line = ir.VectorType(context.get_value_type(tile.dtype), TURNED).as_pointer()
+        numbers = [context.get_constant(types.intp, k) for k in range(TURNED)]
+
+        def address(kind: Any, array: Any, offset: Any) -> Any:
+            return builder.bitcast(element_address(context, builder, kind, array, offset), line)
+
+        offsets = (builder.add(at, builder.mul(stride, k)) for k in numbers)
+        lines = [builder.load(address(tile, source, offset), align=4) for offset in offsets]
+        for bit in (1, 2, 4):  # swap this bit between the number of the line and that of the lane
+            for s in (s for s in range(TURNED) if not s & bit):
+                low = [t - bit + TURNED if t & bit else t for t in range(TURNED)]
+                masks = (
+                    ir.Constant(ir.VectorType(ir.IntType(32), TURNED), [t + shift for t in low])
+                    for shift in (0, bit)
+                )
+                pair = lines[s], lines[s + bit]
+                lines[s], lines[s + bit] = (builder.shuffle_vector(*pair, mask) for mask in masks)
+        for number, values in zip(numbers, lines, strict=True):
+            start = builder.load(element_address(context, builder, starts, places, number))
+            builder.store(values, address(out, target, builder.add(start, column)), align=4)
+
+    return types.void(tile, types.intp, types.intp, out, starts, types.intp), generate
+
+
 @intrinsic
 def splat(typing: Any, like: Any, number: Any) -> Any:
     """A number in every lane, of a vector like `like`, or of one from the array `like`."""

@@ -92,11 +92,11 @@ class LineCache:
     def store_grams(
         self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
     ) -> None:
-        """As `KernelMatrix.store` of rows against themselves, but from cached lines if it can."""
+        """As `KernelMatrix.store_grams`, but from cached lines if it can."""
         first, stop = jobs[0, FIRST_TARGET], jobs[-1, TARGET_STOP]
         columns = self._column_of[rows]
         if columns[first:stop].min(initial=0) < 0:
-            self._matrix.store((jobs, rows, rows), line_starts, out)
+            self._matrix.store_grams(jobs, rows, line_starts, out)
             return
         segments = self._ring.row_bounds.searchsorted(rows, "right") - 1
         is_cached = _has_lines(self._ring, jobs, rows, segments)

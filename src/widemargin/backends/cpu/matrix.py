@@ -30,11 +30,22 @@ class KernelMatrix:
     def _tasks(self, jobs: np.ndarray) -> tuple[np.ndarray, int]:
         return sweeps.cut_jobs(jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL)
 
-    def store(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
+    def store(
+        self,
+        blocks: KernelBlocks,
+        line_starts: np.ndarray,
+        out: np.ndarray,
+        symmetric: bool = False,
+    ) -> None:
         jobs, targets, sources = blocks
         tasks, entries = self._tasks(jobs)
-        arguments = tasks, self.program, self.rows, targets, sources, line_starts, out
+        arguments = tasks, self.program, self.rows, targets, sources, line_starts, out, symmetric
         self.threads.run(sweeps.store_values, len(tasks), entries * self.cycles, *arguments)
+
+    def store_grams(
+        self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
+    ) -> None:
+        self.store((jobs, rows, rows), line_starts, out, symmetric=True)
 
     def store_lines(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
         """As `store`, and quicker where each job has few sources and many targets."""

@@ -95,7 +95,7 @@ class CpuOperator(KernelOperator):
         stride = -(-len(columns) // matrix.lanes) * matrix.lanes
         out = aligned_empty(len(rows) * stride, matrix.dtype)
         jobs = np.array([[0, len(columns), 0, len(rows)]])
-        matrix.store((jobs, columns, rows), np.arange(len(rows)) * stride, out)
+        matrix.store((jobs, columns, rows), np.arange(len(rows)) * stride, out, rows is columns)
         return out.reshape(len(rows), stride)[:, : len(columns)]
 
     def store_grams(
@@ -104,12 +104,14 @@ class CpuOperator(KernelOperator):
         if self._cache is not None and self.prefers_order:
             self._cache.store_grams(jobs, rows, line_starts, out)
         else:
-            self._working.store((jobs, rows, rows), line_starts, out)
+            self._working.store_grams(jobs, rows, line_starts, out)
 
     def multiply_with_bound(self, products: Products) -> tuple[np.ndarray, np.ndarray]:
         """RBF values are positive, so the two signs of weights apart give Σ |weight| K too."""
         is_positive = products.weights > 0
-        gain, loss = (self.multiply(products.only(own), False) for own in (is_positive, ~is_positive))
+        gain, loss = (
+            self.multiply(products.only(own), False) for own in (is_positive, ~is_positive)
+        )
         return gain + loss, self._working.rounding_bound(products, gain - loss)
 
     def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:

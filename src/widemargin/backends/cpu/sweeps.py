@@ -12,7 +12,17 @@ from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedR
 from widemargin.backends.cpu.tiles import fill_tile, load_panel, new_workspace, sum_tile
 from widemargin.native.jit import compiled, helper, lean
 from widemargin.native.threads import draw_tickets
-from widemargin.native.vector import aligned_zeros, lane_sum, lanes, load, splat, store
+from widemargin.native.vector import (
+    TURNED,
+    aligned_zeros,
+    lane_sum,
+    lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+    turn,
+)
 
 FIRST_TARGET, TARGET_STOP, FIRST_SOURCE, SOURCE_STOP = range(4)
 WIDEST_PANEL = 64
@@ -54,10 +64,12 @@ def store_values(
     source_ids: np.ndarray,
     line_starts: np.ndarray,
     out: np.ndarray,
+    is_symmetric: bool,
 ) -> None:
     """Write each source's values against its job's targets from out[line_starts[source]] on.
 
-    A line must have room for a whole number of vectors.
+    A line must have room for a whole number of vectors. `is_symmetric` says that each job's targets
+    are its sources, so that half of the values are mirrored.
     """
     workspace = new_workspace(rows)
     n = lanes(out)
@@ -67,10 +79,24 @@ def store_values(
         for first in range(task[FIRST_TARGET], task[TARGET_STOP], width):
             count = min(width, task[TARGET_STOP] - first)
             load_panel(rows, target_ids[first : first + count], workspace.panel)
-            for start in range(task[FIRST_SOURCE], task[SOURCE_STOP], TILE_SOURCES):
+            begin, column = first if is_symmetric else task[FIRST_SOURCE], first - task[4]
+            for start in range(begin, task[SOURCE_STOP], TILE_SOURCES):
                 stop = min(start + TILE_SOURCES, task[SOURCE_STOP])
+                _prefetch_lines(line_starts[start:stop], column, count, out)
                 fill_tile(program, rows, source_ids[start:stop], workspace)
-                _copy_tile(workspace.tile, count, line_starts[start:stop], first - task[4], out)
+                _copy_tile(workspace.tile, count, line_starts[start:stop], column, out)
+                below = max(start, first + count)
+                if is_symmetric and below < stop:
+                    tile, own = workspace.tile[(below - start) * width :], line_starts[first:]
+                    _turn_tile(tile, stop - below, own[:count], below - task[4], out)
+
+
+@lean
+def _prefetch_lines(line_starts: Any, column: int, count: int, out: Any) -> None:
+    """They lie too far apart for the processor to foresee."""
+    for s in range(len(line_starts)):
+        for at in range(column, column + count, lanes(out)):
+            prefetch(out, line_starts[s] + at)
 
 
 @lean
@@ -113,9 +139,13 @@ def store_lines(
 @lean
 def _turn_tile(tile: Any, count: int, line_starts: Any, column: int, out: Any) -> None:
     width = PANEL_VECTORS * lanes(out)
-    for t in range(len(line_starts)):
+    whole_lines, whole_columns = len(line_starts) // TURNED * TURNED, count // TURNED * TURNED
+    for t in range(0, whole_lines, TURNED):
+        for s in range(0, whole_columns, TURNED):
+            turn(tile, s * width + t, width, out, line_starts[t:], column + s)
+    for t in range(0 if whole_columns < count else whole_lines, len(line_starts)):
         line = out[line_starts[t] + column :]
-        for s in range(count):
+        for s in range(whole_columns if t < whole_lines else 0, count):
             line[s] = tile[np.uint64(s * width + t)]
 
 

@@ -9,7 +9,17 @@ from widemargin.backends.cpu import panels
 from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedRows, Panel
 from widemargin.formula import Factor, Formula, Measure, Profile
 from widemargin.native.jit import helper, inlined, lean
-from widemargin.native.vector import WIDE_VECTORS, aligned_zeros, exp2, lanes, load, load_wide, minimum, splat, store
+from widemargin.native.vector import (
+    WIDE_VECTORS,
+    aligned_zeros,
+    exp2,
+    lanes,
+    load,
+    load_wide,
+    minimum,
+    splat,
+    store,
+)
 
 LOG2_E = math.log2(math.e)
 

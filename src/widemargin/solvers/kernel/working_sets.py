@@ -13,7 +13,8 @@ from widemargin.solvers.kernel.neighbours import neighbours
 from widemargin.solvers.kernel.smo import solve_blocks
 from widemargin.solvers.kernel.variables import LOW, UP, KktExtremes, Subset, Variables
 
-SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1024, 4096
+# Gram lines that lay a power of two apart would evict each other from the processor's cache.
+SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1008, 4096
 # Where a round costs round trips: the least and most variables of a set, and those of all sets.
 REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 GRAM_ENTRIES = 2**21  # of the working sets that are solved together; they should stay in cache
