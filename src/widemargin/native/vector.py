@@ -24,6 +24,7 @@ VECTOR_BYTES = 64
 BAND_VECTORS = 2 if "avx512f" in STORE.level.features else 1
 # A long chain of steps, such as `exp2`, takes four registers at once, so that none waits for another.
 WIDE_VECTORS = 2 * BAND_VECTORS
+HAS_PAIR_PRODUCTS = "avx2" in STORE.level.features  # whether `add_whole_products` is quick
 
 
 class Vector(types.Type):
@@ -242,6 +243,43 @@ def where_greater(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any
         return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
 
     return a(a, a, a, a), generate
+
+
+def _as_integers(builder: Any, value: Any, vector: Vector, bits: int) -> Any:
+    count = vector.lanes * vector.dtype.bitwidth // bits
+    return builder.bitcast(value, ir.VectorType(ir.IntType(bits), count))
+
+
+def _add_neighbours(builder: Any, value: Any) -> Any:
+    count = value.type.count
+    return builder.add(*(_shuffle(builder, value, list(range(k, count, 2))) for k in (0, 1)))
+
+
+@intrinsic
+def add_whole_products(typing: Any, total: Any, x: Any, z: Any) -> Any:
+    """total + x · z, where the bits of x and z are 16-bit integers, and those of total 32-bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = _as_integers(builder, arguments[0], total, 32)
+        factors = [_as_integers(builder, value, total, 16) for value in arguments[1:]]
+        wide = ir.VectorType(ir.IntType(32), 2 * sums.type.count)
+        products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+        sums = builder.add(sums, _add_neighbours(builder, products))
+        return builder.bitcast(sums, arguments[0].type)
+
+    return total(total, total, total), generate
+
+
+@intrinsic
+def whole_total(typing: Any, total: Any) -> Any:
+    """What `add_whole_products` has summed in each lane, as a floating-point number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = _as_integers(builder, arguments[0], total, 32)
+        sums = sums if total.dtype.bitwidth == 32 else _add_neighbours(builder, sums)
+        return builder.sitofp(sums, arguments[0].type)
+
+    return total(total), generate
 
 
 def _across_lanes(emit: Callable[..., Any]) -> Any:

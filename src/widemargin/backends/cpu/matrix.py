@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.backends.base import Products
 from widemargin.backends.cpu import sweeps
@@ -83,6 +84,16 @@ class KernelMatrix:
         self.threads.run(sweeps.sum_symmetric, len(stripes), cycles.sum(), *arguments)
         return sums.sum(axis=0)
 
+    def expand(self, new: EncodedRows, weights: sp.csr_array, threads: Threads) -> np.ndarray:
+        """K(new, own rows) @ weights."""
+        count, width = len(new.norms), PANEL_VECTORS * self.lanes
+        places = (np.asarray(part, np.int64) for part in (weights.indptr, weights.indices))
+        scores = np.empty((count, weights.shape[1]))
+        cycles = count * (len(self.rows.norms) * self.cycles + len(weights.data))
+        arguments = self.program, new, self.rows, *places, weights.data, scores
+        threads.run(sweeps.score_rows, -(-count // width), cycles, *arguments)
+        return scores
+
     def rounding_bound(self, product: Products, sizes: np.ndarray) -> np.ndarray:
         """A rigorous bound on the error of a float32 product of a plain RBF kernel.
 
@@ -105,4 +116,5 @@ class KernelMatrix:
     def _sum_depth(self) -> np.ndarray | int:
         if self.rows.n_slots:
             return np.diff(self.rows.rows.starts)
-        return min(self.rows.panel_depth, FEATURE_RUN) + self.rows.panel_depth // FEATURE_RUN
+        run = 4 if self.rows.unit else FEATURE_RUN  # whole numbers round only as they are scaled
+        return min(self.rows.panel_depth, run) + self.rows.panel_depth // FEATURE_RUN

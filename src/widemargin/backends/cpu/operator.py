@@ -7,12 +7,13 @@ from widemargin.arrays import Matrix, is_sparse
 from widemargin.backends.base import CacheHints, KernelOperator, Products
 from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
+from widemargin.backends.cpu.lattice import on_lattice
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
 from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
+from widemargin.backends.cpu.postings import PostingsMatrix, suits_postings
 from widemargin.backends.cpu.pruning import NEGLIGIBLE, KdTreePruner
-from widemargin.backends.cpu.sweeps import score_rows
-from widemargin.backends.cpu.tiles import compile_formula
+from widemargin.backends.cpu.tiles import compile_formula, is_of_products
 from widemargin.formula import Formula
 from widemargin.native.jit import compiled
 from widemargin.native.rows import row_add, row_dot
@@ -49,8 +50,11 @@ class CpuOperator(KernelOperator):
         loses_digits = reach(formula, longest) > EXPANSION_LIMIT
         is_linear = formula.is_plain("linear")
         program = compile_formula(formula, by_differences=loses_digits)
-        self._exact = (LinearMatrix if is_linear else KernelMatrix)(rows, program, threads)
+        kind = PostingsMatrix if suits_postings(rows, program) else KernelMatrix
+        self._real = self._exact = (LinearMatrix if is_linear else kind)(rows, program, threads)
         self._is_cheap = is_linear or len(order) ** 2 * self._exact.cycles < WORTH_FLOAT32
+        if is_of_products(program) and not self._is_cheap and (whole := on_lattice(rows, threads)):
+            self._exact = KernelMatrix(whole, program, threads)
         in_range = all(1e-8 < size < 1e8 for size in (self.largest_value, longest))
         self.could_use_float32 = in_range and not (self._is_cheap or loses_digits)
         self._working = self._exact
@@ -61,7 +65,7 @@ class CpuOperator(KernelOperator):
         exact, is_rbf = self._exact, self._formula.is_plain("rbf")
         self._working, self._cache = exact, None
         if allow_float32 and self.could_use_float32:
-            self._working = KernelMatrix(exact.rows.in_float32(), exact.program, exact.threads)
+            self._working = type(exact)(exact.rows.in_float32(), exact.program, exact.threads)
         if is_rbf and largest_problem >= WORTH_PRUNING:
             self._pruner = self._pruner or self._find_pruner()
         if self._caching_pays() and self._pruner is None:
@@ -76,10 +80,10 @@ class CpuOperator(KernelOperator):
         sample = np.arange(0, self._n_rows, self._n_rows // 64)
         if (self.block(sample, sample) < NEGLIGIBLE).mean() < 0.5:
             return None
-        return KdTreePruner.if_it_pays(self._exact.rows, self._formula.factors[0].gamma)
+        return KdTreePruner.if_it_pays(self._real.rows, self._formula.factors[0].gamma)
 
     def _caching_pays(self) -> bool:
-        is_dear = self._exact.cycles / 2 * min(self._hints.sharing, 2) >= WORTH_CACHING
+        is_dear = self._real.cycles / 2 * min(self._hints.sharing, 2) >= WORTH_CACHING
         if self._is_cheap or not is_dear:
             return False
         return LineCache.is_affordable(self._segments, self._hints.budget)
@@ -142,29 +146,34 @@ class CpuOperator(KernelOperator):
 
     def multiply_guests(self, products: Products, guests: Matrix, exact: bool) -> np.ndarray:
         """As `multiply`, where the sources are rows of `guests`."""
-        matrix, sums = self._exact if exact else self._working, np.zeros(len(products.targets))
-        sources = self._encoding.encode(guests, np.arange(guests.shape[0]), matrix.threads)
-        sources = sources if matrix is self._exact else sources.in_float32()
-        matrix.add_product(products, sums, sources)
+        matrix, sources = self._meeting(guests, np.arange(guests.shape[0]), self._exact.threads)
+        if not exact and self.dtype == np.float32 and matrix is self._exact:
+            matrix, sources = self._working, sources.in_float32()
+        matrix.add_product(products, sums := np.zeros(len(products.targets)), sources)
         return sums
 
+    def _meeting(
+        self, X: Matrix, order: np.ndarray, threads: Threads
+    ) -> tuple[KernelMatrix, EncodedRows]:
+        """The rows X[order] encoded, and a float64 matrix whose own rows are laid out alike."""
+        new, unit = self._encoding.encode(X, order, threads), self._exact.rows.unit
+        whole = on_lattice(new, threads, unit) if unit else None
+        return (self._real, new) if whole is None else (self._exact, whole)
+
     def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:
-        matrix, n_rows = self._exact, X.shape[0]
-        places = (np.asarray(part, np.int64) for part in (weights.indptr, weights.indices))
-        fixed = matrix.rows, *places, weights.data
-        row_cycles = self._n_rows * matrix.cycles + len(weights.data)
+        n_rows = X.shape[0]
         scores = np.empty((n_rows, weights.shape[1]))
         per_row = X.nnz // n_rows if is_sparse(X) and self._encoding.sparse else X.shape[1]
         chunk = PANEL_ROWS * max(16, CHUNK_ENTRIES // (PANEL_ROWS * (per_row + 1)))
         for start in range(0, n_rows, chunk):
-            out = scores[start : start + chunk]
-            new = self._encoding.encode(X, np.arange(start, start + len(out)), threads)
-            tasks = -(-len(out) // PANEL_ROWS)
-            threads.run(score_rows, tasks, len(out) * row_cycles, matrix.program, new, *fixed, out)
+            stop = min(start + chunk, n_rows)
+            matrix, new = self._meeting(X, np.arange(start, stop), threads)
+            scores[start:stop] = matrix.expand(new, weights, threads)
         return scores
 
     def distances(self, row: int, others: np.ndarray) -> np.ndarray:
-        return _distances(self._working.rows, row, others)
+        matrix = self._real if self._exact.rows.unit else self._working
+        return _distances(matrix.rows, row, others)
 
 
 @compiled

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import lean
-from widemargin.native.rows import Rows
+from widemargin.native.jit import inlined, lean
+from widemargin.native.rows import Rows, wrap
 from widemargin.native.vector import (
     BAND_VECTORS,
     across_band,
+    add_whole_products,
     lanes,
     load,
     load_band,
@@ -22,6 +23,7 @@ from widemargin.native.vector import (
     prefetch,
     splat,
     store,
+    whole_total,
 )
 
 PANEL_VECTORS = 4
@@ -38,8 +40,12 @@ class EncodedRows(NamedTuple):
     norms: np.ndarray  # squared
     panel_depth: int  # the features that a panel must have room for
     n_slots: int  # the width of sparse rows; 0 for dense ones
+    unit: float = 0.0  # if not 0, the bits of the values are 16-bit multiples of it: see `lattice`
 
     def in_float32(self) -> "EncodedRows":
+        if self.unit:
+            words = self.rows.matrix().view(np.float32)
+            return self._replace(rows=wrap(words), panel_depth=words.shape[1])
         return self._replace(rows=self.rows._replace(values=self.rows.values.astype(np.float32)))
 
 
@@ -106,53 +112,85 @@ def _distance(kind: int, x: Any, z: Any) -> Any:
     return difference * difference
 
 
-@lean
-def _six_dense_dots(rows: Rows, ids: Any, s: int, panel: Panel, strips: int, tile: Any) -> None:
+def _six_dots(add_product: Any, finish: Any) -> Any:
     """Six sources against one band of targets at a time: as many sums as there are registers."""
-    values, n, depth, last = rows.values, lanes(tile), rows.width, len(ids) - 1
-    width = PANEL_VECTORS * n
-    r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
-    r3, r4 = ids[min(s + 3, last)] * depth, ids[min(s + 4, last)] * depth
-    r5 = ids[min(s + 5, last)] * depth
-    start = 0
-    while start < depth:
-        stop, j = min(start + FEATURE_RUN, depth), 0
-        while j < strips:
-            a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
-            k, at = start, s * width + j * n
-            while k < stop:
-                z = load_band(panel.values, (j * depth + k) * n, depth * n)
-                a0 = a0 + across_band(load_one(values, r0 + k)) * z
-                a1 = a1 + across_band(load_one(values, r1 + k)) * z
-                a2 = a2 + across_band(load_one(values, r2 + k)) * z
-                a3 = a3 + across_band(load_one(values, r3 + k)) * z
-                a4 = a4 + across_band(load_one(values, r4 + k)) * z
-                a5 = a5 + across_band(load_one(values, r5 + k)) * z
-                k += 1
-            if start:
-                a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
-                a2 = a2 + load_band(tile, at + 2 * width, n)
-                a3 = a3 + load_band(tile, at + 3 * width, n)
-                a4 = a4 + load_band(tile, at + 4 * width, n)
-                a5 = a5 + load_band(tile, at + 5 * width, n)
-            store(tile, at, a0)
-            store(tile, at + width, a1)
-            store(tile, at + 2 * width, a2)
-            store(tile, at + 3 * width, a3)
-            store(tile, at + 4 * width, a4)
-            store(tile, at + 5 * width, a5)
-            j += BAND_VECTORS
-        start = stop
+
+    @lean
+    def six_dots(
+        rows: Rows, unit: float, ids: Any, s: int, panel: Panel, strips: int, tile: Any
+    ) -> None:
+        values, n, depth, last = rows.values, lanes(tile), rows.width, len(ids) - 1
+        width = PANEL_VECTORS * n
+        r0, r1, r2 = ids[s] * depth, ids[min(s + 1, last)] * depth, ids[min(s + 2, last)] * depth
+        r3, r4 = ids[min(s + 3, last)] * depth, ids[min(s + 4, last)] * depth
+        r5 = ids[min(s + 5, last)] * depth
+        start = 0
+        while start < depth:
+            stop, j = min(start + FEATURE_RUN, depth), 0
+            while j < strips:
+                a0 = a1 = a2 = a3 = a4 = a5 = across_band(splat(tile, 0))
+                k, at = start, s * width + j * n
+                while k < stop:
+                    z = load_band(panel.values, (j * depth + k) * n, depth * n)
+                    a0 = add_product(a0, across_band(load_one(values, r0 + k)), z)
+                    a1 = add_product(a1, across_band(load_one(values, r1 + k)), z)
+                    a2 = add_product(a2, across_band(load_one(values, r2 + k)), z)
+                    a3 = add_product(a3, across_band(load_one(values, r3 + k)), z)
+                    a4 = add_product(a4, across_band(load_one(values, r4 + k)), z)
+                    a5 = add_product(a5, across_band(load_one(values, r5 + k)), z)
+                    k += 1
+                a0, a1, a2 = finish(a0, unit), finish(a1, unit), finish(a2, unit)
+                a3, a4, a5 = finish(a3, unit), finish(a4, unit), finish(a5, unit)
+                if start:
+                    a0, a1 = a0 + load_band(tile, at, n), a1 + load_band(tile, at + width, n)
+                    a2 = a2 + load_band(tile, at + 2 * width, n)
+                    a3 = a3 + load_band(tile, at + 3 * width, n)
+                    a4 = a4 + load_band(tile, at + 4 * width, n)
+                    a5 = a5 + load_band(tile, at + 5 * width, n)
+                store(tile, at, a0)
+                store(tile, at + width, a1)
+                store(tile, at + 2 * width, a2)
+                store(tile, at + 3 * width, a3)
+                store(tile, at + 4 * width, a4)
+                store(tile, at + 5 * width, a5)
+                j += BAND_VECTORS
+            start = stop
+
+    return six_dots
+
+
+@inlined
+def _add_real_product(total: Any, x: Any, z: Any) -> Any:
+    return total + x * z
+
+
+@inlined
+def _real_total(total: Any, unit: float) -> Any:
+    return total
+
+
+@inlined
+def _lattice_total(total: Any, unit: float) -> Any:
+    return whole_total(total) * splat(total, unit * unit)
+
+
+_six_real_dots = _six_dots(_add_real_product, _real_total)
+_six_lattice_dots = _six_dots(add_whole_products, _lattice_total)
 
 
 @lean
-def measure_dense(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
+def measure_dense(
+    kind: int, sources: EncodedRows, ids: np.ndarray, panel: Panel, tile: np.ndarray
+) -> None:
     """Set tile[s, t] to the measure of this kind between row ids[s] and the panel's row t."""
-    n, depth = lanes(tile), rows.width
+    rows, n, depth = sources.rows, lanes(tile), sources.rows.width
     width, strips = PANEL_VECTORS * n, (panel.counts[ROWS] + n - 1) // n
     if kind == DOT:
         for s in range(0, len(ids), 6):
-            _six_dense_dots(rows, ids, s, panel, strips, tile)
+            if sources.unit:
+                _six_lattice_dots(rows, sources.unit, ids, s, panel, strips, tile)
+            else:
+                _six_real_dots(rows, 0.0, ids, s, panel, strips, tile)
         return
     for s in range(len(ids)):
         for j in range(strips):

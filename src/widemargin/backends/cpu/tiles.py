@@ -61,6 +61,15 @@ def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
     )
 
 
+def is_of_products(program: np.ndarray) -> bool:
+    """Whether it needs nothing of the rows but their dot products and norms."""
+    return bool((program[:, MEASURE] == panels.DOT).all())
+
+
+def is_of_one_product(program: np.ndarray) -> bool:
+    return is_of_products(program) and len(program) == 1 and program[0, OPENS] == 1
+
+
 class TileWorkspace(NamedTuple):
     """One thread's working memory."""
 
@@ -106,7 +115,7 @@ def _measure(kind: int, sources: EncodedRows, ids: np.ndarray, panel: Panel, out
     if sources.n_slots:
         panels.measure_sparse(kind, sources.rows, ids, panel, out)
     else:
-        panels.measure_dense(kind, sources.rows, ids, panel, out)
+        panels.measure_dense(kind, sources, ids, panel, out)
 
 
 @lean
@@ -187,6 +196,19 @@ def _apply_gaussian(gamma: float, norms: Any, ids: Any, panel: Panel, tile: Any)
         for s in range(len(ids)):
             at, own = s * width + first, rate * norms[np.uint64(ids[s])]
             store(tile, at, minimum(_gaussian(rate, load_wide(tile, at), own, others), one))
+
+
+@lean
+def apply_to_line(factor: Any, own: float, norms: Any, count: int, dots: Any) -> None:
+    """Turn one row's dot products into a factor's values. `own` and `norms` are squared norms."""
+    n, rate = lanes(dots), factor[GAMMA] * LOG2_E
+    if factor[FUNCTION] == GAUSSIAN:
+        for at in range(0, count, WIDE_VECTORS * n):
+            others = load_wide(norms, at)
+            values = _gaussian(rate, load_wide(dots, at), rate * own, splat(others, rate) * others)
+            store(dots, at, minimum(values, splat(values, 1)))
+    elif factor[FUNCTION] != NOTHING:
+        _apply(factor, (count + n - 1) // n, dots)
 
 
 @lean

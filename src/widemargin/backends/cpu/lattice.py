@@ -1,0 +1,63 @@
+"""Wide rows whose values are all whole multiples of one *unit*, as pixels and counts are.
+
+The multiples fit 16 bits, and their dot products 32, so these are exact. A processor takes them at
+twice the rate of float32 products, and four times that of float64.
+"""
+
+import numpy as np
+
+from widemargin.backends.cpu.panels import EncodedRows
+from widemargin.native.jit import compiled_reduction
+from widemargin.native.rows import wrap
+from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.vector import HAS_PAIR_PRODUCTS
+
+WIDE_ENOUGH = 48  # features
+LARGEST_MULTIPLE, LARGEST_NORM = 2**15 - 1, 2**31 - 1
+ROUNDING = (
+    2.0**-48
+)  # a row may be off its multiples by this share of its length, for their rounding
+SAMPLE_ROWS, CHUNK_ROWS = 32, 128
+
+
+def on_lattice(rows: EncodedRows, threads: Threads, unit: float = 0.0) -> EncodedRows | None:
+    """The same float64 rows as multiples of `unit`, or of one that is found; None if they aren't."""
+    if rows.n_slots or rows.rows.width < WIDE_ENOUGH or not HAS_PAIR_PRODUCTS:
+        return None
+    table = rows.rows.matrix()
+    unit = unit or _likely_unit(table[:: len(table) // SAMPLE_ROWS + 1])
+    if not (1e-15 < unit < 1e15 and rows.norms.max() < 0.999 * LARGEST_NORM * unit**2):
+        return None
+    multiples = np.empty((len(table), -(-table.shape[1] // 4) * 4), np.int16)
+    fits, tasks = np.ones(1, bool), -(-len(table) // CHUNK_ROWS)
+    threads.run(_divide, tasks, 3 * table.size, table, unit, multiples, fits)
+    words = multiples.view(np.float64)
+    return EncodedRows(wrap(words), rows.norms, words.shape[1], 0, unit) if fits[0] else None
+
+
+def _likely_unit(sample: np.ndarray) -> float:
+    """The least size, made exact by the largest; 0 if there is none, or they are too far apart."""
+    sizes = np.abs(sample[sample != 0])
+    if not (len(sizes) and sizes.max() < LARGEST_MULTIPLE * sizes.min()):
+        return 0.0
+    return float(sizes.max() / round(sizes.max() / sizes.min()))
+
+
+@compiled_reduction
+def _divide(
+    tickets: np.ndarray, table: np.ndarray, unit: float, multiples: np.ndarray, fits: np.ndarray
+) -> None:
+    for ticket in draw_tickets(tickets):
+        for i in range(ticket * CHUNK_ROWS, min(len(table), (ticket + 1) * CHUNK_ROWS)):
+            if not fits[0]:
+                return
+            row, out, off, size, too_large = table[i], multiples[i], 0.0, 0.0, 0
+            for k in range(len(row)):
+                multiple = np.rint(row[k] * (1 / unit))
+                off, size = off + (row[k] - multiple * unit) ** 2, size + row[k] ** 2
+                too_large += abs(multiple) > LARGEST_MULTIPLE
+                out[k] = np.int32(multiple)
+            for k in range(len(row), len(out)):
+                out[k] = 0
+            if too_large or off > ROUNDING**2 * size:
+                fits[0] = False
