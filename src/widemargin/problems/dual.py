@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.certificate import GAP_FLOOR, UNVERIFIED, Certificate, relative_gap
+from widemargin.certificate import GAP_FLOOR, UNVERIFIED, Certificate
 from widemargin.native.jit import compiled, lean
 
 
@@ -38,6 +38,14 @@ class DualProblem(NamedTuple):
     is_hard: bool = False  # whether a bound is infinite
     two_variables_per_row: bool = False  # next to each other, as in regression
 
+    def origin(self) -> Point:
+        """β = 0, which is known without a kernel value."""
+        return Point(np.zeros(len(self.rows)), self.target, np.zeros(len(self.rows)))
+
+    def groups(self) -> np.ndarray:
+        """`group`, always as an array."""
+        return np.zeros(len(self.rows), bool) if self.group is None else self.group
+
     def group_masks(self) -> list[np.ndarray]:
         if self.group is None:
             return [np.ones(len(self.rows), bool)]
@@ -52,26 +60,13 @@ class Solution(NamedTuple):
     certificate: Certificate
 
 
-def build_solution(
-    problem: DualProblem, point: Point, violation: float, iterations: int, status: str, convex: bool
-) -> Solution:
-    """Read the offsets and the certificate off a verified point."""
-    group = np.zeros(len(point.beta), bool) if problem.group is None else problem.group
-    arrays = problem.target, problem.lower, problem.upper, group, point.beta, point.residual
-    first, second, squared_norm, dual, primal, at_zero, most_slack = _read_off(*arrays)
-    offsets = (first,) if problem.group is None else (first, second)
-    if problem.is_hard:  # scale the function up until it is feasible
-        primal = squared_norm / (2 * (1 - most_slack) ** 2) if most_slack < 1 else np.inf
-        at_zero = 0.0
-
-    converged = status == "optimal"
-    if convex:
-        bounds = primal, dual, relative_gap(primal, dual, GAP_FLOOR * abs(at_zero))
-        certificate = Certificate(converged, status, max(violation, 0.0), *bounds)
-    else:
-        status = "stationary" if converged else status
-        certificate = Certificate(converged, status, max(violation, 0.0), primal, None, None)
-    return Solution(point, offsets, squared_norm, iterations, certificate)
+def read_off(
+    problem: DualProblem, point: Point, starts: np.ndarray, is_hard: np.ndarray
+) -> np.ndarray:
+    """Both offsets, ‖w‖², the primal, the dual and the gap, with a column for each of the problems
+    that lie end to end in `problem`."""
+    arrays = problem.target, problem.lower, problem.upper, problem.groups(), *point[:2]
+    return _read_off(starts, is_hard, GAP_FLOOR, *arrays)
 
 
 def unverified(
@@ -85,10 +80,10 @@ def unverified(
     kinds = is_free, beta == problem.lower, beta == problem.upper
     pools = [np.flatnonzero(mask & kind) for mask in problem.group_masks() for kind in kinds]
     few = np.unique(np.concatenate([pool[:: len(pool) // 16 + 1] for pool in pools]))
-    group = np.zeros(len(beta), bool) if problem.group is None else problem.group
+    group, found = problem.groups(), residuals_of(few)
     arrays = (array[few] for array in (problem.target, problem.lower, problem.upper, group, beta))
-    found = residuals_of(few)
-    offsets = _read_off(*arrays, found)[: len(problem.group_masks())]
+    figures = _read_off(np.array([0, len(few)]), np.zeros(1, bool), GAP_FLOOR, *arrays, found)
+    offsets = tuple(figures[: len(problem.group_masks()), 0].tolist())
     residual = np.where(group, offsets[-1], offsets[0])
     residual[few] = found
     point = Point(beta, residual, np.full(len(beta), np.inf))
@@ -97,12 +92,35 @@ def unverified(
 
 @compiled
 def _read_off(
+    starts: np.ndarray,
+    is_hard: np.ndarray,
+    gap_floor: float,
     target: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
     group: np.ndarray,
     beta: np.ndarray,
     residual: np.ndarray,
+) -> np.ndarray:
+    figures = np.empty((6, len(is_hard)))
+    for p in range(len(is_hard)):
+        own = slice(starts[p], starts[p + 1])
+        first, second, squared_norm, dual, primal, at_zero, most_slack = _objectives(
+            target[own], lower[own], upper[own], group[own], beta[own], residual[own]
+        )
+        if is_hard[p]:  # scale the function up until it is feasible
+            primal = squared_norm / (2 * (1 - most_slack) ** 2) if most_slack < 1 else np.inf
+            at_zero = 0.0
+        scale = max(abs(primal), abs(dual), gap_floor * abs(at_zero))  # as in `relative_gap`
+        gap = 1.0 if primal == np.inf else (primal - dual) / scale if scale else 0.0
+        for line, figure in enumerate((first, second, squared_norm, primal, dual, gap)):
+            figures[line, p] = figure
+    return figures
+
+
+@lean
+def _objectives(
+    target: Any, lower: Any, upper: Any, group: Any, beta: Any, residual: Any
 ) -> tuple[float, ...]:
     """Both offsets, ‖w‖², the dual, the primal, the loss at w = 0, and the largest slack.
 

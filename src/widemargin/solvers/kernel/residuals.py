@@ -5,13 +5,12 @@ vectors get it in float64. The other rows get it in float32 with a bound on the 
 only if, within that bound, they could touch the violation, the offset or the loss.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
-from widemargin.problems.dual import DualProblem, Point
+from widemargin.problems.batch import Batch
+from widemargin.problems.dual import Point
 from widemargin.solvers.kernel.variables import LOW, UP, Subset, Variables, kkt_extremes
 
 FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
@@ -20,19 +19,14 @@ FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
 class Residuals:
     """`drift` is how far the last rebuild found each problem's running residuals to be off."""
 
-    def __init__(
-        self, operator: KernelOperator, batch: Variables, problems: Sequence[DualProblem]
-    ) -> None:
+    def __init__(self, operator: KernelOperator, batch: Variables, problems: Batch) -> None:
         self._operator, self._batch = operator, batch
         self.target = batch.residual.copy()
         self._lengths = batch.starts[1:] - batch.starts[:-1]
         self._problem_of = np.arange(len(problems)).repeat(self._lengths)
-        self._two_variables_per_row = all(problem.two_variables_per_row for problem in problems)
+        self._two_variables_per_row = problems.whole.two_variables_per_row
         self.drift = np.zeros(len(problems))
-        self.known = Point(np.zeros(len(batch.row)), self.target.copy(), np.zeros(len(batch.row)))
-        for start, problem in zip(batch.starts.tolist(), problems, strict=False):
-            for whole, part in zip(self.known, problem.known or (), strict=False):
-                whole[start : start + len(part)] = part
+        self.known = Point(*map(np.copy, problems.whole.known or problems.whole.origin()))
         batch.residual[:] = self.known.residual
 
     def catch_up(self) -> None:

@@ -6,12 +6,13 @@ has an entry for each problem.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise, starmap
+from itertools import islice
 
 import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.threads import Threads
+from widemargin.problems.batch import Batch
 from widemargin.problems.dual import DualProblem, Point
 from widemargin.solvers.kernel.residuals import Residuals
 from widemargin.solvers.kernel.variables import (
@@ -46,12 +47,12 @@ class Rounds:
         threads: Threads,
         shrinking: bool = True,
     ) -> None:
+        problems = Batch.of(problems)
         self.problems, self.operator, self._threads = problems, operator, threads
         self._shrinking = bool(shrinking)
         batch = self._batch = Variables.of(problems)
         self._active = Subset(np.arange(len(batch.row)), batch.starts)
         self._lengths = self._active.counts
-        self._parts = list(starmap(slice, pairwise(batch.starts.tolist())))
         self._sets = WorkingSets(batch, operator, threads)
         self.residuals = Residuals(operator, batch, problems)
         self.iterations = np.zeros(len(problems), np.int64)
@@ -159,7 +160,8 @@ class Rounds:
         products = Products.one(problem.rows[variables], problem.rows[support], beta[support])
         return problem.target[variables] - self.operator.multiply(products, exact=True)
 
-    def point(self, index: int) -> Point:
-        """One problem's coefficients, with the residuals of its last rebuild."""
-        part, (_, residual, error) = self._parts[index], self.residuals.known
+    def point(self, index: int | None = None) -> Point:
+        """One problem's coefficients, or those of all, with the residuals of the last rebuild."""
+        part = slice(None) if index is None else self.problems.span(index)
+        _, residual, error = self.residuals.known
         return Point(self._batch.beta[part], residual[part], error[part])

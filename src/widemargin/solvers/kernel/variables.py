@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.native.jit import compiled
+from widemargin.problems.batch import Batch
 from widemargin.problems.dual import DualProblem
 
 UP, LOW = 0, 1
@@ -25,14 +26,10 @@ class Variables(NamedTuple):
 
     @classmethod
     def of(cls, problems: Sequence[DualProblem]) -> "Variables":
-        starts = np.array([0, *(len(problem.rows) for problem in problems)]).cumsum()
-        group = np.zeros(starts[-1], np.uint8)
-        for start, problem in zip(starts.tolist(), problems, strict=False):
-            if problem.group is not None:
-                group[start : start + len(problem.rows)] = problem.group
-        arrays = [(p.rows, p.lower, p.upper, p.start, p.target) for p in problems]
-        row, *rest = map(np.concatenate, zip(*arrays, strict=True))
-        return cls(starts, row, group, *rest)
+        batch = Batch.of(problems)
+        whole = batch.whole
+        group, moving = whole.groups().view(np.uint8), (whole.start.copy(), whole.target.copy())
+        return cls(batch.starts, whole.rows, group, whole.lower, whole.upper, *moving)
 
 
 class Subset(NamedTuple):
