@@ -9,13 +9,13 @@ from widemargin.arrays import Matrix
 from widemargin.certificate import SHORTFALLS, Certificate
 from widemargin.errors import warn, warn_unconverged
 
-FIRST_ROWS = 64
+FIRST_ROWS = 8, 64
 
 
 def sole_class(choose: Callable[[slice], np.ndarray], n_rows: int) -> int | None:
     """The class that `choose(rows)` gives every row, or None. A few rows mostly settle it."""
-    for rows in (slice(0, n_rows, n_rows // FIRST_ROWS + 1), slice(n_rows)):
-        if np.ptp(chosen := choose(rows)):
+    for count in (*(count for count in FIRST_ROWS if 2 * count < n_rows), n_rows + 1):
+        if np.ptp(chosen := choose(slice(0, n_rows, n_rows // count + 1))):
             return None
     return int(chosen[0])
 

@@ -67,6 +67,13 @@ def check_stored(name: str, value: Any, shape: tuple[int | None, ...], kinds: st
         raise ValueError(f"{name} holds NaN or infinity")
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """Ascending. It is several times as quick as `np.unique`, which hashes integers."""
+    ordered, is_first = np.sort(numbers), np.ones(len(numbers), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return ordered[is_first]
+
+
 def squeeze(X: Matrix, columns: np.ndarray) -> sp.csr_array:
     """X on these ascending columns, and one more where the entries of all others fall.
 
@@ -76,6 +83,15 @@ def squeeze(X: Matrix, columns: np.ndarray) -> sp.csr_array:
     places = np.searchsorted(columns, X.indices)
     places[np.append(columns, -1)[places] != X.indices] = len(columns)
     return sp.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(columns) + 1))
+
+
+def without_empty_columns(X: Matrix) -> Matrix:
+    """X, which loses the columns that hold only zeros if it has fewer non-zeros than columns."""
+    if np.count_nonzero(X.data if is_sparse(X) else X) >= X.shape[1]:
+        return X
+    X = sp.csr_array(X, copy=True)
+    X.eliminate_zeros()
+    return squeeze(X, distinct(X.indices))
 
 
 def spread(squeezed: Matrix, columns: np.ndarray, width: int) -> sp.csr_matrix:

@@ -1,10 +1,15 @@
 """What a fit has proved about its own answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from itertools import starmap
+from typing import Any, cast
+
+import numpy as np
 
 # The gap's denominator is at least this fraction of the best constant model's objective.
 GAP_FLOOR = 1e-6
+FEW_PARTS = 6
 
 # Every status of a fit that stopped short, with its cause and what to try.
 SHORTFALLS = {
@@ -19,6 +24,23 @@ SHORTFALLS = {
         "scale of the data. Use a finite C"
     ),
 }
+
+
+class _Parts:
+    """A tuple of certificates, which may be given as their table and is then made at its first use.
+
+    With hundreds of classes, making them takes as long as the fit.
+    """
+
+    def __get__(self, instance: Any, owner: Any = None) -> tuple["Certificate", ...]:
+        if instance is None:
+            return ()
+        if isinstance(parts := vars(instance).get("parts", ()), np.ndarray):
+            parts = vars(instance)["parts"] = _certificates(parts)
+        return parts
+
+    def __set__(self, instance: Any, parts: Any) -> None:
+        vars(instance)["parts"] = parts
 
 
 @dataclass(frozen=True)
@@ -47,6 +69,11 @@ class Certificate:
     gap: float | None
     parts: tuple["Certificate", ...] = field(default=(), repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"parts": self.parts}
+
+
+Certificate.parts = _Parts()  # type: ignore[assignment, misc]
 
 UNVERIFIED = Certificate(False, "max_time", None, None, None, None)
 
@@ -73,3 +100,21 @@ def worst_of(parts: Sequence[Certificate]) -> Certificate:
         gap=widest.gap,
         parts=tuple(parts),
     )
+
+
+def line_of(certificate: Certificate) -> tuple[Any, ...]:
+    """Its fields but `parts`. A *table* is an array of objects with such a line for each."""
+    return tuple(getattr(certificate, each.name) for each in fields(certificate)[:-1])
+
+
+def worst_in(table: np.ndarray) -> Certificate:
+    """`worst_of` the certificates of a table."""
+    if len(table) <= FEW_PARTS:
+        return worst_of(_certificates(table))
+    converged, violations, gaps = table[:, [0, 2, 5]].astype(float).T  # None is NaN, the largest
+    telling = np.unique([converged.argmin(), violations.argmax(), gaps.argmax()])
+    return replace(worst_of(_certificates(table[telling])), parts=cast(Any, table))
+
+
+def _certificates(table: np.ndarray) -> tuple[Certificate, ...]:
+    return tuple(starmap(Certificate, table.tolist()))

@@ -1,5 +1,7 @@
 """What the linear estimators and the discriminants share: a `LinearModel`, and its answers."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from widemargin.backends.dask.lazy import blockwise, scores_blockwise
 from widemargin.estimator import Estimator, unless_set
 from widemargin.models.linear import LinearModel
 from widemargin.solvers.linear.cluster import ClusterGroups
-from widemargin.validation import check_rows
+from widemargin.validation import check_rows, lacks_only_finite_check
 
 
 class WithLinearModel(Estimator):
@@ -29,6 +31,14 @@ class WithLinearModel(Estimator):
             coef=self.coef_, intercept=self.intercept_, classes=classes, scheme=scheme
         )
 
+    def _answer(self, ask: Callable[[Matrix], np.ndarray], X: Any) -> np.ndarray:
+        """`ask`, which scores rows by the model, of X once it is checked."""
+        # One dot product a row shows any NaN or infinity in it, which saves a pass over X.
+        if lacks_only_finite_check(self, X) and np.size(self.coef_) == X.shape[1]:
+            with suppress(ValueError):
+                return ask(X)
+        return ask(check_rows(self, X, fitting=False))
+
     def _check_loaded(self) -> None:
         model = self._fitted_model()
         check_stored("coef_", model.coef, (*model.coef.shape[:-1], self.n_features_in_))
@@ -45,13 +55,13 @@ class LinearDecision(ClassifierMixin, WithLinearModel):
     def decision_function(self, X: RowsLike) -> np.ndarray:
         """w·x + b, positive for `classes_[1]`. With more classes, a score for each class."""
         model = self._fitted_model()
-        return model.decision_function(model.scores(check_rows(self, X, fitting=False)))
+        return model.decision_function(self._answer(model.scores, X))
 
     @blockwise
     def predict(self, X: RowsLike) -> np.ndarray:
         """The class with the largest score; the first of them in a tie."""
         model = self._fitted_model()
-        return model.labels(model.classify(check_rows(self, X, fitting=False)))
+        return model.labels(self._answer(model.classify, X))
 
     score = scores_blockwise(ClassifierMixin.score)
 

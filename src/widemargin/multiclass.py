@@ -11,6 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from widemargin.native.jit import compiled
+
 SCHEMES = ("ovo", "ovo_sum", "ovr")
 _SIGNS = np.array([-1.0, 1.0])
 
@@ -24,12 +26,18 @@ def class_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
 
 def votes(pair_scores: np.ndarray, n_classes: int) -> np.ndarray:
     """The pairs that each class wins. As in LIBSVM, a score of 0 goes to the second class."""
-    won = pair_scores > 0
-    return _totals(won, ~won, n_classes)
+    return _votes(np.ascontiguousarray(pair_scores > 0), n_classes)
 
 
 def summed_scores(pair_scores: np.ndarray, n_classes: int) -> np.ndarray:
-    return _totals(pair_scores, -pair_scores, n_classes)
+    totals = np.zeros((len(pair_scores), n_classes))
+    start = 0
+    for first in range(n_classes - 1):
+        scores = pair_scores[:, start : start + n_classes - 1 - first]
+        totals[:, first] += scores.sum(axis=1)
+        totals[:, first + 1 :] -= scores
+        start += scores.shape[1]
+    return totals
 
 
 def class_scores(scores: np.ndarray, n_classes: int, scheme: str) -> np.ndarray:
@@ -39,18 +47,22 @@ def class_scores(scores: np.ndarray, n_classes: int, scheme: str) -> np.ndarray:
     sums = summed_scores(scores, n_classes)
     if scheme == "ovo_sum":
         return sums
-    won = scores >= 0  # scikit-learn's rule here, though not in its `predict`
-    return _totals(won, ~won, n_classes) + sums / (3 * (np.abs(sums) + 1))
+    won = np.ascontiguousarray(scores >= 0)  # scikit-learn's rule here, though not in `predict`
+    return _votes(won, n_classes) + sums / (3 * (np.abs(sums) + 1))
 
 
-def _totals(to_first: np.ndarray, to_second: np.ndarray, n_classes: int) -> np.ndarray:
-    totals = np.zeros((len(to_first), n_classes))
-    start = 0
-    for first in range(n_classes - 1):
-        pairs = slice(start, start + n_classes - 1 - first)
-        totals[:, first] += to_first[:, pairs].sum(axis=1)
-        totals[:, first + 1 :] += to_second[:, pairs]
-        start = pairs.stop
+@compiled
+def _votes(first_wins: np.ndarray, n_classes: int) -> np.ndarray:
+    totals = np.zeros((len(first_wins), n_classes), np.int32)
+    for row in range(len(totals)):
+        start = 0
+        for first in range(n_classes - 1):
+            won, seconds, wins = first_wins[row, start:], totals[row, first + 1 :], 0
+            for k in range(len(seconds)):
+                wins += won[k]
+                seconds[k] += 1 - won[k]
+            totals[row, first] += wins
+            start += len(seconds)
     return totals
 
 
@@ -58,6 +70,17 @@ def pair_numbers(one: np.ndarray, other: np.ndarray, n_classes: int) -> np.ndarr
     """The place in `class_pairs` of each pair of classes, given in either order."""
     first, second = np.minimum(one, other), np.maximum(one, other)
     return first * (2 * n_classes - first - 1) // 2 + second - first - 1
+
+
+def rows_of_pairs(sizes: np.ndarray, pairs: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows and signs of these pairs' problems end to end, and where each starts, for rows that
+    are sorted into classes of these sizes."""
+    classes = np.array([side[pairs] for side in class_pairs(len(sizes))]).T.ravel()
+    lengths, starts = sizes[classes], np.zeros(len(classes) + 1, int)
+    lengths.cumsum(out=starts[1:])
+    rows = np.arange(starts[-1]) + (sizes.cumsum()[classes] - starts[1:]).repeat(lengths)
+    signs = _SIGNS[1 - np.arange(len(classes)) % 2].repeat(lengths)
+    return rows, signs, starts[::2].copy()
 
 
 def problem_count(n_classes: int, scheme: str) -> int:

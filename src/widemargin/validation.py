@@ -8,15 +8,22 @@ from typing import Any
 import numpy as np
 
 from widemargin.arguments import Seed, check_choice, check_number
-from widemargin.arrays import Matrix, check_structure, is_dask, normal_form
+from widemargin.arrays import Matrix, check_structure, distinct, is_dask, is_sparse, normal_form
 from widemargin.errors import warn
+from widemargin.native.spans import SPAN_ENTRIES, map_spans
+from widemargin.native.threads import Threads
 
 MAX_CLASSES = 2_000
 
 
-def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
-    """X in normal form. A fit records its width and column names; other calls must match them."""
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_float32: bool = False) -> Matrix:
+    """X in normal form. A fit records its width and column names; other calls must match them.
+
+    `keep_float32` spares an array of that type its conversion.
+    """
+    dtypes = (np.float64, np.float32) if keep_float32 and not is_sparse(X) else (np.float64,)
+    is_unnamed, n_jobs = not hasattr(estimator, "feature_names_in_"), vars(estimator).get("n_jobs")
+    if is_unnamed and _is_plain(X, dtypes) and _is_finite(X, n_jobs):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
@@ -25,12 +32,19 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
 
     refuse_dask(X, type(estimator).__name__, fitting=fitting)
     check_structure(X)
-    return normal_form(validate_data(estimator, X, reset=fitting, **_ARRAY_RULES))
+    rules = _ARRAY_RULES | {"dtype": dtypes}
+    return normal_form(validate_data(estimator, X, reset=fitting, **rules))
+
+
+def lacks_only_finite_check(estimator: Any, X: Any) -> bool:
+    """Whether a fitted estimator's `check_rows` would return X itself, provided it is finite."""
+    is_unnamed = not hasattr(estimator, "feature_names_in_")
+    return is_unnamed and _is_plain(X) and X.shape[1] == getattr(estimator, "n_features_in_", None)
 
 
 def as_rows(X: Any) -> Matrix:
     """X in normal form, where there is no estimator to match."""
-    if _is_plain(X):
+    if _is_plain(X) and _is_finite(X, 1):
         return X
     from sklearn.utils.validation import check_array
 
@@ -56,11 +70,20 @@ def _refuse_lone_dask(name: str, column: Any) -> None:
 _ARRAY_RULES = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
-def _is_plain(X: Any) -> bool:
-    """Whether X is already in normal form. The full check costs more than a small prediction."""
-    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
-        return False
-    return bool(X.flags.carray and np.count_nonzero(np.isfinite(X)) == X.size)
+def _is_plain(X: Any, dtypes: tuple[type, ...] = (np.float64,)) -> bool:
+    """Whether X is laid out in normal form. The full check costs more than a small prediction."""
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size
+    return bool(is_matrix and X.dtype in dtypes and X.flags.carray)
+
+
+def _is_finite(X: np.ndarray, n_jobs: int | None) -> bool:
+    def is_finite(span: slice) -> bool:
+        return np.count_nonzero(np.isfinite(part := X[span])) == part.size
+
+    if X.size < 8 * SPAN_ENTRIES:  # starting threads would take longer
+        return is_finite(slice(None))
+    with Threads(n_jobs) as threads:
+        return all(map_spans(is_finite, len(X), X.size, threads))
 
 
 def warn_if_misaligned(X: Any, **columns: Any) -> None:
@@ -123,7 +146,7 @@ def check_labels(
                 "class label: for a numeric target use regression, such as SVR."
             )
     try:
-        classes = np.unique(y)
+        classes = distinct(y) if y.dtype.kind in "iuf" else np.unique(y)
         codes = classes.searchsorted(y)
     except TypeError:
         raise ValueError("y has missing labels, or mixes text with numbers.") from None

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 import widemargin as wm
 from widemargin import discriminant
-from widemargin.solvers.linear import tasks
+from widemargin.backends import blas
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -75,7 +75,7 @@ def test_a_fork_while_another_thread_fits():
         wm.Ridge().fit(*SMALL)
         assert threadpoolctl.threadpool_info() == before
 
-    with tasks.single_threaded_blas(), tasks._lock:  # the worst moment of the other's fit
+    with blas.single_threaded_blas(), blas._lock:  # the worst moment of the other's fit
         assert succeeds_in_a_fork(child)
 
 

@@ -10,7 +10,6 @@ from widemargin.backends.base import NO_CACHE, CacheHints, KernelOperator
 from widemargin.backends.cpu.operator import CpuOperator
 from widemargin.backends.stored import StoredOperator
 from widemargin.formula import Formula
-from widemargin.native.rows import wrap
 from widemargin.native.threads import Threads
 from widemargin.problems.training_set import TrainingSet, entry_variance
 
@@ -49,15 +48,15 @@ def kernel_operator(
 
 
 def training_set_of(
-    X: "TrainingRows | None", labels: np.ndarray, weights: np.ndarray
+    X: "TrainingRows | None", labels: np.ndarray, weights: np.ndarray, threads: Threads | None
 ) -> TrainingSet:
     """X is None where rows have no features, as under a precomputed kernel."""
     if isinstance(X, Matrix | None):
-        return TrainingSet.of(X, labels, weights)
+        return TrainingSet.of(X, labels, weights, threads)
     return X.training_set(labels, weights)
 
 
-def entry_variance_of(X: TrainingRows, training: TrainingSet) -> float:
+def entry_variance_of(X: TrainingRows, training: TrainingSet, threads: Threads | None) -> float:
     if isinstance(X, Matrix):
-        return entry_variance(wrap(X), training.rows, training.weights)
+        return entry_variance(X, training.rows, training.weights, threads)
     return X.entry_variance(training)

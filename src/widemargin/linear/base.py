@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls, check_flags, check_number
 from widemargin.arrays import Matrix, RowsLike, is_dask
+from widemargin.backends.blas import single_threaded_blas
 from widemargin.backends.dask.collection import match_columns, row_blocks
 from widemargin.backends.dask.session import Session
 from widemargin.certificate import Certificate, worst_of
@@ -29,7 +30,7 @@ from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.rows import pack, remove_offsets
 from widemargin.solvers.linear.sgd import Descent
-from widemargin.solvers.linear.tasks import single_threaded_blas, solve_each
+from widemargin.solvers.linear.tasks import solve_each
 from widemargin.validation import check_rows, require_y, warn_if_misaligned
 
 _WARNINGS = {

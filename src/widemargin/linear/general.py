@@ -14,7 +14,7 @@ from widemargin.linear.classification import LinearClassification
 from widemargin.linear.mean_loss import MeanLossModel
 from widemargin.linear.regression import LinearRegression
 from widemargin.models.decision import Decision
-from widemargin.validation import check_labels, check_rows
+from widemargin.validation import check_labels
 
 
 def _is_logistic(model: Any) -> bool:
@@ -135,7 +135,7 @@ class LinearClassifier(MeanLossModel, LinearClassification):
     def predict_proba(self, X: RowsLike) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         model = self._fitted_model()
-        return model.probabilities(model.scores(check_rows(self, X, fitting=False)))
+        return model.probabilities(self._answer(model.scores, X))
 
     @available_if(_is_logistic)
     @blockwise

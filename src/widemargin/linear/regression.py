@@ -15,7 +15,7 @@ from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.cluster import ClusterGroups
 from widemargin.solvers.linear.problem import LinearResult
 from widemargin.solvers.linear.rows import row_variance
-from widemargin.validation import check_rows, check_targets, check_weights
+from widemargin.validation import check_targets, check_weights
 
 
 class LinearRegression(RegressorMixin, LinearEstimator):
@@ -58,4 +58,4 @@ class LinearRegression(RegressorMixin, LinearEstimator):
     @blockwise
     def predict(self, X: RowsLike) -> np.ndarray:
         """The predicted target of each row."""
-        return self._fitted_model().scores(check_rows(self, X, fitting=False))
+        return self._answer(self._fitted_model().scores, X)

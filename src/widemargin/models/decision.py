@@ -8,7 +8,7 @@ import numpy as np
 from widemargin import multiclass
 from widemargin.arguments import check_choice
 from widemargin.arrays import check_stored
-from widemargin.models.calibration import couple
+from widemargin.models.calibration import couple, sigmoid
 from widemargin.multiclass import class_pairs
 
 OVERFLOW = "Scores overflow: X is on a far larger scale than at the fit."
@@ -107,6 +107,18 @@ class Decision:
         if self.scheme == "ovo" and not break_ties:
             return multiclass.votes(scores, self.n_classes).argmax(axis=1)
         return self.class_scores(scores).argmax(axis=1)
+
+    def calibrated(self, scores: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        """The probability of each class, by these sigmoids.
+
+        With two classes, the sigmoid is the first's, so it takes the negated score.
+        """
+        wins = sigmoid(-scores if self.n_classes == 2 else scores, A, B)
+        if self.n_classes == 2 and self.has_weight is None:
+            return np.column_stack([wins, 1 - wins])
+        if self.scheme == "ovr":
+            return wins * self.present / (wins * self.present).sum(axis=1, keepdims=True)
+        return self.coupled(wins)
 
     def coupled(self, firsts_win: np.ndarray) -> np.ndarray:
         """The probability of each class, from that of each pair's first."""

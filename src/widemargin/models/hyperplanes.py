@@ -3,9 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Matrix, is_sparse, spread, squeeze, without_offsets
+from widemargin.arrays import Matrix, distinct, is_sparse, spread, squeeze, without_offsets
 
 BALANCE = 1e-6  # of Σ|β|: a model file may hold as few digits
+SLAB_ENTRIES = 2**17
 
 
 class Hyperplanes:
@@ -17,12 +18,21 @@ class Hyperplanes:
     def __init__(self, vectors: Matrix, weights: sp.csr_array) -> None:
         self._width, self._columns = vectors.shape[1], None
         if is_sparse(vectors):
-            self._columns = np.unique(vectors.indices)
+            self._columns = distinct(vectors.indices)
             vectors = squeeze(vectors, self._columns)
         sums, sizes = (np.bincount(weights.indices, v) for v in (weights.data, abs(weights.data)))
-        if len(sums) and (abs(sums) <= BALANCE * sizes).all():
-            vectors = without_offsets(vectors)
-        self._normals = weights.T @ vectors
+        is_balanced, lines = len(sums) and (abs(sums) <= BALANCE * sizes).all(), weights.T
+
+        def normals(part: Matrix) -> Matrix:
+            return lines @ (without_offsets(part) if is_balanced else part)
+
+        if is_sparse(vectors) or vectors.size <= SLAB_ENTRIES:
+            self._normals = normals(vectors)
+        else:  # in slabs of columns, so that no copy of them all is made
+            slabs = np.array_split(
+                vectors, min(vectors.size // SLAB_ENTRIES, self._width // 8 + 1), axis=1
+            )
+            self._normals = np.hstack(list(map(normals, slabs)))
 
     def scores(self, X: Matrix) -> np.ndarray:
         if self._columns is None:

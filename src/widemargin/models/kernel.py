@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,7 +24,6 @@ from widemargin.backends.base import KernelOperator
 from widemargin.backends.choice import kernel_operator
 from widemargin.backends.stored import call_kernel
 from widemargin.formula import Formula
-from widemargin.models.calibration import sigmoid
 from widemargin.models.decision import OVERFLOW, Decision
 from widemargin.models.hyperplanes import Hyperplanes
 from widemargin.native.threads import Threads
@@ -53,6 +52,7 @@ class KernelModel(Decision):
     norms : a classifier's ‖w‖ in each problem.
     row_bounds : with two classes, each training row's bound on its multiplier, if it is known.
     fingerprint : that of the training rows and their labels.
+    centre : only an argument. A row from which a linear kernel's `intercept` was measured.
     """
 
     formula: Formula | None
@@ -70,8 +70,9 @@ class KernelModel(Decision):
     fingerprint: str = ""
     function: Callable[..., Any] | None = None
     training_rows: RowsLike | None = None
+    centre: InitVar[Matrix | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, centre: Matrix | None) -> None:  # type: ignore[override]
         super().__post_init__()
         for name in _OF_ALL + _OF_CLASSIFIERS:
             self._set(**{name: _frozen(getattr(self, name), is_real=name not in _NOT_REAL)})
@@ -101,6 +102,9 @@ class KernelModel(Decision):
             check_stored("norms", self.norms, (n_problems,))
         if self.row_bounds is not None and np.shape(self.row_bounds) != (n_rows,):
             raise ValueError("row_bounds does not have an entry for each training row")
+        if centre is not None:
+            self._set(intercept=_frozen(self.intercept - self.hyperplanes.scores(centre)[0]))
+            check_stored("intercept_", self.intercept, (n_problems,))
 
     @property
     def n_features(self) -> int:
@@ -136,7 +140,8 @@ class KernelModel(Decision):
 
     @cached_property
     def _operator(self) -> KernelOperator:
-        vectors = normal_form(self.support_vectors.astype(np.float64))
+        vectors = self.support_vectors.astype(np.float64, copy=False)
+        vectors = normal_form(vectors) if is_sparse(vectors) else vectors  # the encoding copies
         with Threads(1) as threads:
             return kernel_operator(self.formula, vectors, np.arange(len(self.support)), threads)
 
@@ -184,13 +189,7 @@ class KernelModel(Decision):
         return self.vote(scores, break_ties)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """Of each class. With two, the sigmoid is the first's, so it takes the negated score."""
-        wins = sigmoid(-scores if self.n_classes == 2 else scores, self.probA, self.probB)
-        if self.n_classes == 2 and self.has_weight is None:
-            return np.column_stack([wins, 1 - wins])
-        if self.scheme == "ovr":
-            return wins * self.present / (wins * self.present).sum(axis=1, keepdims=True)
-        return self.coupled(wins)
+        return self.calibrated(scores, self.probA, self.probB)
 
 
 def weights_of(dual_coef: np.ndarray, n_support: np.ndarray, decision: Decision) -> sp.csr_array:

@@ -95,10 +95,6 @@ def classifier_function(solution: Solution) -> Function:
     return Function(scale, scale * sum(solution.offsets) / len(solution.offsets))
 
 
-def regressor_function(solution: Solution) -> Function:
-    return Function(1.0, sum(solution.offsets) / len(solution.offsets))
-
-
 def one_class_function(problem: DualProblem, largest_value: float, solution: Solution) -> Function:
     """Rows on the boundary score 0 only to within tol. Move it so that they are inside."""
     beta, residual, _ = solution.point

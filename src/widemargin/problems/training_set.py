@@ -12,7 +12,9 @@ import numpy as np
 
 from widemargin.arrays import Matrix, is_sparse
 from widemargin.native.jit import compiled, helper
-from widemargin.native.rows import Rows, column_of, wrap
+from widemargin.native.rows import Rows, column_of
+from widemargin.native.spans import map_rows, map_spans
+from widemargin.native.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,23 @@ class TrainingSet:
     fingerprint: str
 
     @classmethod
-    def of(cls, X: Matrix | None, labels: np.ndarray, weights: np.ndarray) -> "TrainingSet":
+    def of(
+        cls,
+        X: Matrix | None,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        threads: Threads | None = None,
+    ) -> "TrainingSet":
         """`labels` are class numbers or targets. Without X, rows are taken to be distinct."""
         members = weights.nonzero()[0]
         is_new = np.ones(len(members) + 1, bool)
-        hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X)
+        hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X, threads)
         if X is None:
             members = members[np.argsort(labels[members], kind="stable")]
         else:
             members = _sort(members, labels, hashes, is_new)
             suspects = (~is_new).nonzero()[0]
-            is_new[suspects] = _differ(X, members[suspects - 1], members[suspects])
+            is_new[suspects] = _differ(X, members[suspects - 1], members[suspects], threads)
         firsts = is_new.nonzero()[0]
         member_weights = weights[members]
         merged = np.add.reduceat(member_weights, firsts[:-1])
@@ -94,17 +102,18 @@ def _sort(
     return np.sort(is_new[:-1].cumsum() * len(hashes) + members) % len(hashes)
 
 
-def hash_rows(X: Matrix) -> np.ndarray:
-    rows = wrap(X)
-    return _hash_rows(rows, rows.values.view(np.uint64))
+def hash_rows(X: Matrix, threads: Threads | None = None) -> np.ndarray:
+    return map_rows(lambda rows: _hash_rows(rows, rows.values.view(np.uint64)), X, threads)
 
 
-def _differ(X: Matrix, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+def _differ(X: Matrix, these: np.ndarray, those: np.ndarray, threads: Threads | None) -> np.ndarray:
+    def differ(span: slice) -> np.ndarray:
+        unequal = X[these[span]] != X[those[span]]
+        return np.diff(unequal.indptr) > 0 if is_sparse(unequal) else unequal.any(axis=1)
+
     if not len(these):
         return np.zeros(0, bool)
-    if is_sparse(X):
-        return np.diff((X[these] != X[those]).indptr) > 0
-    return _differ_dense(X, these, those)
+    return np.concatenate(map_spans(differ, len(these), len(these) * X.size // X.shape[0], threads))
 
 
 @helper
@@ -124,15 +133,6 @@ def _hash_rows(rows: Rows, bits: np.ndarray) -> np.ndarray:
             total += _hash_entry(column_of(rows, start, entry), bits[entry])
         hashes[i] = total
     return hashes
-
-
-@compiled
-def _differ_dense(X: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    differ = np.zeros(len(these), np.bool_)
-    for i in range(len(these)):
-        for column in range(X.shape[1]):
-            differ[i] |= X[these[i], column] != X[those[i], column]
-    return differ
 
 
 @compiled
@@ -162,27 +162,45 @@ def _fill_copies(
     return origins[:count], places[:count], shares[:count]
 
 
-@compiled
-def entry_variance(X: Rows, rows: np.ndarray, weights: np.ndarray) -> float:
+def entry_variance(
+    X: Matrix, rows: np.ndarray, weights: np.ndarray, threads: Threads | None = None
+) -> float:
     """The variance of all entries of X[rows], where a row of weight k counts k times.
 
     Two passes, for large offsets. Zeros count apart, so that storing them changes no bit.
     """
-    values, _, starts, width, _ = X
-    mean = count = squares = 0.0
-    for i in range(len(rows)):
-        total = 0.0
-        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
-            total += value
-        mean, count = mean + weights[i] * total, count + weights[i] * width
-    mean /= count
-    drift = 0.0
-    for i in range(len(rows)):
-        total, shift, zeros = 0.0, 0.0, width
-        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
+
+    def moments_about(mean: float) -> tuple[float, float]:
+        sums = map_rows(lambda part: _deviations(part, mean), X, threads)
+        return _weighted_means(sums, rows, weights, X.shape[1])
+
+    mean, _ = moments_about(0.0)
+    drift, square = moments_about(mean)
+    variance = square - drift * drift  # the mean's own rounding, taken out
+    return variance if variance > 1e-30 * mean * mean else 0.0
+
+
+@compiled
+def _deviations(rows: Rows, mean: float) -> np.ndarray:
+    """Each row's sum of the deviations from `mean`, and that of their squares."""
+    sums = np.empty((len(rows.starts) - 1, 2))
+    for i in range(len(sums)):
+        total, shift, zeros = 0.0, 0.0, rows.width
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            value = rows.values[entry]
             off = (value - mean) * (value != 0)
             total, shift, zeros = total + off * off, shift + off, zeros - (value != 0)
-        squares += weights[i] * (total + zeros * mean * mean)
-        drift += weights[i] * (shift - zeros * mean)
-    variance = squares / count - (drift / count) ** 2  # the mean's own rounding, taken out
-    return variance if variance > 1e-30 * mean * mean else 0.0
+        sums[i, 0], sums[i, 1] = shift - zeros * mean, total + zeros * mean * mean
+    return sums
+
+
+@compiled
+def _weighted_means(
+    sums: np.ndarray, rows: np.ndarray, weights: np.ndarray, width: int
+) -> tuple[float, float]:
+    first = second = count = 0.0
+    for i in range(len(rows)):
+        first += weights[i] * sums[rows[i], 0]
+        second += weights[i] * sums[rows[i], 1]
+        count += weights[i] * width
+    return first / count, second / count

@@ -1,7 +1,5 @@
 """Warnings about fits that are optimal, and yet unlikely to be what the user wanted."""
 
-from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +8,8 @@ from widemargin.advice import sole_class, typical_deviation, warn_if_flat, warn_
 from widemargin.arrays import Matrix, is_sparse, squeeze
 from widemargin.backends.choice import TrainingRows
 from widemargin.errors import warn
-from widemargin.models.kernel import KernelModel
-from widemargin.svm.fitting import Answer, KernelFit
+from widemargin.svm.answers import Answers
+from widemargin.svm.fitting import KernelFit
 
 SAMPLE_ROWS = 32
 WILD_RATIO = 100
@@ -29,7 +27,7 @@ def advise(fit: KernelFit, usual_share: float) -> None:
             "Scale them, for example with StandardScaler in a Pipeline."
         )
     gram = fit.solver.operator.block(sample, sample)
-    share = sum(len(each.rows) for each in fit.answers) / sum(each.n_rows for each in fit.answers)
+    share = len(fit.answers.rows) / fit.answers.n_rows.sum()
     least, most = gram.min(), gram.max()
     if len(sample) >= 10 and most - least < 1e-3 * max(most, -least):
         warn(
@@ -50,7 +48,7 @@ def advise(fit: KernelFit, usual_share: float) -> None:
 
 def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
     """`epsilon` is None where the fit chooses its own."""
-    targets, tol, [answer] = fit.training.labels, fit.solver.criteria.tol, fit.answers
+    targets, tol = fit.training.labels, fit.solver.criteria.tol
     span, sample, usual_share = np.ptp(targets), _sample(fit), 1.0
     gram = fit.solver.operator.block(sample, sample)
     variance, deviation = gram.diagonal().mean() - gram.mean(), typical_deviation(targets)
@@ -64,10 +62,10 @@ def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
             f"tol={tol:g} is in the units of y, whose whole range is {span:.3g}, so even "
             "a poor model meets it. Scale y, or lower tol."
         )
-    elif answer.certificate.converged and deviation > (epsilon or 0):
+    elif fit.certificate.converged and deviation > (epsilon or 0):
         total_bound = fit.task.C * fit.training.weights.sum()
         is_flat = warn_if_flat(
-            deviation, answer.squared_norm, variance, total_bound, "C is too small"
+            deviation, fit.answers.squared_norms[0], variance, total_bound, "C is too small"
         )
         # Outside a narrow tube lie nearly all rows of a good fit too, which C does not hold back.
         if epsilon and not is_flat and total_bound * variance < 10 * deviation:
@@ -75,26 +73,20 @@ def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
     advise(fit, usual_share)
 
 
-def advise_classifier(fit: KernelFit, model: KernelModel, break_ties: bool) -> None:
+def advise_classifier(fit: KernelFit, break_ties: bool) -> None:
     """Then all rows of the other classes are support vectors, and those alone need trying."""
-    task, counts = fit.task, model.n_support
-    class_sizes = np.bincount(task.labels, task.weights > 0) * model.present
-    if np.count_nonzero(counts < class_sizes) > 1:
+    task, counts = fit.task, fit.layout["n_support"]
+    class_sizes = np.bincount(task.labels, task.weights > 0) * task.decision.present
+    if np.count_nonzero(counts < class_sizes) > 1 or not counts.any():
         return
     # Each class has its part in the sample, however small it is.
     ends = np.cumsum([0, *counts])
     places = np.concatenate([np.arange(a, b, (b - a) // 500 + 1) for a, b in pairwise(ends)])
-    model = model if model.function is None else replace(model, function=None)
-
-    def choose(part: slice) -> np.ndarray:
-        rows = places[part]
-        X = fit.X[model.support[rows]] if model.formula is None else model.support_vectors[rows]
-        choose = partial(model.choose, break_ties=break_ties)
-        return model.scores(X, choose, fit.solver.run.threads.count)
-
-    if len(places) and (sole := sole_class(choose, len(places))) is not None:
+    rows = fit.training.places_of(len(task.labels))[fit.layout["support"][places]]
+    sole = sole_class(lambda part: fit.classify(rows[part], break_ties), len(rows))
+    if sole is not None:
         remedy = "Raise C or the weights, scale the features, or try class_weight='balanced'."
-        warn_of_one_class(model.labels(sole), remedy)
+        warn_of_one_class(task.decision.labels(sole), remedy)
 
 
 def _sample(fit: KernelFit) -> np.ndarray:
@@ -102,18 +94,17 @@ def _sample(fit: KernelFit) -> np.ndarray:
     return np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
 
 
-def _acts_as_identity(gram: np.ndarray, answers: list[Answer]) -> bool:
+def _acts_as_identity(gram: np.ndarray, answers: Answers) -> bool:
     """On the solution as well as on the sample, which would miss near neighbours."""
-    betas = np.concatenate([answer.beta for answer in answers])
-    alone = gram.trace() / len(gram) * (betas * betas).sum()
-    if not abs(sum(answer.squared_norm for answer in answers) - alone) < 0.02 * alone:
+    alone = gram.trace() / len(gram) * np.square(answers.beta).sum()
+    if not abs(answers.squared_norms.sum() - alone) < 0.02 * alone:
         return False
     return bool(gram[~np.eye(len(gram), dtype=bool)].max() < 0.1 * gram.diagonal().min())
 
 
 def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> bool:
     """In range and in deviation both, since either kind of scaling leaves the other uneven."""
-    block = X[rows[sample]]
+    block = X[rows[sample]].astype(np.float64, copy=False)
     if is_sparse(block):
         columns, counts = np.unique(block.indices[block.data != 0], return_counts=True)
         columns = columns[4 * counts >= len(sample)]
@@ -126,6 +117,7 @@ def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> boo
     if not isinstance(X, Matrix):  # the rows are elsewhere, so the sample must do
         return _is_uneven(block.std(axis=0))
     whole = squeeze(X, columns)[:, :-1].toarray() if is_sparse(X) else X[:, columns]
+    whole = whole.astype(np.float64, copy=False)
     return _is_uneven(np.ptp(whole, axis=0)) and _is_uneven(whole.std(axis=0))
 
 

@@ -39,7 +39,9 @@ class TakesKernel(Estimator):
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
-    def _checked_input(self, kernel: object, X: Any, *, fitting: bool) -> Any:
+    def _checked_input(
+        self, kernel: object, X: Any, *, fitting: bool, keep_float32: bool = False
+    ) -> Any:
         """X in normal form. The rows of a kernel function may be anything, and stay as they are."""
         if is_function(kernel):
             refuse_dask(X, type(self).__name__, fitting=fitting)
@@ -49,7 +51,9 @@ class TakesKernel(Estimator):
             return X
         if is_precomputed(kernel) and is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
-        return check_rows(self, X, fitting=fitting)
+        return check_rows(
+            self, X, fitting=fitting, keep_float32=keep_float32 and has_formula(kernel)
+        )
 
 
 class KernelMachine(TakesKernel):
@@ -79,7 +83,7 @@ class KernelMachine(TakesKernel):
 
     def _report(self, fit: KernelFit) -> None:
         """Set the attributes that tell of the fit, and are no part of the model."""
-        self.n_iter_: Any = fit.answers[0].iterations
+        self.n_iter_: Any = fit.answers.iterations.item()
 
     def _fit(self, X: RowsLike, y: ColumnLike, sample_weight: ColumnLike) -> Self:
         """A fit that fails leaves the last model. Ctrl-C also leaves a point to go on from."""
@@ -97,12 +101,12 @@ class KernelMachine(TakesKernel):
                 fit.solve(previous)
             finally:
                 self._cached_resume = fit.unfinished
+            task.advise(fit, self)
             own = {"function": self.kernel, "training_rows": X} if is_function(self.kernel) else {}
             self._adopt(fit.model(tuple(getattr(X, "shape", [len(task.labels)])), **own))
             self.certificate_ = fit.certificate
             self.fit_status_ = int(not self.certificate_.converged)
             self._report(fit)
-            task.advise(fit, self._frozen_model, self)
         warn_if_short(self.certificate_, type(self).__name__)
         return self
 
@@ -110,7 +114,11 @@ class KernelMachine(TakesKernel):
     def _placed(self, X: RowsLike, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any, Any]]:
         """X, checked; or, of a Dask collection, its rows on the workers and its columns here."""
         if not is_dask(X):
-            yield self._checked_input(self.kernel, X, fitting=True), y, sample_weight
+            yield (
+                self._checked_input(self.kernel, X, fitting=True, keep_float32=True),
+                y,
+                sample_weight,
+            )
             return
         if not has_formula(self.kernel):
             raise TypeError(

@@ -46,7 +46,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return self._fit(X, y, sample_weight)
 
     def _report(self, fit: KernelFit) -> None:
-        self.n_iter_ = np.array([answer.iterations for answer in fit.answers])
+        self.n_iter_ = fit.answers.iterations
         self.class_weight_ = cast(Classification, fit.task).class_weights
 
     def _revised(self, model: Model, fields: dict[str, Any]) -> Model:

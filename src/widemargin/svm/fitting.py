@@ -11,17 +11,17 @@ import scipy.sparse as sp
 
 from widemargin.arrays import ColumnLike, Matrix, is_sparse
 from widemargin.backends.choice import TrainingRows
-from widemargin.certificate import UNVERIFIED, Certificate, worst_of
+from widemargin.certificate import Certificate, worst_in
 from widemargin.models.decision import Decision
-from widemargin.models.hyperplanes import Hyperplanes
-from widemargin.models.kernel import KernelModel, weights_of
+from widemargin.models.kernel import SCORES_AT_ONCE, KernelModel
 from widemargin.multiclass import class_pairs
-from widemargin.problems import formulations
-from widemargin.problems.dual import DualProblem, Solution
-from widemargin.problems.formulations import Function
+from widemargin.native.spans import take_rows
+from widemargin.problems.batch import Batch, Solutions
+from widemargin.problems.dual import DualProblem
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, rescaled, started_at
+from widemargin.svm.answers import Answers
 from widemargin.svm.kernel_choice import (
     cache_hints,
     distinct_rows,
@@ -100,44 +100,25 @@ class Task:
     def pose(self, training: TrainingSet) -> Iterable[DualProblem]:
         raise NotImplementedError
 
-    def function(self, fit: "KernelFit", problem: DualProblem, solution: Solution) -> Function:
-        return formulations.regressor_function(solution)
+    def pose_small(self, training: TrainingSet) -> Iterator[Batch] | None:
+        """The same problems, if they are so small that they are best posed many at a time."""
+        return None
 
-    def refine(
-        self, fit: "KernelFit", problems: list[DualProblem], solutions: list[Solution]
-    ) -> list[Solution]:
+    def functions(self, fit: "KernelFit", solutions: Solutions) -> np.ndarray:
+        """A line for each problem, with its `Function`."""
+        functions = np.ones((len(solutions), 2))
+        functions[:, 1] = (solutions.offsets[:, 0] + solutions.offsets[:, 1]) / 2
+        return functions
+
+    def refine(self, fit: "KernelFit", solutions: Solutions) -> None:
         """A chance to refuse or improve the solutions of a batch before they are kept."""
-        return solutions
 
     def calibration(self, fit: "KernelFit") -> Calibration | None:
         return None
 
-    def advise(self, fit: "KernelFit", model: KernelModel, arguments: Any) -> None:
+    def advise(self, fit: "KernelFit", arguments: Any) -> None:
         """Warn of a model that is unlikely to be what the user wanted."""
         raise NotImplementedError
-
-
-class Answer(NamedTuple):
-    """What is kept of a problem's solution: its non-zero coefficients, of distinct rows."""
-
-    rows: np.ndarray
-    beta: np.ndarray
-    n_rows: int = 0
-    function: Function = Function(1.0, 0.0)
-    squared_norm: float = 0.0
-    iterations: int = 0
-    certificate: Certificate = UNVERIFIED
-
-    @classmethod
-    def of(cls, problem: DualProblem, beta: np.ndarray, *verdict: Any) -> "Answer":
-        rows = problem.rows
-        if problem.two_variables_per_row:
-            rows, beta = rows[::2], beta[::2] + beta[1::2]
-        support = beta.nonzero()[0]
-        return cls(rows[support], beta[support], len(rows), *verdict)
-
-
-_UNREACHED = Answer(np.zeros(0, int), np.zeros(0))
 
 
 class KernelFit:
@@ -145,15 +126,18 @@ class KernelFit:
 
     Attributes
     ----------
-    X : the rows; without a formula, their kernel matrix.
+    X : the rows, which may be float32 if they are dense; without a formula, their kernel matrix.
     training : the distinct rows, with weights that include the class factors.
-    answers : those so far. After `solve` there is one for each problem.
+    n_solved : the problems that have their answers so far.
+    answers : those of all problems, after `solve`.
     unfinished : where to go on from, if Ctrl-C or the clock ended `solve` early; or None.
     """
 
+    answers: Answers
+
     def __init__(self, task: Task, X: TrainingRows, arguments: Any, run: Run) -> None:
-        training = distinct_rows(arguments.kernel, X, task.labels, task.weights)
-        self.formula = formula_for(arguments, X, training)
+        training = distinct_rows(arguments.kernel, X, task.labels, task.weights, run.threads)
+        self.formula = formula_for(arguments, X, training, run.threads)
         self.task, self.X = task, kernel_input(arguments.kernel, X)
         cache = cache_hints(arguments.cache_size, training, task.decision)
         self.solver = solver_for(
@@ -161,7 +145,7 @@ class KernelFit:
         )
         factors = task.class_factors
         self.training = training if factors is None else training.scaled(factors)
-        self.answers: list[Answer] = []
+        self.n_solved = 0
         self.unfinished: Coefficients | None = None
         self._shape = len(task.labels), task.decision.n_problems
         self._calibration = task.calibration(self)
@@ -169,29 +153,40 @@ class KernelFit:
     def solve(self, previous: Coefficients | None = None) -> None:
         """`previous` has a start for each problem. Those that time does not reach score 0."""
         task, solver = self.task, self.solver
-        tol, batch, solving = task.tol_share * solver.criteria.tol, [], None
+        tol, solving, found = task.tol_share * solver.criteria.tol, None, []
         try:
-            for problems in solver.batches(self._started(task.pose(self.training), previous)):
-                batch, solving = problems, solver.begin(problems, tol)
+            for batch in self._batches(previous):
+                solving = solver.begin(batch, tol)
                 solutions = solving.finish()
                 with suppress(OutOfTime):
-                    solutions = task.refine(self, batch, solutions)
-                self.answers += list(map(self._answer, batch, solutions))
-                solving = None
+                    task.refine(self, solutions)
+                answers = Answers.of(solutions, task.functions(self, solutions))
+                found, solving, self.n_solved = [*found, answers], None, self.n_solved + len(batch)
                 if self._calibration:
-                    self._calibration.add(batch, solutions)
+                    self._calibration.add(list(batch), list(solutions))
+            self.answers = Answers.joined(found)
         except (KeyboardInterrupt, OutOfTime) as stop:
-            if solving and len(self.answers) + len(batch) <= self._shape[1]:
-                self.answers += [Answer.of(each, solving.beta(i)) for i, each in enumerate(batch)]
-            self.unfinished = self._coefficients().completed(previous, len(self.answers))
-            self.answers += [_UNREACHED] * (self._shape[1] - len(self.answers))
+            if solving:
+                found.append(Answers.interrupted(batch, solving.beta))
+            reached = sum(len(each.certificates) for each in found)
+            self.answers = Answers.joined([*found, Answers.unreached(self._shape[1] - reached)])
+            self.unfinished = self._coefficients().completed(previous, reached)
             if isinstance(stop, KeyboardInterrupt):
                 raise
 
     @cached_property
     def certificate(self) -> Certificate:
         """Of all the problems, once `solve` has ended."""
-        return worst_of([answer.certificate for answer in self.answers])
+        return worst_in(self.answers.certificates)
+
+    def _batches(self, previous: Coefficients | None) -> Iterator[Batch]:
+        small = self.task.pose_small(self.training) if previous is None else None
+        if small is None:
+            yield from self.solver.batches(self._started(self.task.pose(self.training), previous))
+        for batch in small or ():
+            if self.n_solved:
+                self.solver.run.check_time()
+            yield batch
 
     def _started(
         self, problems: Iterable[DualProblem], previous: Coefficients | None
@@ -208,43 +203,75 @@ class KernelFit:
             beta = beta * (beta * np.sign(problem.upper + problem.lower) > 0)
             yield started_at(problem, rescaled(problem, beta)) if beta.any() else problem
 
-    def _answer(self, problem: DualProblem, solution: Solution) -> Answer:
-        verdict = solution.squared_norm, solution.iterations, solution.certificate
-        function = self.task.function(self, problem, solution)
-        return Answer.of(problem, solution.point.beta, function, *verdict)
-
     def _coefficients(self) -> Coefficients:
         """The answers' weights on the user's rows, among whose copies they are shared out."""
-        answers = self.answers or [_UNREACHED]
-        rows, betas, _, functions, *_ = zip(*answers, strict=True)
-        entries = np.concatenate(rows), np.concatenate(betas)
-        origins, members, beta = self.training.share_out(*entries, self.task.C)
-        problems = np.arange(len(answers)).repeat(list(map(len, rows)))[origins]
-        scales = np.array([function.scale for function in functions])
+        answers = self.answers
+        origins, members, beta = self.training.share_out(answers.rows, answers.beta, self.task.C)
+        problems = np.arange(self._shape[1]).repeat(answers.n_support)[origins]
+        scales = answers.functions[:, 0]
         return Coefficients(members, problems, beta * scales[problems], self._shape)
 
-    def model(self, shape_fit: tuple[int, ...], **user_kernel: Any) -> KernelModel:
-        """`user_kernel` holds the fields of a model whose kernel is a function."""
-        decision, found = self.task.decision, self._coefficients()
+    @cached_property
+    def layout(self) -> dict[str, np.ndarray]:
+        """The model's `support`, `n_support` and `dual_coef`."""
+        decision = self.task.decision
         codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)
-        support, dual = _libsvm_layout(found, codes, decision)
-        vectors = np.empty((0, 0)) if self.formula is None else self.X[support]
-        scales, intercept = np.array([answer.function for answer in self.answers]).T
+        support, dual = _libsvm_layout(self._coefficients(), codes, decision)
         n_support = np.bincount(codes[support], minlength=decision.n_classes or 1).astype(np.int32)
-        if (centre := self.solver.operator.centre) is not None:  # b was measured from there
-            planes = Hyperplanes(vectors, weights_of(dual, n_support, decision))
-            intercept -= planes.scores(centre)[0]
+        return {"support": support.astype(np.int32), "n_support": n_support, "dual_coef": dual}
+
+    @cached_property
+    def _sigmoids(self) -> dict[str, Any]:
+        return self._calibration.finish(self.task.decision) if self._calibration else {}
+
+    def classify(self, rows: np.ndarray, break_ties: bool) -> np.ndarray:
+        """The number of the class that the model will give to each of these distinct rows."""
+        answers, decision, n_rows = self.answers, self.task.decision, len(self.training.rows)
+        support = np.bincount(answers.rows, minlength=n_rows).nonzero()[0]
+        places = np.zeros(n_rows, int)
+        places[support] = np.arange(len(support))
+        entries = answers.beta, places[answers.rows], np.append(0, answers.n_support.cumsum())
+        weights = sp.csr_array(entries, (self._shape[1], len(support)))
+        (scales, intercepts), step = answers.functions.T, SCORES_AT_ONCE // self._shape[1] + 1
+        chosen = []
+        for start in range(0, len(rows), step):
+            sums = self.solver.operator.weighted_sums(rows[start : start + step], support, weights)
+            scores = sums * scales + intercepts
+            if sigmoids := self._sigmoids:
+                chances = decision.calibrated(scores, sigmoids["probA"], sigmoids["probB"])
+                chosen.append(chances.argmax(axis=1))
+            else:
+                chosen.append(decision.vote(scores, break_ties))
+        return np.concatenate(chosen)
+
+    def model(self, shape_fit: tuple[int, ...], **user_kernel: Any) -> KernelModel:
+        """It ends the fit: the solver's copy of the rows makes room for the model's.
+
+        `user_kernel` holds the fields of a model whose kernel is a function.
+        """
+        decision, layout, centre = self.task.decision, self.layout, self.solver.operator.centre
+        self.solver.release()
+        vectors, (scales, intercept) = self._vectors(layout["support"]), self.answers.functions.T
+        if is_sparse(vectors):
+            layout = layout | {"dual_coef": sp.csr_matrix(layout["dual_coef"])}
         return KernelModel(
             **vars(decision) | user_kernel | (self._margins(scales) if decision.n_classes else {}),
-            **self._calibration.finish(decision) if self._calibration else {},
+            **self._sigmoids | layout,
             formula=self.formula,
             shape_fit=shape_fit,
-            support=support.astype(np.int32),
             support_vectors=vectors,
-            n_support=n_support,
-            dual_coef=sp.csr_matrix(dual) if is_sparse(vectors) else dual,
             intercept=intercept,
+            centre=centre,
         )
+
+    def _vectors(self, support: np.ndarray) -> Matrix:
+        if self.formula is None:
+            return np.empty((0, 0))
+        if not isinstance(self.X, np.ndarray):
+            return self.X[support]
+        vectors = take_rows(self.X, support, self.solver.run.threads)
+        vectors.flags.writeable = False  # so the model need not copy them
+        return vectors
 
     def _margins(self, scales: np.ndarray) -> dict[str, Any]:
         """The fields of a classifier's model that `margins` needs."""
@@ -252,7 +279,7 @@ class KernelFit:
         if task.decision.n_classes == 2 and task.class_factors is not None:
             weights = task.weights * task.class_factors[task.labels]
             bounds = np.where(weights > 0, task.C, 0) * weights * scales[0]
-        norms = scales * np.sqrt(np.maximum([answer.squared_norm for answer in self.answers], 0))
+        norms = scales * np.sqrt(np.maximum(self.answers.squared_norms, 0))
         return {"norms": norms, "row_bounds": bounds, "fingerprint": self.training.fingerprint}
 
 

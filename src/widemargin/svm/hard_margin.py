@@ -42,7 +42,7 @@ def _features(fit: KernelFit, distinct_rows: np.ndarray) -> Matrix:
     formula = fit.formula
     if formula is None or not (formula.is_plain("linear") or formula.tells_rows_apart):
         return fit.solver.operator.block(distinct_rows, distinct_rows)
-    X = fit.X[fit.training.rows[distinct_rows]]
+    X = fit.X[fit.training.rows[distinct_rows]].astype(np.float64)
     if formula.is_plain("linear"):
         return X if is_sparse(X) else X - X[0]
     n = len(distinct_rows)

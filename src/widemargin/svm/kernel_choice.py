@@ -1,11 +1,12 @@
 """From an estimator's `kernel` argument to a formula or a Gram matrix, and to a solver for it."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from widemargin.arguments import check_choice, check_flags, check_number
-from widemargin.arrays import length_of
+from widemargin.arrays import Matrix, length_of
 from widemargin.backends.base import NO_CACHE, CacheHints
 from widemargin.backends.choice import (
     TrainingRows,
@@ -14,15 +15,16 @@ from widemargin.backends.choice import (
     training_set_of,
 )
 from widemargin.backends.stored import call_kernel
-from widemargin.errors import warn
+from widemargin.backends.wide import is_wide, wide_operator
 from widemargin.formula import Expandable, Formula, formula_of
 from widemargin.models.decision import Decision
+from widemargin.native.threads import Threads
 from widemargin.problems.training_set import TrainingSet
-from widemargin.solvers.driver import Run
+from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
+from widemargin.svm.gram_checks import checked_gram
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
-TESTED_ROWS = 2000  # of a Gram matrix, for positive semi-definiteness
 
 
 def check_solver_arguments(estimator: Any) -> None:
@@ -55,7 +57,9 @@ def has_formula(kernel: object) -> bool:
     return not (is_function(kernel) or is_precomputed(kernel))
 
 
-def formula_for(estimator: Any, X: TrainingRows, training: TrainingSet) -> Formula | None:
+def formula_for(
+    estimator: Any, X: TrainingRows, training: TrainingSet, threads: Threads | None = None
+) -> Formula | None:
     """The estimator's kernel with gamma as a number; None for a function or a precomputed one."""
     kernel, gamma = estimator.kernel, estimator.gamma
     if isinstance(kernel, Expandable):
@@ -63,7 +67,7 @@ def formula_for(estimator: Any, X: TrainingRows, training: TrainingSet) -> Formu
     if not has_formula(kernel):
         return None
     if gamma == "scale" and kernel != "linear":
-        variance = entry_variance_of(X, training)
+        variance = entry_variance_of(X, training, threads)
         gamma = 1 / (X.shape[1] * variance) if variance else 1.0
         if not 0 < gamma < np.inf:
             raise ValueError(
@@ -92,9 +96,15 @@ def solver_for(
     if formula is not None:
         convex = formula.is_semidefinite
     elif convex is None:
-        X, convex = checked_gram(np.asarray(X), order)
-    centred = is_balanced and formula is not None and formula.is_plain("linear")
-    operator = kernel_operator(formula, X, order, run.threads, centred=centred, cache=cache)
+        X, convex = checked_gram(np.asarray(X), order, run.threads)
+    is_linear = formula is not None and formula.is_plain("linear")
+    centred, operator = is_balanced and is_linear, None
+    if is_linear and isinstance(X, Matrix) and is_wide(X, order, cache.budget):
+        with suppress(OutOfTime), run.watching_time():
+            operator = wide_operator(X, order, run.threads, centred)
+    operator = operator or kernel_operator(
+        formula, X, order, run.threads, centred=centred, cache=cache
+    )
     criteria = StoppingCriteria(estimator.tol, estimator.max_iter, convex)
     return Decomposition(operator, criteria, run, estimator.shrinking)
 
@@ -102,40 +112,6 @@ def solver_for(
 def kernel_input(kernel: Any, X: Any) -> TrainingRows:
     """What a solver takes for these training rows: under a function, their kernel matrix."""
     return call_kernel(kernel, X, X, (length_of(X),) * 2) if is_function(kernel) else X
-
-
-def checked_gram(gram: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A symmetric training matrix, and whether it passes as positive semi-definite."""
-    if gram.shape[0] != gram.shape[1]:
-        raise ValueError(
-            "Precomputed matrix must be a square matrix. "
-            f"Input is a {gram.shape[0]}x{gram.shape[1]} matrix."
-        )
-    size = max(gram.max(), -gram.min())
-    if size and not gram.diagonal().any():
-        warn(
-            "The kernel matrix has a zero diagonal: it looks like distances, and is no kernel. "
-            "Pass similarities, such as exp(-gamma * distances**2)."
-        )
-    blocks = [slice(start, start + 512) for start in range(0, len(gram), 512)]
-    skew = max(
-        np.abs(gram[a, b] - gram[b, a].T).max() for i, a in enumerate(blocks) for b in blocks[i:]
-    )
-    if skew > 1e-5 * size:
-        warn(
-            "The kernel matrix is not symmetric, so it is no kernel. The fit uses its mean with "
-            "its transpose."
-        )
-    if skew > 1e-14 * size:
-        gram = (gram + gram.T) / 2
-    sample = rows[:: len(rows) // TESTED_ROWS + 1]
-    block = gram[np.ix_(sample, sample)]
-    block[np.diag_indices(len(block))] += 1e-11 * abs(block.trace()) + 1e-300
-    try:
-        np.linalg.cholesky(block)
-    except np.linalg.LinAlgError:
-        return gram, False
-    return gram, True
 
 
 def cache_hints(
@@ -149,7 +125,11 @@ def cache_hints(
 
 
 def distinct_rows(
-    kernel: object, X: TrainingRows, labels: np.ndarray, weights: np.ndarray
+    kernel: object,
+    X: TrainingRows,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    threads: Threads | None = None,
 ) -> TrainingSet:
     """Copies can be merged only where rows have features."""
-    return training_set_of(X if has_formula(kernel) else None, labels, weights)
+    return training_set_of(X if has_formula(kernel) else None, labels, weights, threads)

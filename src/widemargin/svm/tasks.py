@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +10,10 @@ from widemargin.arguments import check_number
 from widemargin.arrays import ColumnLike
 from widemargin.errors import warn
 from widemargin.models.decision import Decision
-from widemargin.models.kernel import KernelModel
-from widemargin.multiclass import BinaryProblems, class_pairs
+from widemargin.multiclass import BinaryProblems, class_pairs, rows_of_pairs
 from widemargin.problems import formulations
+from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem, Solution
-from widemargin.problems.formulations import Function
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.kernel.decomposition import Decomposition
 from widemargin.solvers.kernel.starts import started_at
@@ -30,6 +28,9 @@ from widemargin.validation import (
     class_weights,
     random_state_of,
 )
+
+SMALL_CLASS = 128  # distinct rows
+VARIABLES_AT_ONCE = 2**15  # of small problems; they should stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,31 +57,39 @@ class Classification(Task):
                 rows, signs = np.zeros(1, int), np.zeros(1)
             yield self.pose_binary(rows, signs, training.weights[rows])
 
+    def pose_small(self, training: TrainingSet) -> Iterator[Batch] | None:
+        if not (self.decision.has_pairs and np.inf > self.C):
+            return None
+        sizes = np.bincount(training.labels, minlength=self.decision.n_classes)
+        if not 0 < sizes.min() <= sizes.max() <= SMALL_CLASS:
+            return None
+        step = VARIABLES_AT_ONCE * len(sizes) // (2 * len(training.labels))
+        firsts = range(0, self.decision.n_problems, step)
+        parts = (rows_of_pairs(sizes, slice(first, first + step)) for first in firsts)
+        return (
+            Batch.cut(self.pose_binary(rows, signs, training.weights[rows]), starts)
+            for rows, signs, starts in parts
+        )
+
     def pose_binary(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> DualProblem:
         return formulations.c_svc(rows, signs, weights, self.C)
 
-    def function(self, fit: KernelFit, problem: DualProblem, solution: Solution) -> Function:
-        return formulations.classifier_function(solution)
-
-    def refine(
-        self, fit: KernelFit, problems: list[DualProblem], solutions: list[Solution]
-    ) -> list[Solution]:
+    def refine(self, fit: KernelFit, solutions: Solutions) -> None:
         if np.inf == self.C and not fit.solver.run.was_cut_short:
-            solved = zip(problems, solutions, strict=True)
-            for number, (problem, solution) in enumerate(solved, len(fit.answers)):
+            solved = zip(solutions.batch, solutions, strict=True)
+            for number, (problem, solution) in enumerate(solved, fit.n_solved):
                 if not solution.certificate.converged:
                     raise_if_not_separable(fit, problem, solution, self.decision.sides(number))
-        return solutions
 
     def calibration(self, fit: KernelFit) -> Calibration | None:
         if self.random is None:
             return None
         return Calibration(fit.solver, self.pose_binary, fit.training, self.random)
 
-    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+    def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise(fit, self.usual_share)
         if fit.certificate.converged:
-            advise_classifier(fit, model, arguments.break_ties)
+            advise_classifier(fit, arguments.break_ties)
 
 
 def _classifier_fields(
@@ -139,16 +148,21 @@ class NuClassification(Classification):
     def pose_binary(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> DualProblem:
         return formulations.nu_svc(rows, signs, weights, self.nu)
 
-    def refine(
-        self, fit: KernelFit, problems: list[DualProblem], solutions: list[Solution]
-    ) -> list[Solution]:
-        solutions = list(map(partial(_sharpened, fit.solver), problems, solutions))
+    def pose_small(self, training: TrainingSet) -> None:
+        """Each problem has a start of its own."""
+
+    def functions(self, fit: KernelFit, solutions: Solutions) -> np.ndarray:
+        return np.array(list(map(formulations.classifier_function, solutions)))
+
+    def refine(self, fit: KernelFit, solutions: Solutions) -> None:
+        for index, solution in enumerate(solutions):
+            if formulations.lacks_margin(solution):
+                solutions[index] = _sharpened(fit.solver, solutions.batch[index], solution)
         if any(map(formulations.lacks_margin, solutions)):
             warn(
                 "nu is so small that the best margin is empty, and the scores mean nothing. "
                 "Raise nu, or use a more flexible kernel."
             )
-        return solutions
 
 
 def _sharpened(solver: Decomposition, problem: DualProblem, solution: Solution) -> Solution:
@@ -180,7 +194,7 @@ class Regression(Task):
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.epsilon_svr(training.labels, training.weights, self.C, self.epsilon)]
 
-    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+    def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise_regressor(fit, self.epsilon)
 
 
@@ -201,7 +215,7 @@ class NuRegression(Task):
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.nu_svr(training.labels, training.weights, self.C, self.nu)]
 
-    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+    def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise_regressor(fit, None)
 
 
@@ -227,8 +241,9 @@ class OneClass(Task):
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.one_class(training.weights, self.nu)]
 
-    def function(self, fit: KernelFit, problem: DualProblem, solution: Solution) -> Function:
-        return formulations.one_class_function(problem, fit.solver.operator.largest_value, solution)
+    def functions(self, fit: KernelFit, solutions: Solutions) -> np.ndarray:
+        problem, largest_value = solutions.batch.whole, fit.solver.operator.largest_value
+        return np.array([formulations.one_class_function(problem, largest_value, solutions[0])])
 
-    def advise(self, fit: KernelFit, model: KernelModel, arguments: Any) -> None:
+    def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise(fit, usual_share=1.0)

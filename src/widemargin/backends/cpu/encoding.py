@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Matrix, as_array, is_sparse, spread, squeeze
+from widemargin.arrays import Matrix, as_array, distinct, is_sparse, spread, squeeze
 from widemargin.backends.cpu.panels import EncodedRows
 from widemargin.backends.cpu.sweeps import WIDEST_PANEL
 from widemargin.formula import Formula, Measure
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.rows import Rows, row_squares, wrap
+from widemargin.native.spans import map_spans, take_rows
 from widemargin.native.threads import Threads, draw_tickets
 
 SAMPLE_ROWS = 129
@@ -42,8 +43,11 @@ class Encoding:
                 "The chi-squared kernel needs features >= 0, but X has a negative one."
             )
         if self.columns is not None:
-            X, order = squeeze(X[order], self.columns), np.arange(len(order))
-        rows = self._sparse_rows(X, order) if self.sparse else self._dense_rows(X, order, threads)
+            X, order = (
+                squeeze(X[order].astype(np.float64, copy=False), self.columns),
+                np.arange(len(order)),
+            )
+        rows = (self._sparse_rows if self.sparse else self._dense_rows)(X, order, threads)
         if not rows.norms.max(initial=0) < 1e300:
             raise ValueError("X is so large that its squares overflow float64. Scale the features.")
         return rows
@@ -55,8 +59,8 @@ class Encoding:
         return spread(self.centre[None], self.columns, width)
 
     def _dense_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
-        if is_sparse(X):
-            X = values = X[order].toarray()
+        if is_sparse(X) or not _suits_loops(X):
+            X = values = X[order].toarray() if is_sparse(X) else take_rows(X, order, threads)
             order = np.arange(len(order))
         else:
             values = np.empty((len(order), X.shape[1]))
@@ -65,7 +69,7 @@ class Encoding:
         threads.run(_shift_rows, tasks, 4 * values.size, X, order, self.centre, values, norms)
         return EncodedRows(wrap(values), norms, values.shape[1], 0)
 
-    def _sparse_rows(self, X: Matrix, order: np.ndarray) -> EncodedRows:
+    def _sparse_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
         width = len(self.centre)
         if is_sparse(X):
             X = sp.csr_array(X[order])
@@ -76,11 +80,23 @@ class Encoding:
                 X.sort_indices()
             rows = wrap(X)
         else:
-            values, columns, starts = _shifted_nonzeros(X, order, self.centre)
-            rows = Rows(values, columns, starts.view(np.uint64), width, 0.0)
+            rows = self._nonzeros(X, order, threads)
         depth = min(width, WIDEST_PANEL * int(np.diff(rows.starts).max(initial=0)))
         row_squares(rows, norms := np.empty(len(order)))
         return EncodedRows(rows, norms, depth, width)
+
+    def _nonzeros(self, X: np.ndarray, order: np.ndarray, threads: Threads) -> Rows:
+        def of_span(span: slice) -> tuple[np.ndarray, ...]:
+            return _shifted_nonzeros(take_rows(X, order[span], None), self.centre)
+
+        parts = map_spans(of_span, len(order), len(order) * X.shape[1], threads)
+        values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
+        return Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), X.shape[1], 0.0)
+
+
+def _suits_loops(X: np.ndarray) -> bool:
+    """A fit's rows may be float32, and a model's are read-only."""
+    return X.dtype == np.float64 and X.flags.carray
 
 
 def encode_rows(
@@ -90,10 +106,10 @@ def encode_rows(
 
     `centred` shifts the rows even if the kernel changes: by their median, or by the row that it is.
     """
-    sample = X[order[:: len(order) // SAMPLE_ROWS + 1]]
+    sample = X[order[:: len(order) // SAMPLE_ROWS + 1]].astype(np.float64, copy=False)
     columns = None
     if X.shape[1] > WIDE:
-        columns = np.unique(sp.csr_array(X[order]).indices)
+        columns = distinct(sp.csr_array(X[order]).indices)
         sample = squeeze(sample, columns)
     centre, filled = _median_row(sample, centred is not False or formula.ignores_shifts)
     centre = centred if isinstance(centred, np.ndarray) else centre
@@ -152,19 +168,20 @@ def _shift_rows(
 
 @compiled
 def _shifted_nonzeros(
-    X: np.ndarray, order: np.ndarray, centre: np.ndarray
+    X: np.ndarray, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    indptr = np.zeros(len(order) + 1, np.int64)
-    for i in range(len(order)):
-        row, count = X[order[i]], 0
+    """The values and columns of the entries off the centre, and each row's count of them."""
+    counts, total = np.empty(len(X), np.int64), 0
+    for i in range(len(X)):
+        row, count = X[i], 0
         for k in range(len(centre)):
             count += row[k] != centre[k]
-        indptr[i + 1] = indptr[i] + count
-    values, indices = np.empty(indptr[-1] + 1), np.empty(indptr[-1] + 1, np.uint32)
+        counts[i], total = count, total + count
+    values, columns = np.empty(total + 1), np.empty(total + 1, np.uint32)
     entry = 0
-    for i in range(len(order)):
-        row = X[order[i]]
+    for i in range(len(X)):
+        row = X[i]
         for k in range(len(centre)):
-            values[entry], indices[entry] = row[k] - centre[k], k
+            values[entry], columns[entry] = row[k] - centre[k], k
             entry += row[k] != centre[k]
-    return values[:-1], indices[:-1], indptr
+    return values[:-1], columns[:-1], counts

@@ -15,7 +15,6 @@ from widemargin.arrays import Matrix
 from widemargin.backends.cpu.operator import CpuOperator
 from widemargin.backends.dask.collection import Part, parts, stack, width_of
 from widemargin.backends.dask.session import Session, unchanged
-from widemargin.native.rows import wrap
 from widemargin.native.threads import Result, Threads, thread_count
 from widemargin.problems.training_set import TrainingSet, entry_variance, fingerprint, hash_rows
 
@@ -42,7 +41,7 @@ class Shard:
         total, row_means = weights.sum(), np.asarray(self.X.mean(axis=1)).ravel()
         rows = np.flatnonzero(weights)
         mean = row_means[rows[0]] + weights @ (row_means - row_means[rows[0]]) / total
-        return total, mean, entry_variance(wrap(self.X), rows, weights[rows])
+        return total, mean, entry_variance(self.X, rows, weights[rows])
 
 
 class _Outline(NamedTuple):

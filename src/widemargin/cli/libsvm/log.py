@@ -36,7 +36,7 @@ def log_lines(
             objective = quadratics[pair] - alphas.sum()
             is_even = bounds[0] == bounds[1] > 0
             note = f"nu = {alphas.sum() / (bounds[0] * n_rows):f}" if is_even else ""
-        iterations = fit.answers[pair].iterations
+        iterations = fit.answers.iterations[pair]
         yield from _lines(iterations, note, objective, sign * machine.rho[pair], alphas, bound)
     yield f"Total nSV = {len(machine.support)}"
 
@@ -54,7 +54,7 @@ def _single_problem(fit: KernelFit, model: KernelModel, machine: Machine) -> Ite
     if machine.name != "OneClassSVM":
         objective -= machine.coefficients[0] @ y[machine.support]
         objective += getattr(fit.task, "epsilon", 0) * alphas.sum()
-    yield from _lines(fit.answers[0].iterations, note, objective, machine.rho[0], alphas, bound)
+    yield from _lines(fit.answers.iterations[0], note, objective, machine.rho[0], alphas, bound)
 
 
 def _quadratic_terms(fit: KernelFit, model: KernelModel) -> np.ndarray:

@@ -104,8 +104,8 @@ class _Trainer:
         with Run() as run:
             fit = KernelFit(task, X, arguments, run)
             fit.solve()
+            task.advise(fit, arguments)
             model = fit.model(X.shape)
-            task.advise(fit, model, arguments)
         warn_if_short(fit.certificate, self.name)
         return fit, model
 

@@ -5,7 +5,7 @@ active. Rounds trust float32 and shrinking, so they only propose. When all probl
 done, a *rebuild* recomputes every residual, and it alone gives a verdict. Those that fail go on.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.backends.base import KernelOperator
-from widemargin.problems.dual import DualProblem, Solution, build_solution, unverified
+from widemargin.problems.batch import Batch, Solutions
+from widemargin.problems.dual import DualProblem, Solution, unverified
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.rounds import Rounds
+from widemargin.solvers.kernel.small import MOST_VARIABLES, solve_small
 
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
@@ -42,7 +44,7 @@ class Decomposition:
         self, operator: KernelOperator, criteria: StoppingCriteria, run: Run, shrinking: bool = True
     ) -> None:
         self.operator, self.criteria, self.run, self.shrinking = operator, criteria, run, shrinking
-        self._is_prepared = False
+        self._is_prepared = self._is_prepared_for_small = False
 
     def solve(
         self, problems: Iterable[DualProblem], tol: float | None = None
@@ -51,7 +53,7 @@ class Decomposition:
         for batch in self.batches(problems):
             yield from self.begin(batch, tol).finish()
 
-    def batches(self, problems: Iterable[DualProblem]) -> Iterator[list[DualProblem]]:
+    def batches(self, problems: Iterable[DualProblem]) -> Iterator[Batch]:
         """The problems in order, as many at a time as suit memory and the operator's cache.
 
         Long after `max_time`, the batch at hand ends unverified, and the next raises `OutOfTime`.
@@ -64,20 +66,60 @@ class Decomposition:
             variables, entries = variables + len(problem.rows), entries + len(problem.rows) ** 2
             is_full = variables > BATCH_VARIABLES or len(batch) == BATCH_PROBLEMS
             if batch and (is_full or self.operator.would_thrash(entries)):
-                yield batch
+                yield Batch.of(batch)
                 self.run.check_time()
                 batch, variables, entries = [], len(problem.rows), len(problem.rows) ** 2
             batch.append(problem)
         if batch:
-            yield batch
+            yield Batch.of(batch)
 
-    def begin(self, batch: Sequence[DualProblem], tol: float | None = None) -> "BatchSolve":
-        """The first batch also settles the precision of the rounds."""
+    def begin(self, batch: Batch, tol: float | None = None) -> "BatchSolve | Solved":
+        """The first batch that needs rounds also settles their precision."""
+        criteria = self.criteria._replace(tol=tol or self.criteria.tol)
+        if (solutions := self._solve_if_small(batch, criteria)) is not None:
+            return Solved(solutions)
         rounds = Rounds(batch, self.operator, self.run.threads, self.shrinking)
         if not self._is_prepared:
             rounds.prepare_operator(allow_float32=True)
             self._is_prepared = True
-        return BatchSolve(rounds, self.criteria._replace(tol=tol or self.criteria.tol), self.run)
+        return BatchSolve(rounds, criteria, self.run)
+
+    def release(self) -> None:
+        """Let go of the operator, with its rows and its cache. Nothing can be solved after that."""
+        del self.operator
+
+    def _solve_if_small(self, batch: Batch, criteria: StoppingCriteria) -> Solutions | None:
+        """None unless all are optimal: only the rounds deal with limits and with rounding."""
+        operator, run, (tol, max_iter, convex) = self.operator, self.run, criteria
+        longest = int((batch.starts[1:] - batch.starts[:-1]).max())
+        is_unfit = operator.is_remote or operator.dtype != np.float64 or run.seconds_left <= 0
+        if longest > MOST_VARIABLES or is_unfit or np.count_nonzero(batch.is_hard):
+            return None
+        if not (self._is_prepared or self._is_prepared_for_small):
+            operator.prepare(False, longest)
+            self._is_prepared_for_small = True
+        with suppress(OutOfTime), run.watching_time():
+            point, violations, steps = solve_small(
+                batch, operator, run.threads, GOAL * tol, max_iter
+            )
+            if (violation := violations.max()) <= tol:
+                run.report("violation", violation, tol)
+                statuses = np.array(["optimal"], object).repeat(len(batch))
+                return Solutions.at(batch, point, violations, steps, statuses, convex)
+        return None
+
+
+class Solved(NamedTuple):
+    """A batch that needed no rounds, in the guise of a `BatchSolve`."""
+
+    solutions: Solutions
+
+    def finish(self) -> Solutions:
+        return self.solutions
+
+    @property
+    def beta(self) -> np.ndarray:
+        return self.solutions.point.beta
 
 
 class BatchSolve:
@@ -85,7 +127,7 @@ class BatchSolve:
 
     def __init__(self, rounds: Rounds, criteria: StoppingCriteria, run: Run) -> None:
         self._rounds, self._criteria, self._run = rounds, criteria, run
-        self._is_hard = np.array([problem.is_hard for problem in rounds.problems])
+        self._is_hard = rounds.problems.is_hard
         self._any_hard, count = self._is_hard.any(), len(rounds.problems)
         self._most_iterations = np.where(self._is_hard, HARD_MARGIN_ITERATIONS, 2**62)
         if criteria.max_iter >= 0:
@@ -96,7 +138,7 @@ class BatchSolve:
         self._is_late = False
         self._log: list[tuple[float, float]] = []  # the clock and the work, at each round
 
-    def finish(self) -> list[Solution]:
+    def finish(self) -> Solutions:
         with suppress(OutOfTime), self._run.watching_time():
             self._rounds.residuals.catch_up()
             while self._pending.any():
@@ -104,20 +146,25 @@ class BatchSolve:
                 self._run_rounds()
                 self._verify_optimality(idle=self._rounds.iterations == before)
         self._run.report("violation", self._violation.max(), self._criteria.tol)
-        violations, steps = self._violation.tolist(), self._rounds.iterations.tolist()
-        verdicts = zip(violations, steps, self._status, strict=True)
-        return [self._solution(index, *verdict) for index, verdict in enumerate(verdicts)]
+        rounds, convex = self._rounds, self._criteria.convex
+        verdicts = self._violation, rounds.iterations, self._status
+        solutions = Solutions.at(rounds.problems, rounds.point(), *verdicts, convex)
+        for index in self._pending.nonzero()[0].tolist():
+            solutions[index] = self._unverified(index)
+        return solutions
 
-    def beta(self, index: int) -> np.ndarray:
-        """How far a problem has got. It is feasible after Ctrl-C too."""
-        return self._rounds.point(index).beta
+    @property
+    def beta(self) -> np.ndarray:
+        """How far the problems have got. It is feasible after Ctrl-C too."""
+        return self._rounds.point().beta
 
-    def _solution(self, index: int, violation: float, steps: int, status: str) -> Solution:
-        problem, point = self._rounds.problems[index], self._rounds.point(index)
-        if status:
-            return build_solution(problem, point, violation, steps, status, self._criteria.convex)
+    def _unverified(self, index: int) -> Solution:
+        rounds = self._rounds
+        beta, steps = rounds.point(index).beta, rounds.iterations.item(index)
         with self._run.watching_time(False):
-            return unverified(problem, point.beta, partial(self._rounds.residuals_of, index), steps)
+            return unverified(
+                rounds.problems[index], beta, partial(rounds.residuals_of, index), steps
+            )
 
     def _run_rounds(self) -> None:
         rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol

@@ -94,5 +94,7 @@ def _linear_start(
     if is_regression:
         target, lower, upper = training.labels, lower[1::2], upper[::2]
         epsilon = float(problem.target[1] - problem.target[0]) / 2
-    beta = dual_start(X[rows], target, lower, upper, epsilon, criteria.tol, run)
+    beta = dual_start(
+        X[rows].astype(np.float64, copy=False), target, lower, upper, epsilon, criteria.tol, run
+    )
     return started_at(problem, beta.repeat(1 + is_regression))

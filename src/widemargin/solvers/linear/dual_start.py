@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from widemargin.arrays import Matrix
+from widemargin.arrays import Matrix, without_empty_columns
+from widemargin.backends.blas import single_threaded_blas
 from widemargin.certificate import Certificate
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
@@ -17,7 +18,6 @@ from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem
 from widemargin.solvers.linear.rows import combine, multiply, pack, remove_offsets
-from widemargin.solvers.linear.tasks import single_threaded_blas
 
 MOST_STEPS = 1000
 
@@ -27,9 +27,12 @@ def pays(X: Matrix, n_rows: int, is_regression: bool) -> bool:
 
     SMO's work grows with the square of the rows, and with C and the scale; this route's does not.
     """
-    narrow, sparse = n_rows >= 4 * X.shape[1], (X[:100] != 0).mean() < 0.02
+    narrow = n_rows >= 4 * X.shape[1]
     fewest = 300 if is_regression else 1200  # in regression, most rows are support vectors
-    return bool(n_rows >= fewest and (narrow or (sparse and n_rows >= 2000)))
+    if narrow or n_rows < 2000:
+        return narrow and n_rows >= fewest
+    sample = X[:100]
+    return bool((sample != 0).sum() < 0.02 * sample.shape[0] * X.shape[1])
 
 
 def dual_start(
@@ -51,7 +54,7 @@ def dual_start(
         return np.zeros(len(costs))
     two_sided = ((lower < 0) & (upper > 0)).any()
     loss = losses.make("epsilon_insensitive" if two_sided else "hinge", epsilon)
-    rows = pack(remove_offsets(X)[0], 1.0)
+    rows = pack(remove_offsets(without_empty_columns(X))[0], 1.0)
     penalty = Penalty(0.0, 1.0, True)
     problem = LinearProblem(rows, np.array(target, np.float64), costs, loss, penalty)
     iterate = Iterate.zero(problem)

@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin.advice import sole_class_of, typical_deviation
 from widemargin.arrays import Matrix
+from widemargin.backends.blas import single_threaded_blas
 from widemargin.backends.dask.collection import Part
 from widemargin.backends.dask.store import Store
 from widemargin.native.rows import Rows
@@ -17,7 +18,6 @@ from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import LinearProblem
 from widemargin.solvers.linear.rows import pack, remove_offsets, row_variance
-from widemargin.solvers.linear.tasks import single_threaded_blas
 from widemargin.validation import MAX_CLASSES, check_targets, check_weights
 
 

@@ -1,0 +1,45 @@
+"""Keeping BLAS to one thread."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which the controller must find
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_holders: list[Any] = []
+_controller = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
+
+
+@contextlib.contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS rounds by its thread count, and its threads would fight ours.
+
+    The limit is process-wide, so the first fit to enter sets it and the last to leave lifts it.
+    """
+    with _lock:
+        _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()
+
+
+def _forget_other_threads() -> None:
+    """The fits that hold the lock or the limit do not go on in a forked child."""
+    global _lock
+    _lock = threading.Lock()
+    if _holders:
+        _holders[0].restore_original_limits()
+        _holders.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
