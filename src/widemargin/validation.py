@@ -6,11 +6,14 @@ scikit-learn is imported only for data that is not plain arrays, as LIBSVM's pro
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.arguments import Seed, check_choice, check_number
-from widemargin.arrays import Matrix, check_structure, distinct, is_dask, is_sparse, normal_form
+from widemargin.arrays import MAX_FEATURES, Matrix, check_structure, distinct, is_dask, is_sparse, normal_form
 from widemargin.errors import warn
-from widemargin.native.spans import SPAN_ENTRIES, map_spans
+from widemargin.native.jit import compiled
+from widemargin.native.rows import Rows
+from widemargin.native.spans import SPAN_ENTRIES, map_rows, map_spans
 from widemargin.native.threads import Threads
 
 MAX_CLASSES = 2_000
@@ -23,11 +26,11 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_float32: bool = Fa
     """
     dtypes = (np.float64, np.float32) if keep_float32 and not is_sparse(X) else (np.float64,)
     is_unnamed, n_jobs = not hasattr(estimator, "feature_names_in_"), vars(estimator).get("n_jobs")
-    if is_unnamed and _is_plain(X, dtypes) and _is_finite(X, n_jobs):
+    if is_unnamed and (_is_plain(X, dtypes) or _is_plain_sparse(X)) and _is_sound(X, n_jobs):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
+            return X if isinstance(X, np.ndarray) else type(X)((X.data, X.indices, X.indptr), X.shape)
     from sklearn.utils.validation import validate_data
 
     refuse_dask(X, type(estimator).__name__, fitting=fitting)
@@ -44,7 +47,7 @@ def lacks_only_finite_check(estimator: Any, X: Any) -> bool:
 
 def as_rows(X: Any) -> Matrix:
     """X in normal form, where there is no estimator to match."""
-    if _is_plain(X) and _is_finite(X, 1):
+    if _is_plain(X) and _is_sound(X, 1):
         return X
     from sklearn.utils.validation import check_array
 
@@ -76,14 +79,45 @@ def _is_plain(X: Any, dtypes: tuple[type, ...] = (np.float64,)) -> bool:
     return bool(is_matrix and X.dtype in dtypes and X.flags.carray)
 
 
-def _is_finite(X: np.ndarray, n_jobs: int | None) -> bool:
+def _is_plain_sparse(X: Any) -> bool:
+    """Whether X is CSR whose rows compiled code can safely look at."""
+    if type(X) not in (sp.csr_array, sp.csr_matrix) or X.ndim != 2 or X.shape[1] > MAX_FEATURES:
+        return False
+    values, columns, starts = parts = X.data, X.indices, X.indptr
+    return bool(
+        all(type(part) is np.ndarray and part.ndim == 1 and part.flags.carray for part in parts)
+        and (values.dtype, columns.dtype, starts.dtype) == (np.float64, np.int32, np.int32)
+        and len(starts) == X.shape[0] + 1
+        and 0 == starts[0] < starts[-1] == len(values) == len(columns)
+        and (starts[:-1] <= starts[1:]).all()
+    )
+
+
+def _is_sound(X: Matrix, n_jobs: int | None) -> bool:
+    """Whether its values are finite, and any indices are those of normal form."""
+
     def is_finite(span: slice) -> bool:
         return np.count_nonzero(np.isfinite(part := X[span])) == part.size
 
-    if X.size < 8 * SPAN_ENTRIES:  # starting threads would take longer
+    if not is_sparse(X) and X.size < 8 * SPAN_ENTRIES:  # starting threads would take longer
         return is_finite(slice(None))
     with Threads(n_jobs) as threads:
-        return all(map_spans(is_finite, len(X), X.size, threads))
+        if is_sparse(X):
+            return bool(map_rows(_are_sound, X, threads).all())
+        return all(map_spans(is_finite, X.shape[0], X.size, threads))
+
+
+@compiled
+def _are_sound(rows: Rows) -> np.ndarray:
+    verdicts = np.empty(len(rows.starts) - 1, np.bool_)
+    for i in range(len(verdicts)):
+        is_sound, last = True, -1
+        for k in range(rows.starts[i], rows.starts[i + 1]):
+            column = np.int64(rows.columns[k])
+            is_sound &= (last < column) & (abs(rows.values[k]) < np.inf)
+            last = column
+        verdicts[i] = is_sound & (last < rows.width)
+    return verdicts
 
 
 def warn_if_misaligned(X: Any, **columns: Any) -> None:

@@ -96,10 +96,11 @@ def _sort(
     members = members[keys[members].argsort()]
     keys, labels = keys[members], labels[members]
     is_new[1:-1] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
-    if is_new.all():
-        return members
-    # The quick sort is not stable: put copies back in the user's order.
-    return np.sort(is_new[:-1].cumsum() * len(hashes) + members) % len(hashes)
+    if np.count_nonzero(is_new) < len(is_new):  # the sort is not stable: restore the user's order
+        copies = (~(is_new[:-1] & is_new[1:])).nonzero()[0]
+        offsets = is_new[copies].cumsum() * len(hashes)
+        members[copies] = np.sort(offsets + members[copies]) - offsets
+    return members
 
 
 def hash_rows(X: Matrix, threads: Threads | None = None) -> np.ndarray:

@@ -83,7 +83,7 @@ def advise_classifier(fit: KernelFit, break_ties: bool) -> None:
     ends = np.cumsum([0, *counts])
     places = np.concatenate([np.arange(a, b, (b - a) // 500 + 1) for a, b in pairwise(ends)])
     rows = fit.training.places_of(len(task.labels))[fit.layout["support"][places]]
-    sole = sole_class(lambda part: fit.classify(rows[part], break_ties), len(rows))
+    sole = sole_class(lambda part: fit.classify(rows[part].copy(), break_ties), len(rows))
     if sole is not None:
         remedy = "Raise C or the weights, scale the features, or try class_weight='balanced'."
         warn_of_one_class(task.decision.labels(sole), remedy)

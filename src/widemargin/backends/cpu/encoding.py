@@ -70,28 +70,20 @@ class Encoding:
         return EncodedRows(wrap(values), norms, values.shape[1], 0)
 
     def _sparse_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
-        width = len(self.centre)
-        if is_sparse(X):
-            X = sp.csr_array(X[order])
-            if self.centre.any():
-                X = X - sp.csr_array(np.ones((len(order), 1))) @ sp.csr_array(self.centre[None])
-            X.eliminate_zeros()  # stored ones would regroup the sums of the norms
-            if self.columns is None:
-                X.sort_indices()
-            rows = wrap(X)
-        else:
-            rows = self._nonzeros(X, order, threads)
-        depth = min(width, WIDEST_PANEL * int(np.diff(rows.starts).max(initial=0)))
-        row_squares(rows, norms := np.empty(len(order)))
-        return EncodedRows(rows, norms, depth, width)
+        """Zeros are not stored, as they would regroup the sums of the norms."""
+        centre, width, given = self.centre, len(self.centre), wrap(X) if is_sparse(X) else None
+        shifted, overflow = (centre != 0).nonzero()[0], -1 if self.columns is None else width - 1
 
-    def _nonzeros(self, X: np.ndarray, order: np.ndarray, threads: Threads) -> Rows:
-        def of_span(span: slice) -> tuple[np.ndarray, ...]:
-            return _shifted_nonzeros(take_rows(X, order[span], None), self.centre)
+        def nonzeros(span: slice) -> tuple[np.ndarray, ...]:
+            if given:
+                return _shifted_entries(given, order[span], centre, shifted, overflow)
+            return _shifted_nonzeros(take_rows(np.asarray(X), order[span], None), centre)
 
-        parts = map_spans(of_span, len(order), len(order) * X.shape[1], threads)
+        parts = map_spans(nonzeros, len(order), len(order) * X.size // X.shape[0], threads)
         values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
-        return Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), X.shape[1], 0.0)
+        rows = Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), width, 0.0)
+        row_squares(rows, norms := np.empty(len(order)))
+        return EncodedRows(rows, norms, min(width, WIDEST_PANEL * int(counts.max())), width)
 
 
 def _suits_loops(X: np.ndarray) -> bool:
@@ -137,10 +129,10 @@ def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
     if is_sparse(sample):
         counts = np.bincount(sample.indices[sample.data != 0], minlength=width)
     else:
-        counts = (sample != 0).sum(axis=0)
+        counts = np.add.reduce(sample != 0, axis=0)
     common = (2 * counts >= n_rows).nonzero()[0]
     if shift and len(common):
-        block = as_array(sample[:, common])
+        block = as_array(sample if len(common) == width else sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
         counts[common] = (block != centre[common]).sum(axis=0)
     return centre, counts.sum() / (n_rows * width)
@@ -185,3 +177,33 @@ def _shifted_nonzeros(
             values[entry], columns[entry] = row[k] - centre[k], k
             entry += row[k] != centre[k]
     return values[:-1], columns[:-1], counts
+
+
+@compiled
+def _shifted_entries(
+    rows: Rows, order: np.ndarray, centre: np.ndarray, shifted: np.ndarray, overflow: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same of sparse rows. `shifted` lists the columns where the centre is not 0.
+
+    Columns ascend within a row, except for the `overflow` column, which may come anywhere.
+    """
+    room = 1 + len(order) * len(shifted)
+    for i in order:
+        room += np.int64(rows.starts[i + 1] - rows.starts[i])
+    values, columns = np.empty(room), np.empty(room, np.uint32)
+    counts, entry = np.empty(len(order), np.int64), 0
+    for place in range(len(order)):
+        first, passed = entry, 0
+        for k in range(rows.starts[order[place]], rows.starts[order[place] + 1]):
+            column = np.int64(rows.columns[k])
+            while passed < len(shifted) and shifted[passed] <= column and column != overflow:
+                values[entry], columns[entry] = -centre[shifted[passed]], shifted[passed]
+                entry, passed = entry + (shifted[passed] < column), passed + 1
+            value = rows.values[k] - centre[column]
+            values[entry], columns[entry] = value, column
+            entry += value != 0
+        for absent in shifted[passed:]:
+            values[entry], columns[entry] = -centre[absent], absent
+            entry += 1
+        counts[place] = entry - first
+    return values[:entry], columns[:entry], counts

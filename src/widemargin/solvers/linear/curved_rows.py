@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrs
 
 from widemargin.arrays import Matrix, as_array
-from widemargin.native.rows import Rows
+from widemargin.native.rows import Rows, wrap
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
@@ -15,6 +15,7 @@ from widemargin.solvers.linear.problem import LinearProblem
 from widemargin.solvers.linear.sparse_step import Columns, sparse_step
 
 MOST_FACTORED = 1500
+CANDIDATES_PER_ROW = 4  # a 1-norm seldom keeps more columns than there are rows
 
 
 class ColumnSteps:
@@ -26,13 +27,27 @@ class ColumnSteps:
         self._curvatures = np.empty(0)
 
     def __call__(self, weights: np.ndarray, pull: np.ndarray, damping: np.ndarray) -> np.ndarray:
-        curvatures = _curvatures(self._blocks)
-        if not np.array_equal(curvatures, self._curvatures):
-            self._curvatures = curvatures
-            transposed = _transpose(self._problem.rows, curvatures)
-            self._columns = Columns(transposed, self._problem.penalty)
-        descent = pull - self._l2 * weights
-        return sparse_step(self._columns, self._l2 + damping, descent, weights, 3e-3, self._run)
+        rows, curvatures = self._problem.rows, _curvatures(self._blocks)
+        descent, kept = pull - self._l2 * weights, _candidates(rows, weights, pull)
+        if kept is not None or not np.array_equal(curvatures, self._curvatures):
+            self._curvatures = curvatures if kept is None else np.empty(0)
+            if kept is not None:
+                rows = wrap(rows.matrix().take(kept[:-1], axis=1), rows.constant)
+            self._columns = Columns(_transpose(rows, curvatures), self._problem.penalty)
+        step, at = np.zeros(len(weights)), slice(None) if kept is None else kept
+        diagonal = (self._l2 + damping)[at]
+        step[at] = sparse_step(self._columns, diagonal, descent[at], weights[at], 3e-3, self._run)
+        return step
+
+
+def _candidates(rows: Rows, weights: np.ndarray, pull: np.ndarray) -> np.ndarray | None:
+    """Of very wide dense rows, the columns that a step may move: the non-zeros, those pulled most,
+    and last the constant one. Otherwise None, for all."""
+    room = CANDIDATES_PER_ROW * max(rows.height, 64) + 2 * np.count_nonzero(weights)
+    if not rows.dense or 3 * room > rows.width:
+        return None
+    urges = np.where(weights != 0, np.inf, np.abs(pull))[:-1]
+    return np.append(np.sort(np.argpartition(urges, -room)[-room:]), rows.width)
 
 
 class RowSteps:
