@@ -112,7 +112,7 @@ def worst_in(table: np.ndarray) -> Certificate:
     if len(table) <= FEW_PARTS:
         return worst_of(_certificates(table))
     converged, violations, gaps = table[:, [0, 2, 5]].astype(float).T  # None is NaN, the largest
-    telling = np.unique([converged.argmin(), violations.argmax(), gaps.argmax()])
+    telling = sorted({converged.argmin(), violations.argmax(), gaps.argmax()})
     return replace(worst_of(_certificates(table[telling])), parts=cast(Any, table))
 
 

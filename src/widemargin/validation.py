@@ -9,7 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arguments import Seed, check_choice, check_number
-from widemargin.arrays import MAX_FEATURES, Matrix, check_structure, distinct, is_dask, is_sparse, normal_form
+from widemargin.arrays import (
+    MAX_FEATURES,
+    Matrix,
+    check_structure,
+    distinct,
+    is_dask,
+    is_sparse,
+    normal_form,
+)
 from widemargin.errors import warn
 from widemargin.native.jit import compiled
 from widemargin.native.rows import Rows
@@ -30,7 +38,9 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_float32: bool = Fa
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X if isinstance(X, np.ndarray) else type(X)((X.data, X.indices, X.indptr), X.shape)
+            return (
+                X if isinstance(X, np.ndarray) else type(X)((X.data, X.indices, X.indptr), X.shape)
+            )
     from sklearn.utils.validation import validate_data
 
     refuse_dask(X, type(estimator).__name__, fitting=fitting)

@@ -224,7 +224,7 @@ class LinearEstimator(WithLinearModel):
     def _starts(self, problems: ProblemSet, run: Run) -> tuple[np.ndarray, list[Any]]:
         """Each problem's first weights, and what is known of its multipliers."""
         shape, nothing = (len(problems), problems.rows.width + 1), [None] * len(problems)
-        weights, offsets, earlier = np.zeros(shape), problems.offsets, nothing
+        weights, offsets, earlier = np.zeros(0), problems.offsets, nothing
         if self.warm_start and hasattr(self, "_cached_resume"):
             weights, offsets, earlier = self._cached_resume
         elif self.warm_start and self.__sklearn_is_fitted__():

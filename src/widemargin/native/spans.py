@@ -30,6 +30,8 @@ def map_spans(
 
 def map_rows(task: Callable[[Rows], np.ndarray], X: Matrix, threads: Threads | None) -> np.ndarray:
     """What `task` says of each row of X, which it gets in float64."""
+    if X.size < SPAN_ENTRIES and X.dtype == np.float64:
+        return task(wrap(X))
     sparse = wrap(X) if is_sparse(X) else None
 
     def on_span(span: slice) -> np.ndarray:
@@ -43,6 +45,8 @@ def map_rows(task: Callable[[Rows], np.ndarray], X: Matrix, threads: Threads | N
 
 def take_rows(X: np.ndarray, rows: np.ndarray, threads: Threads | None) -> np.ndarray:
     """X[rows] in float64."""
+    if len(rows) * X.shape[1] < SPAN_ENTRIES:
+        return X[rows].astype(np.float64, order="C", copy=False)
     taken = np.empty((len(rows), X.shape[1]))
 
     def take(span: slice) -> None:

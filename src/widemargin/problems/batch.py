@@ -5,6 +5,7 @@ With hundreds of classes, Python's work for each pair would cost more than solvi
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,15 @@ class Batch(Sequence[DualProblem]):
     @classmethod
     def cut(cls, whole: DualProblem, starts: np.ndarray) -> "Batch":
         """Of problems that are all of one kind."""
-        kinds = whole.is_hard, whole.group is not None
-        return cls(whole, starts, *np.array(kinds)[:, None].repeat(len(starts) - 1, axis=1))
+        is_hard, has_groups = np.empty(len(starts) - 1, bool), np.empty(len(starts) - 1, bool)
+        is_hard[:], has_groups[:] = whole.is_hard, whole.group is not None
+        return cls(whole, starts, is_hard, has_groups)
 
     @classmethod
     def of(cls, problems: Sequence[DualProblem]) -> "Batch":
         if isinstance(problems, Batch):
             return problems
-        starts = np.array([0, *(len(problem.rows) for problem in problems)]).cumsum()
+        starts = np.array([0, *accumulate(len(problem.rows) for problem in problems)])
         if len(problems) == 1:
             return cls.cut(problems[0], starts)
         *arrays, groups, known, is_hard, are_paired = zip(*problems, strict=True)

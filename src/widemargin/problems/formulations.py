@@ -54,7 +54,8 @@ def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) 
 def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> DualProblem:
     """min ½‖f‖² + C Σ w max(0, |y - f| - ε).   Dual: each row has 0 <= β <= C w with t = y - ε,
     and -C w <= β <= 0 with t = y + ε; Σβ = 0."""
-    rows, signs = np.repeat(np.arange(len(y)), 2), np.tile([1.0, -1.0], len(y))
+    rows, signs = np.arange(len(y)).repeat(2), np.empty(2 * len(y))
+    signs[::2], signs[1::2] = 1, -1
     problem = _boxed(rows, y[rows] - epsilon * signs, signs, C, weights[rows])
     return problem._replace(two_variables_per_row=True)
 

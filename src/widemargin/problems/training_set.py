@@ -44,7 +44,8 @@ class TrainingSet:
         else:
             members = _sort(members, labels, hashes, is_new)
             suspects = (~is_new).nonzero()[0]
-            is_new[suspects] = _differ(X, members[suspects - 1], members[suspects], threads)
+            if len(suspects):
+                is_new[suspects] = _differ(X, members[suspects - 1], members[suspects], threads)
         firsts = is_new.nonzero()[0]
         member_weights = weights[members]
         merged = np.add.reduceat(member_weights, firsts[:-1])
@@ -112,8 +113,6 @@ def _differ(X: Matrix, these: np.ndarray, those: np.ndarray, threads: Threads | 
         unequal = X[these[span]] != X[those[span]]
         return np.diff(unequal.indptr) > 0 if is_sparse(unequal) else unequal.any(axis=1)
 
-    if not len(these):
-        return np.zeros(0, bool)
     return np.concatenate(map_spans(differ, len(these), len(these) * X.size // X.shape[0], threads))
 
 
@@ -166,42 +165,41 @@ def _fill_copies(
 def entry_variance(
     X: Matrix, rows: np.ndarray, weights: np.ndarray, threads: Threads | None = None
 ) -> float:
-    """The variance of all entries of X[rows], where a row of weight k counts k times.
+    """The variance of all entries of X[rows], where a row of weight k counts k times."""
+    return _pooled_variance(map_rows(_moments, X, threads), rows, weights)
+
+
+@compiled
+def _moments(rows: Rows) -> np.ndarray:
+    """Each row's mean, that mean's own rounding, and its variance.
 
     Two passes, for large offsets. Zeros count apart, so that storing them changes no bit.
     """
-
-    def moments_about(mean: float) -> tuple[float, float]:
-        sums = map_rows(lambda part: _deviations(part, mean), X, threads)
-        return _weighted_means(sums, rows, weights, X.shape[1])
-
-    mean, _ = moments_about(0.0)
-    drift, square = moments_about(mean)
-    variance = square - drift * drift  # the mean's own rounding, taken out
-    return variance if variance > 1e-30 * mean * mean else 0.0
-
-
-@compiled
-def _deviations(rows: Rows, mean: float) -> np.ndarray:
-    """Each row's sum of the deviations from `mean`, and that of their squares."""
-    sums = np.empty((len(rows.starts) - 1, 2))
-    for i in range(len(sums)):
-        total, shift, zeros = 0.0, 0.0, rows.width
+    moments = np.empty((len(rows.starts) - 1, 3))
+    for i in range(len(moments)):
+        total, squares, shift, zeros = 0.0, 0.0, 0.0, rows.width
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            total += rows.values[entry]
+        mean = total / rows.width
         for entry in range(rows.starts[i], rows.starts[i + 1]):
             value = rows.values[entry]
             off = (value - mean) * (value != 0)
-            total, shift, zeros = total + off * off, shift + off, zeros - (value != 0)
-        sums[i, 0], sums[i, 1] = shift - zeros * mean, total + zeros * mean * mean
-    return sums
+            squares, shift, zeros = squares + off * off, shift + off, zeros - (value != 0)
+        drift = (shift - zeros * mean) / rows.width
+        moments[i, 0], moments[i, 1] = mean, drift
+        moments[i, 2] = (squares + zeros * mean * mean) / rows.width - drift * drift
+    return moments
 
 
 @compiled
-def _weighted_means(
-    sums: np.ndarray, rows: np.ndarray, weights: np.ndarray, width: int
-) -> tuple[float, float]:
-    first = second = count = 0.0
+def _pooled_variance(moments: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> float:
+    origin, shift, count, squares = moments[rows[0], 0], 0.0, 0.0, 0.0
     for i in range(len(rows)):
-        first += weights[i] * sums[rows[i], 0]
-        second += weights[i] * sums[rows[i], 1]
-        count += weights[i] * width
-    return first / count, second / count
+        shift += weights[i] * (moments[rows[i], 0] - origin + moments[rows[i], 1])
+        count += weights[i]
+    shift /= count
+    for i in range(len(rows)):
+        off = moments[rows[i], 0] - origin + moments[rows[i], 1] - shift
+        squares += weights[i] * (moments[rows[i], 2] + off * off)
+    variance, mean = squares / count, origin + shift
+    return variance if variance > 1e-30 * mean * mean else 0.0

@@ -11,7 +11,6 @@ from widemargin.errors import warn
 from widemargin.svm.answers import Answers
 from widemargin.svm.fitting import KernelFit
 
-SAMPLE_ROWS = 32
 WILD_RATIO = 100
 ENOUGH_ROWS = 100  # with fewer, it is common for nearly all to be support vectors
 
@@ -20,13 +19,13 @@ def advise(fit: KernelFit, usual_share: float) -> None:
     """`usual_share` is the largest share of support vectors that is no cause for concern."""
     if fit.solver.run.was_cut_short:
         return
-    n_rows, sample = len(fit.training.rows), _sample(fit)
+    n_rows, sample = len(fit.training.rows), fit.sample
     if fit.formula is not None and _scales_differ(fit.X, fit.training.rows, sample):
         warn(
             "The features are on wildly different scales, so the largest drown the others. "
             "Scale them, for example with StandardScaler in a Pipeline."
         )
-    gram = fit.solver.operator.block(sample, sample)
+    gram = fit.sample_gram
     share = len(fit.answers.rows) / fit.answers.n_rows.sum()
     least, most = gram.min(), gram.max()
     if len(sample) >= 10 and most - least < 1e-3 * max(most, -least):
@@ -49,9 +48,9 @@ def advise(fit: KernelFit, usual_share: float) -> None:
 def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
     """`epsilon` is None where the fit chooses its own."""
     targets, tol = fit.training.labels, fit.solver.criteria.tol
-    span, sample, usual_share = np.ptp(targets), _sample(fit), 1.0
-    gram = fit.solver.operator.block(sample, sample)
-    variance, deviation = gram.diagonal().mean() - gram.mean(), typical_deviation(targets)
+    span, gram, usual_share = targets.max() - targets.min(), fit.sample_gram, 1.0
+    variance = gram.trace() / len(gram) - gram.sum() / gram.size
+    deviation = typical_deviation(targets)
     if 0 < span <= 2 * (epsilon or 0):
         warn(
             f"epsilon={epsilon:g} covers the whole range of y, so there is no support vector and "
@@ -89,11 +88,6 @@ def advise_classifier(fit: KernelFit, break_ties: bool) -> None:
         warn_of_one_class(task.decision.labels(sole), remedy)
 
 
-def _sample(fit: KernelFit) -> np.ndarray:
-    n_rows = len(fit.training.rows)
-    return np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
-
-
 def _acts_as_identity(gram: np.ndarray, answers: Answers) -> bool:
     """On the solution as well as on the sample, which would miss near neighbours."""
     alone = gram.trace() / len(gram) * np.square(answers.beta).sum()
@@ -110,8 +104,8 @@ def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> boo
         columns = columns[4 * counts >= len(sample)]
         block = squeeze(block, columns)[:, :-1].toarray()
     else:
-        columns = ((block != 0).sum(axis=0) >= len(sample) / 4).nonzero()[0]
-        block = block[:, columns]
+        columns = (np.add.reduce(block != 0) >= len(sample) / 4).nonzero()[0]
+        block = block.take(columns, axis=1)
     if not _is_uneven(block.max(axis=0) - block.min(axis=0)):
         return False
     if not isinstance(X, Matrix):  # the rows are elsewhere, so the sample must do

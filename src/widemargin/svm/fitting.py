@@ -31,6 +31,8 @@ from widemargin.svm.kernel_choice import (
 )
 from widemargin.svm.probability import Calibration
 
+SAMPLE_ROWS = 32
+
 
 class Coefficients(NamedTuple):
     """The non-zeros of a matrix with a row for each row of data and a column for each problem.
@@ -210,6 +212,16 @@ class KernelFit:
         problems = np.arange(self._shape[1]).repeat(answers.n_support)[origins]
         scales = answers.functions[:, 0]
         return Coefficients(members, problems, beta * scales[problems], self._shape)
+
+    @property
+    def sample(self) -> np.ndarray:
+        """A few of the distinct rows, for advice."""
+        n_rows = len(self.training.rows)
+        return np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
+
+    @cached_property
+    def sample_gram(self) -> np.ndarray:
+        return self.solver.operator.block(self.sample, self.sample)
 
     @cached_property
     def layout(self) -> dict[str, np.ndarray]:

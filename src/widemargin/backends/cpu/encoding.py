@@ -131,8 +131,11 @@ def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
     else:
         counts = np.add.reduce(sample != 0, axis=0)
     common = (2 * counts >= n_rows).nonzero()[0]
+    if shift and len(common) == width and not is_sparse(sample):  # the usual case, more quickly
+        centre = np.sort(np.asarray(sample), axis=0)[n_rows // 2].copy()
+        return centre, np.count_nonzero(sample != centre) / (n_rows * width)
     if shift and len(common):
-        block = as_array(sample if len(common) == width else sample[:, common])
+        block = as_array(sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
         counts[common] = (block != centre[common]).sum(axis=0)
     return centre, counts.sum() / (n_rows * width)

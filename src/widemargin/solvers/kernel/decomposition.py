@@ -91,7 +91,7 @@ class Decomposition:
     def _solve_if_small(self, batch: Batch, criteria: StoppingCriteria) -> Solutions | None:
         """None unless all are optimal: only the rounds deal with limits and with rounding."""
         operator, run, (tol, max_iter, convex) = self.operator, self.run, criteria
-        longest = int((batch.starts[1:] - batch.starts[:-1]).max())
+        longest = max((batch.starts[1:] - batch.starts[:-1]).tolist())
         is_unfit = operator.is_remote or operator.dtype != np.float64 or run.seconds_left <= 0
         if longest > MOST_VARIABLES or is_unfit or np.count_nonzero(batch.is_hard):
             return None

@@ -1,7 +1,11 @@
 """The exact solver: a choice of method by the cost of a Gram matrix, counted in passes over X."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
+from widemargin.arrays import distinct
 from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
@@ -12,6 +16,7 @@ from widemargin.solvers.linear.gap import Judge, certify
 from widemargin.solvers.linear.gram import GramSteps
 from widemargin.solvers.linear.newton import Newton, Steps
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
+from widemargin.solvers.linear.small import is_small, solve_small
 from widemargin.solvers.linear.survey import surveyed
 
 MOST_GRAM_FEATURES = 4096
@@ -19,6 +24,7 @@ MOST_GRAM_FEATURES = 4096
 MOST_REMOTE_GRAM_FEATURES = 1000
 CHEAP = 15  # up to this many passes, Newton's method wins even on easy problems
 MOST_DESCENT_PASSES = 300
+WIDE = 2**18  # beyond so many features, those that no row uses are left out
 
 
 def gram_passes(rows: Rows) -> float:
@@ -49,7 +55,13 @@ def solve_exactly(
     """
     rows, _, _, loss, penalty = problem
     weights, size = iterate.weights, rows.width + 1
-    if is_local := isinstance(rows, Rows):
+    is_local = isinstance(rows, Rows)
+    if is_local and judge is None and rows.width > max(WIDE, len(rows.values)) and len(rows.values):
+        with _on_used_columns(problem, iterate) as narrow:
+            return solve_exactly(
+                *narrow, tol, max_iter, run, descent_first=descent_first, gram=gram
+            )
+    if is_local:
         cost = gram_passes(rows)
         by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
         blocks = LocalBlocks(problem, iterate.multipliers, run, cost if by_gram else 0)
@@ -62,6 +74,10 @@ def solve_exactly(
         judge = judge or (lambda: certify(blocks, penalty, scales, weights, tol))
         if warm and (certificate := judge()).converged:
             return LinearResult(certificate, 0)
+
+        is_quick = is_local and not descent_first and run.seconds_left > 0 and is_small(problem)
+        if is_quick and (result := solve_small(problem, iterate, judge, tol, max_iter)):
+            return result
 
         spent = 0
         if descent_first is None:
@@ -85,3 +101,20 @@ def solve_exactly(
         newton = Newton(blocks, loss, penalty, scales, steps, warm)
         certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
         return LinearResult(certificate, spent + iterations)
+
+
+@contextmanager
+def _on_used_columns(
+    problem: LinearProblem, iterate: Iterate
+) -> Iterator[tuple[LinearProblem, Iterate]]:
+    """The same problem without the empty columns of its sparse rows, whose weights become 0."""
+    rows, weights = problem.rows, iterate.weights
+    used = distinct(rows.columns)
+    rows = rows._replace(columns=used.searchsorted(rows.columns).astype(np.uint32), width=len(used))
+    places = np.append(used, len(weights) - 1)
+    narrow = Iterate(weights[places], iterate.multipliers)
+    try:
+        yield problem._replace(rows=rows), narrow
+    finally:
+        weights[weights.nonzero()] = 0  # untouched pages take no memory
+        weights[places] = narrow.weights
