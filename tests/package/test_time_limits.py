@@ -12,6 +12,7 @@ from widemargin.certificate import UNVERIFIED
 from widemargin.native import threads
 from widemargin.solvers import driver
 from widemargin.solvers.linear import ridge
+from widemargin.svm import tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore:(A class has fewer|max_time left no time)")
 
@@ -55,7 +56,8 @@ def test_a_start_that_is_dear_to_verify_is_left_unverified(model, late, monkeypa
     ],
     ids=repr,
 )
-def test_problems_that_time_did_not_reach_are_not_posed(model, n_reached, late):
+def test_problems_that_time_did_not_reach_are_not_posed(model, n_reached, late, monkeypatch):
+    monkeypatch.setattr(tasks, "VARIABLES_AT_ONCE", 256 * 10)
     X, y = blobs(200, 4, 40)
     model = late(clone(model), X, y)
     assert model.certificate_.parts.count(UNVERIFIED) == 780 - n_reached
