@@ -73,7 +73,7 @@ class Certificate:
         return vars(self) | {"parts": self.parts}
 
 
-Certificate.parts = _Parts()  # type: ignore[assignment, misc]
+Certificate.parts = _Parts()  # type: ignore[assignment]
 
 UNVERIFIED = Certificate(False, "max_time", None, None, None, None)
 

@@ -121,7 +121,7 @@ def _is_sound(X: Matrix, n_jobs: int | None) -> bool:
 def _are_sound(rows: Rows) -> np.ndarray:
     verdicts = np.empty(len(rows.starts) - 1, np.bool_)
     for i in range(len(verdicts)):
-        is_sound, last = True, -1
+        is_sound, last = True, np.int64(-1)
         for k in range(rows.starts[i], rows.starts[i + 1]):
             column = np.int64(rows.columns[k])
             is_sound &= (last < column) & (abs(rows.values[k]) < np.inf)

@@ -93,7 +93,7 @@ def test_a_large_stored_matrix():
     check_same(model, clone(model).set_params(n_jobs=3).fit(K, y))
 
 
-@pytest.mark.parametrize("place", [(0, 449), (449, 0), (199, 200), (448, 449)])
+@pytest.mark.parametrize("place", [(0, 449), (449, 0), (255, 256), (448, 449)])
 def test_one_entry_off_symmetry_is_found(place):
     X, y = blobs(450, 5)
     K = gram(X, X)

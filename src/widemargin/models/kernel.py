@@ -72,7 +72,7 @@ class KernelModel(Decision):
     training_rows: RowsLike | None = None
     centre: InitVar[Matrix | None] = None
 
-    def __post_init__(self, centre: Matrix | None) -> None:  # type: ignore[override]
+    def __post_init__(self, centre: Matrix | None) -> None:
         super().__post_init__()
         for name in _OF_ALL + _OF_CLASSIFIERS:
             self._set(**{name: _frozen(getattr(self, name), is_real=name not in _NOT_REAL)})

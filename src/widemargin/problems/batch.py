@@ -38,7 +38,8 @@ class Batch(Sequence[DualProblem]):
         if len(problems) == 1:
             return cls.cut(problems[0], starts)
         *arrays, groups, known, is_hard, are_paired = zip(*problems, strict=True)
-        whole = DualProblem(*map(np.concatenate, arrays), two_variables_per_row=all(are_paired))
+        joined: Any = map(np.concatenate, arrays)
+        whole = DualProblem(*joined)._replace(two_variables_per_row=all(are_paired))
         has_groups = np.array([group is not None for group in groups])
         if has_groups.any():
             whole = whole._replace(group=np.concatenate([each.groups() for each in problems]))
@@ -55,8 +56,9 @@ class Batch(Sequence[DualProblem]):
 
     def __getitem__(self, index: Any) -> Any:
         whole, span = self.whole, self.span(index)
+        rows, target, lower, upper, start = (array[span] for array in whole[:5])
         return DualProblem(
-            *(array[span] for array in whole[:5]),
+            *(rows, target, lower, upper, start),
             group=whole.groups()[span] if self.has_groups[index] else None,
             known=whole.known and Point(*(array[span] for array in whole.known)),
             is_hard=bool(self.is_hard[index]),

@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     @classmethod
     def of(cls, solutions: Solutions, functions: np.ndarray) -> "Answers":
         verdicts = solutions.squared_norms, solutions.iterations, solutions.certificates
-        return cls(*_non_zeros(solutions.batch, solutions.point.beta), functions, *verdicts)
+        return cls._make([*_non_zeros(solutions.batch, solutions.point.beta), functions, *verdicts])
 
     @classmethod
     def unreached(cls, count: int) -> "Answers":

@@ -155,7 +155,8 @@ class KernelFit:
     def solve(self, previous: Coefficients | None = None) -> None:
         """`previous` has a start for each problem. Those that time does not reach score 0."""
         task, solver = self.task, self.solver
-        tol, solving, found = task.tol_share * solver.criteria.tol, None, []
+        tol, solving = task.tol_share * solver.criteria.tol, None
+        found: list[Answers] = []
         try:
             for batch in self._batches(previous):
                 solving = solver.begin(batch, tol)
@@ -224,7 +225,7 @@ class KernelFit:
         return self.solver.operator.block(self.sample, self.sample)
 
     @cached_property
-    def layout(self) -> dict[str, np.ndarray]:
+    def layout(self) -> dict[str, Any]:
         """The model's `support`, `n_support` and `dual_coef`."""
         decision = self.task.decision
         codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)

@@ -8,7 +8,8 @@ from widemargin.native.jit import compiled
 from widemargin.native.threads import Threads, draw_tickets
 
 TESTED_ROWS = 2000  # for positive semi-definiteness
-TILE = 200
+BAND = 256  # lines
+TASK_ENTRIES = 2**24  # so many outlast the factoring, which holds the GIL
 
 
 def checked_gram(gram: np.ndarray, rows: np.ndarray, threads: Threads) -> tuple[np.ndarray, bool]:
@@ -18,9 +19,8 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray, threads: Threads) -> tuple[
             "Precomputed matrix must be a square matrix. "
             f"Input is a {gram.shape[0]}x{gram.shape[1]} matrix."
         )
-    bands = np.zeros((-(-len(gram) // TILE), 2))
-    threads.run(_measure_bands, len(bands), 2 * gram.size, gram, bands)
-    size, skew = bands.max(axis=0)
+    sample = np.sort(rows[:: len(rows) // TESTED_ROWS + 1])
+    size, skew, is_semidefinite = _survey(gram, sample, threads)
     if size and not gram.diagonal().any():
         warn(
             "The kernel matrix has a zero diagonal: it looks like distances, and is no kernel. "
@@ -33,16 +33,36 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray, threads: Threads) -> tuple[
         )
     if skew > 1e-14 * size:
         gram = (gram + gram.T) / 2
-    sample = np.sort(rows[:: len(rows) // TESTED_ROWS + 1])
-    places = np.arange(len(sample))
-    return gram, _is_semidefinite(StoredOperator(gram, sample, threads).block(places, places))
+        is_semidefinite = _is_semidefinite(gram, sample)
+    return gram, is_semidefinite
 
 
-def _is_semidefinite(block: np.ndarray) -> bool:
+def _survey(gram: np.ndarray, sample: np.ndarray, threads: Threads) -> tuple[float, float, bool]:
+    """One thread factors the sample, while the others measure the matrix."""
+    bands = np.zeros((-(-len(gram) // BAND), 2))
+    step = 1 + TASK_ENTRIES // (BAND * len(gram))
+    tickets = [
+        np.array([first, min(first + step, len(bands))]) for first in range(0, len(bands), step)
+    ]
+
+    def task(number: int) -> bool:
+        if not number:
+            return _is_semidefinite(gram, sample)
+        _measure_bands(tickets[number - 1], gram, bands)
+        return True
+
+    verdict, *_ = threads.map(task, 1 + len(tickets), 4 * gram.size)
+    size, skew = bands.max(axis=0)
+    return size, skew, verdict
+
+
+def _is_semidefinite(gram: np.ndarray, sample: np.ndarray) -> bool:
     from scipy.linalg.lapack import dpotrf  # slow to import
 
     from widemargin.backends.blas import single_threaded_blas
 
+    with Threads(1) as threads:
+        block = StoredOperator(gram, sample, threads).block(*[np.arange(len(sample))] * 2)
     block.reshape(-1)[:: len(block) + 1] += 1e-11 * abs(block.trace()) + 1e-300
     with single_threaded_blas():
         return not dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[1]
@@ -52,22 +72,14 @@ def _is_semidefinite(block: np.ndarray) -> bool:
 def _measure_bands(tickets: np.ndarray, gram: np.ndarray, bands: np.ndarray) -> None:
     """The largest entry, and the largest difference from the transpose, in each band of lines from
     its diagonal on and in its mirror image."""
-    mirror, sizes, skews = np.zeros((TILE, TILE)), np.empty(TILE), np.empty(TILE)
     for band in draw_tickets(tickets):
-        first = band * TILE
-        height = min(TILE, len(gram) - first)
-        sizes[:], skews[:] = 0.0, 0.0
-        for start in range(first, len(gram), TILE):
-            width = min(TILE, len(gram) - start)
-            for j in range(width):
-                line = gram[start + j, first:]
-                for i in range(height):
-                    mirror[i, j] = line[i]
+        first, height = np.uint64(band * BAND), np.uint64(min(BAND, len(gram) - band * BAND))
+        sizes, skews = np.zeros(BAND), np.zeros(BAND)
+        for j in range(first, np.uint64(len(gram))):
             for i in range(height):
-                line, image = gram[first + i, start:], mirror[i]
-                for j in range(width):
-                    sizes[j] = max(sizes[j], max(abs(line[j]), abs(image[j])))
-                    skews[j] = max(skews[j], abs(line[j] - image[j]))
-        for j in range(TILE):
-            bands[band, 0] = max(bands[band, 0], sizes[j])
-            bands[band, 1] = max(bands[band, 1], skews[j])
+                entry, image = gram[j, first + i], gram[first + i, j]
+                sizes[i] = max(sizes[i], max(abs(entry), abs(image)))
+                skews[i] = max(skews[i], abs(entry - image))
+        for i in range(height):
+            bands[band, 0] = max(bands[band, 0], sizes[i])
+            bands[band, 1] = max(bands[band, 1], skews[i])

@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.arguments import check_choice, check_flags, check_number
 from widemargin.arrays import Matrix, length_of
-from widemargin.backends.base import NO_CACHE, CacheHints
+from widemargin.backends.base import NO_CACHE, CacheHints, KernelOperator
 from widemargin.backends.choice import (
     TrainingRows,
     entry_variance_of,
@@ -98,7 +98,8 @@ def solver_for(
     elif convex is None:
         X, convex = checked_gram(np.asarray(X), order, run.threads)
     is_linear = formula is not None and formula.is_plain("linear")
-    centred, operator = is_balanced and is_linear, None
+    centred = is_balanced and is_linear
+    operator: KernelOperator | None = None
     if is_linear and isinstance(X, Matrix) and is_wide(X, order, cache.budget):
         with suppress(OutOfTime), run.watching_time():
             operator = wide_operator(X, order, run.threads, centred)

@@ -190,7 +190,7 @@ def _shifted_entries(
 
     Columns ascend within a row, except for the `overflow` column, which may come anywhere.
     """
-    room = 1 + len(order) * len(shifted)
+    room = np.int64(1 + len(order) * len(shifted))
     for i in order:
         room += np.int64(rows.starts[i + 1] - rows.starts[i])
     values, columns = np.empty(room), np.empty(room, np.uint32)

@@ -6,9 +6,9 @@ Its Gram matrix, in float64, serves both SMO and the verdict, so each kernel val
 import numpy as np
 
 from widemargin.backends.base import KernelOperator
-from widemargin.native.jit import compiled_reduction
+from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.threads import Threads, draw_tickets
-from widemargin.native.vector import VECTOR_BYTES, aligned_empty
+from widemargin.native.vector import VECTOR_BYTES
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
 from widemargin.solvers.kernel.smo import solve_blocks
@@ -25,11 +25,8 @@ def solve_small(
 ) -> tuple[Point, np.ndarray, np.ndarray]:
     """The point that SMO reaches, and each problem's violation there and count of steps."""
     variables, count = Variables.of(batch), len(batch)
-    jobs, line_starts, room, step = _lay_out(batch.starts)
-    grams, violations = (
-        aligned_empty(room * min(step, count), np.dtype(np.float64)),
-        np.empty(count),
-    )
+    jobs, line_starts, grams, room, step = _lay_out(batch.starts)
+    violations = np.empty(count)
     steps = np.full(count, min(max_iter, MOST_STEPS) if max_iter >= 0 else MOST_STEPS, np.int64)
     numbers, changes = np.arange(len(variables.row)), np.empty(len(variables.row))
     for first in range(0, count, step):
@@ -45,9 +42,9 @@ def solve_small(
     return Point(variables.beta, variables.residual, np.zeros(len(numbers))), violations, steps
 
 
-@compiled_reduction
-def _lay_out(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
-    """The jobs and lines of `store_grams`, a problem's room, and how many share the buffer."""
+@compiled
+def _lay_out(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int]:
+    """The jobs, lines and buffer of `store_grams`, a problem's room, and how many share it."""
     jobs, line_starts = np.empty((len(starts) - 1, 4), np.int64), np.empty(starts[-1], np.int64)
     longest = 0
     for problem in range(len(jobs)):
@@ -62,7 +59,7 @@ def _lay_out(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
             line_starts[first + k] = problem % step * room + k * (
                 -((first - stop) // LANES) * LANES
             )
-    return jobs, line_starts, room, step
+    return jobs, line_starts, np.empty(room * min(step, len(jobs)) + LANES), room, step
 
 
 @compiled_reduction

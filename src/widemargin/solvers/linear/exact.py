@@ -55,13 +55,12 @@ def solve_exactly(
     """
     rows, _, _, loss, penalty = problem
     weights, size = iterate.weights, rows.width + 1
-    is_local = isinstance(rows, Rows)
-    if is_local and judge is None and rows.width > max(WIDE, len(rows.values)) and len(rows.values):
+    if isinstance(rows, Rows) and judge is None and rows.width > max(WIDE, len(rows.values)):
         with _on_used_columns(problem, iterate) as narrow:
             return solve_exactly(
                 *narrow, tol, max_iter, run, descent_first=descent_first, gram=gram
             )
-    if is_local:
+    if is_local := isinstance(rows, Rows):
         cost = gram_passes(rows)
         by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
         blocks = LocalBlocks(problem, iterate.multipliers, run, cost if by_gram else 0)
