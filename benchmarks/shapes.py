@@ -24,7 +24,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize, scale
 from workloads import FASHION, Data, Folders, cadata, fashion
 
-SECONDS = 3.0  # for the repeats of one race
+SECONDS = 2.0  # for the repeats of one race
 MOST_ROUNDS = 200
 QUERIES = 300
 

@@ -36,7 +36,7 @@ def solve_small(
         operator.store_grams(jobs[part], variables.row, line_starts, grams)
         if np.count_nonzero(variables.beta[jobs[first, 0] : jobs[first + tasks - 1, 1]]):
             threads.run(_verify, tasks, tasks * room, *verdict)
-        results = np.zeros((tasks, 2)), np.full(tasks, goal), steps[part], changes
+        results = np.zeros((tasks, 2)), np.full(tasks, float(goal)), steps[part], changes
         threads.run(solve_blocks, tasks, 16 * tasks * room, variables, numbers, *layout, *results)
         threads.run(_verify, tasks, tasks * room, *verdict)
     return Point(variables.beta, variables.residual, np.zeros(len(numbers))), violations, steps
