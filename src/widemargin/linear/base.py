@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls, check_flags, check_number
 from widemargin.arrays import Matrix, RowsLike, is_dask
+from widemargin.backends.blas import single_threaded_blas
 from widemargin.backends.dask.collection import match_columns, row_blocks
 from widemargin.backends.dask.session import Session
 from widemargin.certificate import Certificate, worst_of
@@ -29,7 +30,7 @@ from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
 from widemargin.solvers.linear.rows import pack, remove_offsets
 from widemargin.solvers.linear.sgd import Descent
-from widemargin.solvers.linear.tasks import single_threaded_blas, solve_each
+from widemargin.solvers.linear.tasks import solve_each
 from widemargin.validation import check_rows, require_y, warn_if_misaligned
 
 _WARNINGS = {
@@ -223,7 +224,7 @@ class LinearEstimator(WithLinearModel):
     def _starts(self, problems: ProblemSet, run: Run) -> tuple[np.ndarray, list[Any]]:
         """Each problem's first weights, and what is known of its multipliers."""
         shape, nothing = (len(problems), problems.rows.width + 1), [None] * len(problems)
-        weights, offsets, earlier = np.zeros(shape), problems.offsets, nothing
+        weights, offsets, earlier = np.zeros(0), problems.offsets, nothing
         if self.warm_start and hasattr(self, "_cached_resume"):
             weights, offsets, earlier = self._cached_resume
         elif self.warm_start and self.__sklearn_is_fitted__():

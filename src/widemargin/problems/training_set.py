@@ -12,7 +12,9 @@ import numpy as np
 
 from widemargin.arrays import Matrix, is_sparse
 from widemargin.native.jit import compiled, helper
-from widemargin.native.rows import Rows, column_of, wrap
+from widemargin.native.rows import Rows, column_of
+from widemargin.native.spans import map_rows, map_spans
+from widemargin.native.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,24 @@ class TrainingSet:
     fingerprint: str
 
     @classmethod
-    def of(cls, X: Matrix | None, labels: np.ndarray, weights: np.ndarray) -> "TrainingSet":
+    def of(
+        cls,
+        X: Matrix | None,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        threads: Threads | None = None,
+    ) -> "TrainingSet":
         """`labels` are class numbers or targets. Without X, rows are taken to be distinct."""
         members = weights.nonzero()[0]
         is_new = np.ones(len(members) + 1, bool)
-        hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X)
+        hashes = np.zeros(0, np.uint64) if X is None else hash_rows(X, threads)
         if X is None:
             members = members[np.argsort(labels[members], kind="stable")]
         else:
             members = _sort(members, labels, hashes, is_new)
             suspects = (~is_new).nonzero()[0]
-            is_new[suspects] = _differ(X, members[suspects - 1], members[suspects])
+            if len(suspects):
+                is_new[suspects] = _differ(X, members[suspects - 1], members[suspects], threads)
         firsts = is_new.nonzero()[0]
         member_weights = weights[members]
         merged = np.add.reduceat(member_weights, firsts[:-1])
@@ -88,23 +97,23 @@ def _sort(
     members = members[keys[members].argsort()]
     keys, labels = keys[members], labels[members]
     is_new[1:-1] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
-    if is_new.all():
-        return members
-    # The quick sort is not stable: put copies back in the user's order.
-    return np.sort(is_new[:-1].cumsum() * len(hashes) + members) % len(hashes)
+    if np.count_nonzero(is_new) < len(is_new):  # the sort is not stable: restore the user's order
+        copies = (~(is_new[:-1] & is_new[1:])).nonzero()[0]
+        offsets = is_new[copies].cumsum() * len(hashes)
+        members[copies] = np.sort(offsets + members[copies]) - offsets
+    return members
 
 
-def hash_rows(X: Matrix) -> np.ndarray:
-    rows = wrap(X)
-    return _hash_rows(rows, rows.values.view(np.uint64))
+def hash_rows(X: Matrix, threads: Threads | None = None) -> np.ndarray:
+    return map_rows(lambda rows: _hash_rows(rows, rows.values.view(np.uint64)), X, threads)
 
 
-def _differ(X: Matrix, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    if not len(these):
-        return np.zeros(0, bool)
-    if is_sparse(X):
-        return np.diff((X[these] != X[those]).indptr) > 0
-    return _differ_dense(X, these, those)
+def _differ(X: Matrix, these: np.ndarray, those: np.ndarray, threads: Threads | None) -> np.ndarray:
+    def differ(span: slice) -> np.ndarray:
+        unequal = X[these[span]] != X[those[span]]
+        return np.diff(unequal.indptr) > 0 if is_sparse(unequal) else unequal.any(axis=1)
+
+    return np.concatenate(map_spans(differ, len(these), len(these) * X.size // X.shape[0], threads))
 
 
 @helper
@@ -124,15 +133,6 @@ def _hash_rows(rows: Rows, bits: np.ndarray) -> np.ndarray:
             total += _hash_entry(column_of(rows, start, entry), bits[entry])
         hashes[i] = total
     return hashes
-
-
-@compiled
-def _differ_dense(X: np.ndarray, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    differ = np.zeros(len(these), np.bool_)
-    for i in range(len(these)):
-        for column in range(X.shape[1]):
-            differ[i] |= X[these[i], column] != X[those[i], column]
-    return differ
 
 
 @compiled
@@ -162,27 +162,44 @@ def _fill_copies(
     return origins[:count], places[:count], shares[:count]
 
 
+def entry_variance(
+    X: Matrix, rows: np.ndarray, weights: np.ndarray, threads: Threads | None = None
+) -> float:
+    """The variance of all entries of X[rows], where a row of weight k counts k times."""
+    return _pooled_variance(map_rows(_moments, X, threads), rows, weights)
+
+
 @compiled
-def entry_variance(X: Rows, rows: np.ndarray, weights: np.ndarray) -> float:
-    """The variance of all entries of X[rows], where a row of weight k counts k times.
+def _moments(rows: Rows) -> np.ndarray:
+    """Each row's mean, that mean's own rounding, and its variance.
 
     Two passes, for large offsets. Zeros count apart, so that storing them changes no bit.
     """
-    values, _, starts, width, _ = X
-    mean = count = squares = 0.0
-    for i in range(len(rows)):
-        total = 0.0
-        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
-            total += value
-        mean, count = mean + weights[i] * total, count + weights[i] * width
-    mean /= count
-    drift = 0.0
-    for i in range(len(rows)):
-        total, shift, zeros = 0.0, 0.0, width
-        for value in values[starts[rows[i]] : starts[rows[i] + 1]]:
+    moments = np.empty((len(rows.starts) - 1, 3))
+    for i in range(len(moments)):
+        total, squares, shift, zeros = 0.0, 0.0, 0.0, rows.width
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            total += rows.values[entry]
+        mean = total / rows.width
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            value = rows.values[entry]
             off = (value - mean) * (value != 0)
-            total, shift, zeros = total + off * off, shift + off, zeros - (value != 0)
-        squares += weights[i] * (total + zeros * mean * mean)
-        drift += weights[i] * (shift - zeros * mean)
-    variance = squares / count - (drift / count) ** 2  # the mean's own rounding, taken out
+            squares, shift, zeros = squares + off * off, shift + off, zeros - (value != 0)
+        drift = (shift - zeros * mean) / rows.width
+        moments[i, 0], moments[i, 1] = mean, drift
+        moments[i, 2] = (squares + zeros * mean * mean) / rows.width - drift * drift
+    return moments
+
+
+@compiled
+def _pooled_variance(moments: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> float:
+    origin, shift, count, squares = moments[rows[0], 0], 0.0, 0.0, 0.0
+    for i in range(len(rows)):
+        shift += weights[i] * (moments[rows[i], 0] - origin + moments[rows[i], 1])
+        count += weights[i]
+    shift /= count
+    for i in range(len(rows)):
+        off = moments[rows[i], 0] - origin + moments[rows[i], 1] - shift
+        squares += weights[i] * (moments[rows[i], 2] + off * off)
+    variance, mean = squares / count, origin + shift
     return variance if variance > 1e-30 * mean * mean else 0.0

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import Matrix, as_array, is_sparse, spread, squeeze
+from widemargin.arrays import Matrix, as_array, distinct, is_sparse, spread, squeeze
 from widemargin.backends.cpu.panels import EncodedRows
 from widemargin.backends.cpu.sweeps import WIDEST_PANEL
 from widemargin.formula import Formula, Measure
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.rows import Rows, row_squares, wrap
+from widemargin.native.spans import map_spans, take_rows
 from widemargin.native.threads import Threads, draw_tickets
 
 SAMPLE_ROWS = 129
@@ -42,8 +43,11 @@ class Encoding:
                 "The chi-squared kernel needs features >= 0, but X has a negative one."
             )
         if self.columns is not None:
-            X, order = squeeze(X[order], self.columns), np.arange(len(order))
-        rows = self._sparse_rows(X, order) if self.sparse else self._dense_rows(X, order, threads)
+            X, order = (
+                squeeze(X[order].astype(np.float64, copy=False), self.columns),
+                np.arange(len(order)),
+            )
+        rows = (self._sparse_rows if self.sparse else self._dense_rows)(X, order, threads)
         if not rows.norms.max(initial=0) < 1e300:
             raise ValueError("X is so large that its squares overflow float64. Scale the features.")
         return rows
@@ -55,8 +59,8 @@ class Encoding:
         return spread(self.centre[None], self.columns, width)
 
     def _dense_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
-        if is_sparse(X):
-            X = values = X[order].toarray()
+        if is_sparse(X) or not _suits_loops(X):
+            X = values = X[order].toarray() if is_sparse(X) else take_rows(X, order, threads)
             order = np.arange(len(order))
         else:
             values = np.empty((len(order), X.shape[1]))
@@ -65,22 +69,26 @@ class Encoding:
         threads.run(_shift_rows, tasks, 4 * values.size, X, order, self.centre, values, norms)
         return EncodedRows(wrap(values), norms, values.shape[1], 0)
 
-    def _sparse_rows(self, X: Matrix, order: np.ndarray) -> EncodedRows:
-        width = len(self.centre)
-        if is_sparse(X):
-            X = sp.csr_array(X[order])
-            if self.centre.any():
-                X = X - sp.csr_array(np.ones((len(order), 1))) @ sp.csr_array(self.centre[None])
-            X.eliminate_zeros()  # stored ones would regroup the sums of the norms
-            if self.columns is None:
-                X.sort_indices()
-            rows = wrap(X)
-        else:
-            values, columns, starts = _shifted_nonzeros(X, order, self.centre)
-            rows = Rows(values, columns, starts.view(np.uint64), width, 0.0)
-        depth = min(width, WIDEST_PANEL * int(np.diff(rows.starts).max(initial=0)))
+    def _sparse_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
+        """Zeros are not stored, as they would regroup the sums of the norms."""
+        centre, width, given = self.centre, len(self.centre), wrap(X) if is_sparse(X) else None
+        shifted, overflow = (centre != 0).nonzero()[0], -1 if self.columns is None else width - 1
+
+        def nonzeros(span: slice) -> tuple[np.ndarray, ...]:
+            if given:
+                return _shifted_entries(given, order[span], centre, shifted, overflow)
+            return _shifted_nonzeros(take_rows(np.asarray(X), order[span], None), centre)
+
+        parts = map_spans(nonzeros, len(order), len(order) * X.size // X.shape[0], threads)
+        values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
+        rows = Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), width, 0.0)
         row_squares(rows, norms := np.empty(len(order)))
-        return EncodedRows(rows, norms, depth, width)
+        return EncodedRows(rows, norms, min(width, WIDEST_PANEL * int(counts.max())), width)
+
+
+def _suits_loops(X: np.ndarray) -> bool:
+    """A fit's rows may be float32, and a model's are read-only."""
+    return X.dtype == np.float64 and X.flags.carray
 
 
 def encode_rows(
@@ -90,10 +98,10 @@ def encode_rows(
 
     `centred` shifts the rows even if the kernel changes: by their median, or by the row that it is.
     """
-    sample = X[order[:: len(order) // SAMPLE_ROWS + 1]]
+    sample = X[order[:: len(order) // SAMPLE_ROWS + 1]].astype(np.float64, copy=False)
     columns = None
     if X.shape[1] > WIDE:
-        columns = np.unique(sp.csr_array(X[order]).indices)
+        columns = distinct(sp.csr_array(X[order]).indices)
         sample = squeeze(sample, columns)
     centre, filled = _median_row(sample, centred is not False or formula.ignores_shifts)
     centre = centred if isinstance(centred, np.ndarray) else centre
@@ -121,8 +129,11 @@ def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
     if is_sparse(sample):
         counts = np.bincount(sample.indices[sample.data != 0], minlength=width)
     else:
-        counts = (sample != 0).sum(axis=0)
+        counts = np.add.reduce(sample != 0, axis=0)
     common = (2 * counts >= n_rows).nonzero()[0]
+    if shift and len(common) == width and not is_sparse(sample):  # the usual case, more quickly
+        centre = np.sort(np.asarray(sample), axis=0)[n_rows // 2].copy()
+        return centre, np.count_nonzero(sample != centre) / (n_rows * width)
     if shift and len(common):
         block = as_array(sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
@@ -152,19 +163,50 @@ def _shift_rows(
 
 @compiled
 def _shifted_nonzeros(
-    X: np.ndarray, order: np.ndarray, centre: np.ndarray
+    X: np.ndarray, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    indptr = np.zeros(len(order) + 1, np.int64)
-    for i in range(len(order)):
-        row, count = X[order[i]], 0
+    """The values and columns of the entries off the centre, and each row's count of them."""
+    counts, total = np.empty(len(X), np.int64), 0
+    for i in range(len(X)):
+        row, count = X[i], 0
         for k in range(len(centre)):
             count += row[k] != centre[k]
-        indptr[i + 1] = indptr[i] + count
-    values, indices = np.empty(indptr[-1] + 1), np.empty(indptr[-1] + 1, np.uint32)
+        counts[i], total = count, total + count
+    values, columns = np.empty(total + 1), np.empty(total + 1, np.uint32)
     entry = 0
-    for i in range(len(order)):
-        row = X[order[i]]
+    for i in range(len(X)):
+        row = X[i]
         for k in range(len(centre)):
-            values[entry], indices[entry] = row[k] - centre[k], k
+            values[entry], columns[entry] = row[k] - centre[k], k
             entry += row[k] != centre[k]
-    return values[:-1], indices[:-1], indptr
+    return values[:-1], columns[:-1], counts
+
+
+@compiled
+def _shifted_entries(
+    rows: Rows, order: np.ndarray, centre: np.ndarray, shifted: np.ndarray, overflow: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same of sparse rows. `shifted` lists the columns where the centre is not 0.
+
+    Columns ascend within a row, except for the `overflow` column, which may come anywhere.
+    """
+    room = np.int64(1 + len(order) * len(shifted))
+    for i in order:
+        room += np.int64(rows.starts[i + 1] - rows.starts[i])
+    values, columns = np.empty(room), np.empty(room, np.uint32)
+    counts, entry = np.empty(len(order), np.int64), 0
+    for place in range(len(order)):
+        first, passed = entry, 0
+        for k in range(rows.starts[order[place]], rows.starts[order[place] + 1]):
+            column = np.int64(rows.columns[k])
+            while passed < len(shifted) and shifted[passed] <= column and column != overflow:
+                values[entry], columns[entry] = -centre[shifted[passed]], shifted[passed]
+                entry, passed = entry + (shifted[passed] < column), passed + 1
+            value = rows.values[k] - centre[column]
+            values[entry], columns[entry] = value, column
+            entry += value != 0
+        for absent in shifted[passed:]:
+            values[entry], columns[entry] = -centre[absent], absent
+            entry += 1
+        counts[place] = entry - first
+    return values[:entry], columns[:entry], counts
