@@ -85,8 +85,13 @@ class KernelOperator(ABC):
     def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:
         """A sum for each target, in float64 if `exact`. `recurs`: these targets will come again."""
 
-    def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:
-        """K(X, all rows) @ weights in float64, for new rows X."""
+    def expand(
+        self, X: Matrix, weights: sp.csr_array, threads: Threads, against: np.ndarray | None = None
+    ) -> np.ndarray:
+        """K(X, all rows) @ weights in float64, for new rows X.
+
+        `against` has a number for each column, and allows a rougher sum on the same side of it.
+        """
         raise NotImplementedError
 
     def weighted_sums(self, rows: np.ndarray, support: np.ndarray, weights: Matrix) -> np.ndarray:

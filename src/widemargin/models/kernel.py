@@ -150,10 +150,12 @@ class KernelModel(Decision):
         X: Any,
         finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
         n_jobs: int | None = None,
+        signs_only: bool = False,
     ) -> np.ndarray:
         """f(x) for rows in normal form, or for any that `function` takes.
 
-        `finish` is applied to as many rows' scores at a time as fit in memory.
+        `finish` is applied to as many rows' scores at a time as fit in memory. `signs_only` says
+        that it needs no more, and then scores that are clear of 0 may have fewer digits.
         """
         if self.function is not None:
             X = call_kernel(self.function, X, self.training_rows, (length_of(X), self.n_features))
@@ -162,18 +164,21 @@ class KernelModel(Decision):
         step, parts = max(64, SCORES_AT_ONCE // len(self.intercept)), []
         with Threads(n_jobs) as threads:
             for start in range(0, X.shape[0], step):
-                sums = self._sums(X if X.shape[0] <= step else X[start : start + step], threads)
+                part = X if X.shape[0] <= step else X[start : start + step]
+                sums = self._sums(part, threads, signs_only)
                 if np.count_nonzero(np.isfinite(sums)) < sums.size:
                     raise ValueError(OVERFLOW)
                 parts.append(finish(sums + self.intercept))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _sums(self, X: Matrix, threads: Threads) -> np.ndarray:
+    def _sums(self, X: Matrix, threads: Threads, signs_only: bool) -> np.ndarray:
         if self.formula is None or not len(self.support):
             return as_array(X[:, self.support] @ self.weights)
         if self.is_linear:
             return self.hyperplanes.scores(X)
-        return self._operator.expand(X, self.weights, threads)
+        return self._operator.expand(
+            X, self.weights, threads, -self.intercept if signs_only else None
+        )
 
     def quadratic_terms(self, gram: np.ndarray | None = None) -> np.ndarray:
         """βᵀKβ of each problem. Without a formula it needs `gram`, that of the training rows."""
@@ -181,6 +186,12 @@ class KernelModel(Decision):
             return np.zeros(self.n_problems)
         rows = normal_form(self.support_vectors.copy()) if gram is None else gram[self.support]
         return self.weights.multiply(self.scores(rows) - self.intercept).sum(axis=0)
+
+    def predict(self, X: Any, break_ties: bool = False, n_jobs: int | None = None) -> np.ndarray:
+        """A classifier's label for each row."""
+        by_votes = self.n_classes == 2 or (self.scheme == "ovo" and not break_ties)
+        choose = partial(self.choose, break_ties=break_ties)
+        return self.labels(self.scores(X, choose, n_jobs, by_votes and not self.most_probable))
 
     def choose(self, scores: np.ndarray, break_ties: bool = False) -> np.ndarray:
         """The number of each row's class."""

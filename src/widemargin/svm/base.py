@@ -157,8 +157,11 @@ class KernelMachine(TakesKernel):
     def _scores(
         self, model: KernelModel, X: RowsLike, finish: Callable[[np.ndarray], np.ndarray] = np.ravel
     ) -> np.ndarray:
+        return model.scores(self._new_rows(model, X), finish, self.n_jobs)
+
+    def _new_rows(self, model: KernelModel, X: RowsLike) -> Any:
         kernel = model.function or ("precomputed" if model.formula is None else model.formula)
-        return model.scores(self._checked_input(kernel, X, fitting=False), finish, self.n_jobs)
+        return self._checked_input(kernel, X, fitting=False)
 
 
 def fit_from(start: Coefficients, estimator: KernelMachine, *data: Any) -> KernelMachine:

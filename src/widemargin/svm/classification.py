@@ -93,8 +93,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         model = self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        choose = partial(model.choose, break_ties=self.break_ties)
-        return model.labels(self._scores(model, X, choose))
+        return model.predict(self._new_rows(model, X), self.break_ties, self.n_jobs)
 
     @available_if(_gives_probabilities)
     @blockwise

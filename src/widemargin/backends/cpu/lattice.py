@@ -20,19 +20,28 @@ ROUNDING = (
 SAMPLE_ROWS, CHUNK_ROWS = 32, 128
 
 
-def on_lattice(rows: EncodedRows, threads: Threads, unit: float = 0.0) -> EncodedRows | None:
-    """The same float64 rows as multiples of `unit`, or of one that is found; None if they aren't."""
+def on_lattice(rows: EncodedRows, threads: Threads) -> EncodedRows | None:
+    """The same float64 rows as multiples of a unit, if they have one and gain by it."""
     if rows.n_slots or rows.rows.width < WIDE_ENOUGH or not HAS_PAIR_PRODUCTS:
         return None
-    table = rows.rows.matrix()
-    unit = unit or _likely_unit(table[:: len(table) // SAMPLE_ROWS + 1])
-    if not (1e-15 < unit < 1e15 and rows.norms.max() < 0.999 * LARGEST_NORM * unit**2):
+    sample = rows.rows.matrix()[:: len(rows.norms) // SAMPLE_ROWS + 1]
+    unit = _likely_unit(sample)
+    if not (1e-15 < unit < 1e15 and np.allclose(sample / unit, np.rint(sample / unit), 0, 1e-9)):
         return None
+    whole, fits = as_multiples(rows, unit, threads)
+    return whole if fits.all() else None
+
+
+def as_multiples(
+    rows: EncodedRows, unit: float, threads: Threads
+) -> tuple[EncodedRows, np.ndarray]:
+    """Dense rows as multiples of `unit`; and for each, whether it truly is."""
+    table = rows.rows.matrix()
     multiples = np.empty((len(table), -(-table.shape[1] // 4) * 4), np.int16)
-    fits, tasks = np.ones(1, bool), -(-len(table) // CHUNK_ROWS)
+    fits, tasks = np.empty(len(table), bool), -(-len(table) // CHUNK_ROWS)
     threads.run(_divide, tasks, 3 * table.size, table, unit, multiples, fits)
     words = multiples.view(np.float64)
-    return EncodedRows(wrap(words), rows.norms, words.shape[1], 0, unit) if fits[0] else None
+    return EncodedRows(wrap(words), rows.norms, words.shape[1], 0, unit), fits
 
 
 def _likely_unit(sample: np.ndarray) -> float:
@@ -49,15 +58,13 @@ def _divide(
 ) -> None:
     for ticket in draw_tickets(tickets):
         for i in range(ticket * CHUNK_ROWS, min(len(table), (ticket + 1) * CHUNK_ROWS)):
-            if not fits[0]:
-                return
             row, out, off, size, too_large = table[i], multiples[i], 0.0, 0.0, 0
             for k in range(len(row)):
                 multiple = np.rint(row[k] * (1 / unit))
                 off, size = off + (row[k] - multiple * unit) ** 2, size + row[k] ** 2
                 too_large += abs(multiple) > LARGEST_MULTIPLE
-                out[k] = np.int32(multiple)
+                out[k] = np.int32(min(max(multiple, -LARGEST_MULTIPLE), LARGEST_MULTIPLE))
             for k in range(len(row), len(out)):
                 out[k] = 0
-            if too_large or off > ROUNDING**2 * size:
-                fits[0] = False
+            is_short = size < 0.999 * LARGEST_NORM * unit**2
+            fits[i] = is_short and not too_large and off <= ROUNDING**2 * size

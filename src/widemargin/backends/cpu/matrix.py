@@ -1,7 +1,5 @@
 """The kernel matrix of the training rows, in one precision, computed on demand."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -88,33 +86,56 @@ class KernelMatrix:
         """K(new, own rows) @ weights."""
         count, width = len(new.norms), PANEL_VECTORS * self.lanes
         places = (np.asarray(part, np.int64) for part in (weights.indptr, weights.indices))
-        scores = np.empty((count, weights.shape[1]))
+        scores = np.zeros((count, weights.shape[1]))
         cycles = count * (len(self.rows.norms) * self.cycles + len(weights.data))
-        arguments = self.program, new, self.rows, *places, weights.data, scores
+        arguments = self.program, new, self.rows, *places, weights.data, _run_of(weights), scores
         threads.run(sweeps.score_rows, -(-count // width), cycles, *arguments)
         return scores
 
-    def rounding_bound(self, product: Products, sizes: np.ndarray) -> np.ndarray:
-        """A rigorous bound on the error of a float32 product of a plain RBF kernel.
+    def expand_with_bound(
+        self, new: EncodedRows, weights: sp.csr_array, threads: Threads
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`expand` of float64 rows by a float32 RBF matrix, and a bound on each row's errors."""
+        largest = abs(weights).max(axis=1).reshape(-1, 1)
+        widened = sp.hstack([weights, largest], format="csr")
+        with np.errstate(over="ignore", invalid="ignore"):  # such rows get no finite bound
+            sums = self.expand(new.in_float32(), widened, threads)
+            terms = min(_run_of(widened), np.bincount(weights.indices).max())
+            relative = self._relative_error(new, self.rows.norms.max(), terms)
+            return sums[:, :-1], relative * sums[:, -1] + _underflow(weights.data)
 
-        With u = 2⁻²⁴ and sums m terms deep, the exponent of K(x, z) is off by at most
-        (m + 10) u gamma (‖x‖² + ‖z‖²). The exponential and the sum over one tile add a fixed
-        number of u. All of it is relative, so it scales `sizes`, which is Σ |weight| K.
+    def product_bound(self, product: Products, sizes: np.ndarray) -> np.ndarray:
+        """On the errors of a float32 product of a plain RBF kernel; `sizes` is Σ |weight| K."""
+        farthest = self.rows.norms[product.sources].max(initial=0)
+        relative = self._relative_error(self.rows, farthest, TILE_SOURCES)
+        return relative[product.targets] * sizes + _underflow(product.weights)
+
+    def _relative_error(self, targets: EncodedRows, farthest: float, terms: int) -> np.ndarray:
+        """A rigorous bound, as a share of Σ |weight| K, for sources of squared norm <= `farthest`.
+
+        With u = 2⁻²⁴ and dot products m terms deep, the exponent of K(x, z) is off by at most
+        (m + 10) u gamma (‖x‖² + ‖z‖²). The exponential adds a fixed number of u, and so does each
+        of the `terms` that are summed in float32.
         """
-        norms = self.rows.norms
-        own = self.program[0, GAMMA] * norms
+        gamma, width = self.program[0, GAMMA], targets.panel_depth
+        run = 4 if targets.unit else FEATURE_RUN  # whole numbers round only as they are scaled
+        depth = (
+            np.diff(targets.rows.starts)
+            if targets.n_slots
+            else min(width, run) + width // FEATURE_RUN
+        )
+        own = gamma * targets.norms
         # A source much farther from the centre than the target gives a value under the clamp.
-        other = np.minimum(np.square(np.sqrt(own) + 6.5), own[product.sources].max(initial=0))
-        reach = own + other
-        relative = FLOAT32_ROUNDING * ((self._sum_depth + 10) * reach + TILE_SOURCES + 16)
+        other = np.minimum(np.square(np.sqrt(own) + 6.5), gamma * farthest)
+        relative = FLOAT32_ROUNDING * ((depth + 10) * (own + other) + terms + 16)
         # The factor covers second-order terms, which it can while the error is under 4%.
-        relative = np.where(relative < 0.04, 1.1 * relative, 1 / SMALLEST_FLOAT32_EXP2**2)
-        underflow = 2 * SMALLEST_FLOAT32_EXP2 * np.abs(product.weights).sum()
-        return relative[product.targets] * sizes + underflow
+        return np.where(relative < 0.04, 1.1 * relative, 1 / SMALLEST_FLOAT32_EXP2**2)
 
-    @cached_property
-    def _sum_depth(self) -> np.ndarray | int:
-        if self.rows.n_slots:
-            return np.diff(self.rows.rows.starts)
-        run = 4 if self.rows.unit else FEATURE_RUN  # whole numbers round only as they are scaled
-        return min(self.rows.panel_depth, run) + self.rows.panel_depth // FEATURE_RUN
+
+def _underflow(weights: np.ndarray) -> float:
+    return 2 * SMALLEST_FLOAT32_EXP2 * np.abs(weights).sum()
+
+
+def _run_of(weights: sp.csr_array) -> int:
+    """How many sources `score_rows` sums before it carries all the scores over into float64."""
+    return TILE_SOURCES * min(2 + weights.shape[1] // 4, 1000)

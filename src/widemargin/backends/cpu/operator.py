@@ -1,5 +1,7 @@
 """The CPU's kernel operator: a cost model picks the precision and the route of each product."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,7 +9,7 @@ from widemargin.arrays import Matrix, is_sparse
 from widemargin.backends.base import CacheHints, KernelOperator, Products
 from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
-from widemargin.backends.cpu.lattice import on_lattice
+from widemargin.backends.cpu.lattice import as_multiples, on_lattice
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
 from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
@@ -26,6 +28,7 @@ WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line t
 WORTH_NEIGHBOURS, WORTH_PRUNING = 2000, 3000  # rows
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
+MOST_SCREENED_SCORES = 1000
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
 
 
@@ -61,11 +64,16 @@ class CpuOperator(KernelOperator):
         self._cache: LineCache | None = None
         self._pruner: KdTreePruner | None = None
 
+    @cached_property
+    def _float32(self) -> KernelMatrix:
+        exact = self._exact
+        return type(exact)(exact.rows.in_float32(), exact.program, exact.threads)
+
     def prepare(self, allow_float32: bool, largest_problem: int) -> None:
         exact, is_rbf = self._exact, self._formula.is_plain("rbf")
         self._working, self._cache = exact, None
         if allow_float32 and self.could_use_float32:
-            self._working = type(exact)(exact.rows.in_float32(), exact.program, exact.threads)
+            self._working = self._float32
         if is_rbf and largest_problem >= WORTH_PRUNING:
             self._pruner = self._pruner or self._find_pruner()
         if self._caching_pays() and self._pruner is None:
@@ -116,7 +124,7 @@ class CpuOperator(KernelOperator):
         gain, loss = (
             self.multiply(products.only(own), False) for own in (is_positive, ~is_positive)
         )
-        return gain + loss, self._working.rounding_bound(products, gain - loss)
+        return gain + loss, self._working.product_bound(products, gain - loss)
 
     def multiply(self, products: Products, exact: bool, recurs: bool = False) -> np.ndarray:
         sums = np.zeros(len(products.targets))
@@ -146,30 +154,45 @@ class CpuOperator(KernelOperator):
 
     def multiply_guests(self, products: Products, guests: Matrix, exact: bool) -> np.ndarray:
         """As `multiply`, where the sources are rows of `guests`."""
-        matrix, sources = self._meeting(guests, np.arange(guests.shape[0]), self._exact.threads)
-        if not exact and self.dtype == np.float32 and matrix is self._exact:
-            matrix, sources = self._working, sources.in_float32()
-        matrix.add_product(products, sums := np.zeros(len(products.targets)), sources)
+        is_float32 = not exact and self.dtype == np.float32 and not self._exact.rows.unit
+        matrix, sums = self._working if is_float32 else self._real, np.zeros(len(products.targets))
+        sources = self._encoding.encode(guests, np.arange(guests.shape[0]), matrix.threads)
+        matrix.add_product(products, sums, sources.in_float32() if is_float32 else sources)
         return sums
 
-    def _meeting(
-        self, X: Matrix, order: np.ndarray, threads: Threads
-    ) -> tuple[KernelMatrix, EncodedRows]:
-        """The rows X[order] encoded, and a float64 matrix whose own rows are laid out alike."""
-        new, unit = self._encoding.encode(X, order, threads), self._exact.rows.unit
-        whole = on_lattice(new, threads, unit) if unit else None
-        return (self._real, new) if whole is None else (self._exact, whole)
-
-    def expand(self, X: Matrix, weights: sp.csr_array, threads: Threads) -> np.ndarray:
+    def expand(
+        self, X: Matrix, weights: sp.csr_array, threads: Threads, against: np.ndarray | None = None
+    ) -> np.ndarray:
         n_rows = X.shape[0]
         scores = np.empty((n_rows, weights.shape[1]))
         per_row = X.nnz // n_rows if is_sparse(X) and self._encoding.sparse else X.shape[1]
         chunk = PANEL_ROWS * max(16, CHUNK_ENTRIES // (PANEL_ROWS * (per_row + 1)))
         for start in range(0, n_rows, chunk):
-            stop = min(start + chunk, n_rows)
-            matrix, new = self._meeting(X, np.arange(start, stop), threads)
-            scores[start:stop] = matrix.expand(new, weights, threads)
+            order, out = np.arange(start, min(start + chunk, n_rows)), scores[start : start + chunk]
+            new = self._encoding.encode(X, order, threads)
+            if unit := self._exact.rows.unit:
+                whole, is_done = as_multiples(new, unit, threads)
+                if is_done.any():
+                    out[:] = self._exact.expand(whole, weights, threads)
+            elif against is not None and self._screening_pays(len(order), weights):
+                out[:], bounds = self._float32.expand_with_bound(new, weights, threads)
+                is_done = np.abs(out - against).min(axis=1) > bounds
+            else:
+                out[:] = self._real.expand(new, weights, threads)
+                continue
+            if not is_done.all():
+                rest = self._encoding.encode(X, order[~is_done], threads) if is_done.any() else new
+                out[~is_done] = self._real.expand(rest, weights, threads)
         return scores
+
+    def _screening_pays(self, n_rows: int, weights: sp.csr_array) -> bool:
+        """Where there are very many scores, nearly every row has one that is in doubt."""
+        if not (self.could_use_float32 and self._formula.is_plain("rbf")):
+            return False
+        if n_rows * self._n_rows * self._real.cycles < WORTH_FLOAT32 or n_rows < PANEL_ROWS:
+            return False
+        is_panelled = type(self._real) is KernelMatrix and weights.shape[1] <= MOST_SCREENED_SCORES
+        return is_panelled and 1e-20 < np.abs(weights.data).max(initial=0) < 1e20
 
     def distances(self, row: int, others: np.ndarray) -> np.ndarray:
         matrix = self._real if self._exact.rows.unit else self._working

@@ -237,15 +237,19 @@ def score_rows(
     starts: np.ndarray,
     outputs: np.ndarray,
     weights: np.ndarray,
+    run: int,
     scores: np.ndarray,
 ) -> None:
-    """scores = K(targets, sources) @ W, for W in CSR form. A task is one panel of targets."""
+    """Add K(targets, sources) @ W to `scores`, for W in CSR form, a `run` of sources at a time.
+
+    A task is one panel of targets.
+    """
     workspace = new_workspace(targets)
-    n = lanes(scores)
+    n = lanes(workspace.tile)
     width = PANEL_VECTORS * n
     n_sources, n_outputs = len(starts) - 1, scores.shape[1]
-    totals = aligned_zeros(scores, n_outputs * width, 0)
-    ids = np.empty(TILE_SOURCES, np.int64)
+    totals = aligned_zeros(workspace.tile, n_outputs * width, 0)
+    ids = np.empty(max(TILE_SOURCES, WIDEST_PANEL), np.int64)
     for ticket in draw_tickets(tickets):
         first = ticket * width
         count = min(width, len(scores) - first)
@@ -254,11 +258,18 @@ def score_rows(
             stop = min(start + TILE_SOURCES, n_sources)
             fill_tile(program, sources, _count_up(ids, start, stop - start), workspace)
             _spread_tile(workspace.tile, starts[start : stop + 1], outputs, weights, totals)
-        for output in range(n_outputs):
-            for t in range(count):
-                scores[first + t, output] = totals[output * width + t]
-            for j in range(PANEL_VECTORS):
-                store(totals, output * width + j * n, splat(totals, 0))
+            if stop % run == 0 or stop == n_sources:
+                _carry_over(totals, scores[first : first + count])
+
+
+@lean
+def _carry_over(totals: Any, scores: Any) -> None:
+    n = lanes(totals)
+    for output in range(scores.shape[1]):
+        for t in range(len(scores)):
+            scores[t, output] += totals[np.uint64(output * PANEL_VECTORS * n + t)]
+        for j in range(PANEL_VECTORS):
+            store(totals, (output * PANEL_VECTORS + j) * n, splat(totals, 0))
 
 
 @helper
@@ -273,8 +284,8 @@ def _spread_tile(tile: Any, starts: Any, outputs: Any, weights: Any, totals: Any
     n = lanes(tile)
     for s in range(len(starts) - 1):
         for entry in range(starts[s], starts[s + 1]):
-            weight = splat(tile, weights[entry])
+            weight, output = splat(tile, weights[np.uint64(entry)]), outputs[np.uint64(entry)]
             for j in range(PANEL_VECTORS):
-                at = (outputs[entry] * PANEL_VECTORS + j) * n
+                at = (output * PANEL_VECTORS + j) * n
                 value = load(tile, (s * PANEL_VECTORS + j) * n)
                 store(totals, at, load(totals, at) + weight * value)

@@ -37,7 +37,7 @@ class Predictor:
             return np.full(n_rows, machine.labels[0]), np.ones((n_rows, int(self._probability)))
         model, X = self._prepare(rows)
         if model.n_classes and not self._probability:
-            return model.labels(model.scores(X, model.choose)), none
+            return model.predict(X), none
         if model.n_classes:
             found = model.scores(X, model.probabilities if model.n_classes == 2 else self._coupled)
             return model.labels(found.argmax(axis=1)), found

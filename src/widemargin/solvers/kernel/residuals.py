@@ -23,8 +23,7 @@ class Residuals:
         self._operator, self._batch = operator, batch
         self.target = batch.residual.copy()
         self._lengths = batch.starts[1:] - batch.starts[:-1]
-        self._problem_of = np.arange(len(problems)).repeat(self._lengths)
-        self._two_variables_per_row = problems.whole.two_variables_per_row
+        self._is_paired = problems.whole.two_variables_per_row
         self.drift = np.zeros(len(problems))
         self.known = Point(*map(np.copy, problems.whole.known or problems.whole.origin()))
         batch.residual[:] = self.known.residual
@@ -33,105 +32,142 @@ class Residuals:
         """Bring the running residuals from the known point to the start."""
         batch = self._batch
         if (batch.beta != self.known.beta).any():
-            everything = np.arange(len(batch.row))
-            batch.residual[:] -= self._effect(everything, batch.beta - self.known.beta, exact=False)
+            products = self._products(
+                everything := np.arange(len(batch.row)), batch.beta - self.known.beta
+            )
+            self._subtract(self._operator.multiply(products, False), everything, batch.residual)
 
     def follow(self, active: Subset, moved: Subset, changes: np.ndarray) -> None:
         """Update the running residuals of `active` for changes to the coefficients of `moved`."""
-        products, spread = self._pose(active, moved, changes)
-        effect = self._operator.multiply(products, exact=False, recurs=True)
-        self._batch.residual[active.numbers] -= effect[spread]
+        effect = self._operator.multiply(self._pose(active, moved, changes), False, recurs=True)
+        self._subtract(effect, active.numbers, self._batch.residual)
 
-    def rebuild(self, variables: np.ndarray, settle_below: float) -> None:
-        batch, known = self._batch, self.known
-        if self._operator.dtype == np.float64 and len(batch.row) < FEW_VARIABLES:
-            self._recompute(variables)
-            known.beta[variables] = batch.beta[variables]
-            batch.residual[variables] = known.residual[variables]
-            return
-        free = variables[((batch.beta > batch.lower) & (batch.beta < batch.upper))[variables]]
-        running = batch.residual[free]
-        is_afresh = self._forget_if_far(variables)
-        change = batch.beta - known.beta
-        is_support = batch.beta != 0
-        if self._two_variables_per_row:  # a row's two variables cost one sum, so they go together
-            is_support = (is_support[::2] | is_support[1::2]).repeat(2)
-        is_screened = ~is_support[variables] & self._operator.bounds_rounding
-        screened, precise = variables[is_screened], variables[~is_screened]
+    def rebuild(self, chosen: np.ndarray, settle_below: float) -> Subset:
+        """Recompute the residuals of the chosen problems, and return their variables."""
+        batch, known, operator = self._batch, self.known, self._operator
+        variables = Subset.of(batch, chosen.repeat(self._lengths).nonzero()[0])
+        if operator.dtype == np.float64 and len(batch.row) < FEW_VARIABLES:
+            self._recompute(variables.numbers)
+            _adopt(batch, known, chosen)
+            return variables
+        change, flags = batch.beta - known.beta, (self._is_paired, operator.bounds_rounding)
+        screened, updated, stale = _plan(batch, known, self.target, chosen, *flags, change)
         if len(screened):
-            products, spread = self._products(screened, change)
-            effect, error = self._operator.multiply_with_bound(products)
-            known.residual[screened] -= effect[spread]
-            known.error[screened] += error[spread]
-        is_stale = (known.error[precise] > 0) | is_afresh[self._problem_of[precise]]
-        known.residual[precise[~is_stale]] -= self._effect(precise[~is_stale], change, exact=True)
-        self._recompute(precise[is_stale])
-        known.beta[variables] = batch.beta[variables]
-        batch.residual[variables] = known.residual[variables]
+            effect, error = operator.multiply_with_bound(self._products(screened, change))
+            self._subtract(effect, screened, known.residual)
+            self._subtract(-error, screened, known.error)
+        self._subtract_exactly(updated, change)
+        self._recompute(stale)
+        self.drift = _adopt(batch, known, chosen)
         while len(screened) and len(doubtful := self._doubtful(variables, settle_below)):
             self._recompute(doubtful)
             batch.residual[doubtful] = known.residual[doubtful]
-        self.drift[:] = 0
-        np.maximum.at(self.drift, self._problem_of[free], np.abs(running - batch.residual[free]))
-
-    def _forget_if_far(self, variables: np.ndarray) -> np.ndarray:
-        """Where the origin is as near as the known point, start from it: errors then start at 0."""
-        beta, known, starts = self._batch.beta, self.known, self._batch.starts[:-1]
-        changed, support = (
-            np.add.reduceat(mask, starts, dtype=np.int64)
-            for mask in (beta != known.beta, beta != 0)
-        )
-        is_far = changed >= 0.7 * support
-        afresh = variables[is_far[self._problem_of[variables]]]
-        known.beta[afresh] = known.error[afresh] = 0
-        known.residual[afresh] = self.target[afresh]
-        return is_far
+        return variables
 
     def _recompute(self, variables: np.ndarray) -> None:
-        effect = self._effect(variables, self._batch.beta, exact=True)
-        self.known.residual[variables] = self.target[variables] - effect
-        self.known.error[variables] = 0
+        self.known.residual[variables], self.known.error[variables] = self.target[variables], 0
+        self._subtract_exactly(variables, self._batch.beta)
 
-    def _doubtful(self, variables: np.ndarray, settle_below: float) -> np.ndarray:
+    def _subtract_exactly(self, variables: np.ndarray, weights: np.ndarray) -> None:
+        """Take K[variables] @ weights, within each problem, off the known residuals."""
+        if len(variables):
+            effect = self._operator.multiply(self._products(variables, weights), exact=True)
+            self._subtract(effect, variables, self.known.residual)
+
+    def _subtract(self, effect: np.ndarray, variables: np.ndarray, values: np.ndarray) -> None:
+        _subtract(effect, variables, self._is_paired, values)
+
+    def _doubtful(self, variables: Subset, settle_below: float) -> np.ndarray:
         batch, error = self._batch, self.known.error
-        exact = variables[error[variables] == 0]
-        extremes = kkt_extremes(batch, Subset.of(batch, exact)).residuals
-        bounds = variables.searchsorted(batch.starts)
-        return _doubtful(batch, variables, bounds, error, extremes, float(settle_below))
+        extremes = kkt_extremes(batch, Subset.of(batch, (error == 0).nonzero()[0])).residuals
+        return _doubtful(batch, *variables, error, extremes, float(settle_below))
 
-    def _effect(self, variables: np.ndarray, weights: np.ndarray, exact: bool) -> np.ndarray:
-        """K[variables] @ weights, within each problem."""
-        if not len(variables):
-            return np.zeros(0)
-        products, spread = self._products(variables, weights)
-        return self._operator.multiply(products, exact)[spread]
-
-    def _products(
-        self, variables: np.ndarray, weights: np.ndarray
-    ) -> tuple[Products, np.ndarray | slice]:
-        if self._two_variables_per_row:  # they act as one
+    def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:
+        if self._is_paired:  # they act as one
             weights = weights.copy()
             weights[::2] += weights[1::2]
             weights[1::2] = 0
         sources = Subset.of(self._batch, (weights != 0).nonzero()[0])
         return self._pose(Subset.of(self._batch, variables), sources, weights[sources.numbers])
 
-    def _pose(
-        self, targets: Subset, sources: Subset, weights: np.ndarray
-    ) -> tuple[Products, np.ndarray | slice]:
-        """The products for these targets, and how their results spread back over them."""
-        (variables, bounds), row = targets, self._batch.row
-        spread: np.ndarray | slice = slice(None)
-        if self._two_variables_per_row and len(variables):
-            is_first = np.ones(len(variables), bool)
-            is_first[1:] = variables[1:] >> 1 != variables[:-1] >> 1
-            ranks = np.zeros(len(variables) + 1, int)
-            is_first.cumsum(out=ranks[1:])
-            variables, bounds, spread = variables[is_first], ranks[bounds], ranks[1:] - 1
-        jobs = np.empty((len(bounds) - 1, 4), np.int64)
-        jobs[:, 0], jobs[:, 1] = bounds[:-1], bounds[1:]
-        jobs[:, 2], jobs[:, 3] = sources.bounds[:-1], sources.bounds[1:]
-        return Products(jobs, row[variables], row[sources.numbers], weights), spread
+    def _pose(self, targets: Subset, sources: Subset, weights: np.ndarray) -> Products:
+        row = self._batch.row
+        jobs, rows = _jobs(row, targets, sources.bounds, self._is_paired)
+        return Products(jobs, rows, row[sources.numbers], weights)
+
+
+@compiled
+def _jobs(
+    row: np.ndarray, targets: Subset, source_bounds: np.ndarray, is_paired: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """A job for each problem, and its targets' rows. The two variables of a row share a target."""
+    jobs = np.empty((len(source_bounds) - 1, 4), np.int64)
+    rows, count, last = np.empty(len(targets.numbers) + 1, np.int64), 0, -1
+    for problem in range(len(jobs)):
+        first = count
+        for i in targets.numbers[targets.bounds[problem] : targets.bounds[problem + 1]]:
+            rows[np.uint64(count)] = row[np.uint64(i)]
+            count, last = count + (i >> is_paired != last), i >> is_paired
+        jobs[problem] = first, count, source_bounds[problem], source_bounds[problem + 1]
+    return jobs, rows[:count]
+
+
+@compiled
+def _subtract(
+    effect: np.ndarray, variables: np.ndarray, is_paired: bool, values: np.ndarray
+) -> None:
+    """`effect` has an entry for each target that `_jobs` made of these variables."""
+    target = last = -1
+    for i in variables:
+        target, last = target + (i >> is_paired != last), i >> is_paired
+        values[np.uint64(i)] -= effect[np.uint64(target)]
+
+
+@compiled
+def _plan(
+    batch: Variables,
+    known: Point,
+    target: np.ndarray,
+    chosen: np.ndarray,
+    is_paired: bool,
+    screens: bool,
+    change: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The variables to update by `change` in float32; those in float64; and those to recompute.
+
+    Where the origin is as near as the known point, it takes its place: errors then start at 0.
+    """
+    kinds, counts = np.empty((3, len(change)), np.int64), np.zeros(3, np.int64)
+    for problem in range(len(chosen)):
+        if not chosen[problem]:
+            continue
+        first, stop = np.uint64(batch.starts[problem]), np.uint64(batch.starts[problem + 1])
+        changed = support = 0
+        for i in range(first, stop):
+            changed, support = changed + (change[i] != 0), support + (batch.beta[i] != 0)
+        is_far = changed >= 0.7 * support
+        for i in range(first, stop):
+            if is_far:
+                change[i], known.residual[i], known.error[i] = batch.beta[i], target[i], 0
+            # A row's two variables cost one sum, so they go together.
+            is_support = (batch.beta[i] != 0) | (batch.beta[i ^ np.uint64(is_paired)] != 0)
+            kind = (is_support | (not screens)) * (1 + (is_far | (known.error[i] > 0)))
+            kinds[kind, counts[kind]] = i
+            counts[kind] += 1
+    return kinds[0, : counts[0]], kinds[1, : counts[1]], kinds[2, : counts[2]]
+
+
+@compiled
+def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
+    """Make the running and the known point one. Returns how far apart free residuals were."""
+    drift = np.zeros(len(chosen))
+    for problem in range(len(chosen)):
+        first = np.uint64(batch.starts[problem])
+        for i in range(first, np.uint64(batch.starts[problem + 1]) if chosen[problem] else first):
+            if batch.lower[i] < batch.beta[i] < batch.upper[i]:
+                drift[problem] = max(drift[problem], abs(batch.residual[i] - known.residual[i]))
+            known.beta[i], batch.residual[i] = batch.beta[i], known.residual[i]
+    return drift
 
 
 @compiled

@@ -139,10 +139,8 @@ class Rounds:
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         """Recompute every residual of the chosen problems, make all their variables active, and
         return the violations. Those that may be under `settle_below` are as in float64."""
-        variables = chosen.repeat(self._lengths).nonzero()[0]
-        self.residuals.rebuild(variables, settle_below)
+        self._active = self.residuals.rebuild(chosen, settle_below)
         self.work[chosen] = 0
-        self._active = Subset.of(self._batch, variables)
         return kkt_extremes(self._batch, self._active).violations
 
     def rebuild_work(self) -> np.ndarray:
