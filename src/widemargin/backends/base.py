@@ -62,12 +62,14 @@ class KernelOperator(ABC):
     could_use_float32 : whether `prepare` would choose it, if it were allowed to.
     bounds_rounding : whether products in float32 can come with a rigorous bound on their error.
     has_geometry : whether close rows have similar kernel columns, and `distances` is worth asking.
+    is_local : whether a row affects few others, so that products are cheap beside a round's passes.
     prefers_order : whether `store_grams` is quicker on ascending rows.
     """
 
     centre: Matrix | None = None
     dtype: np.dtype = np.dtype(np.float64)
-    is_remote = could_use_float32 = bounds_rounding = has_geometry = prefers_order = False
+    is_remote = could_use_float32 = bounds_rounding = False
+    has_geometry = is_local = prefers_order = False
 
     def __init__(self, largest_value: float) -> None:
         if not largest_value < 1e150:

@@ -26,6 +26,10 @@ class KernelMatrix:
         product = values.size / max(1, len(rows.norms)) / (10 if rows.n_slots else 16)
         self.cycles = (product + 1) * len(program) * values.itemsize / 4  # for one kernel value
 
+    def reordered(self, order: np.ndarray) -> "KernelMatrix":
+        rows = self.rows._replace(rows=self.rows.rows.take(order), norms=self.rows.norms[order])
+        return KernelMatrix(rows, self.program, self.threads)
+
     def _tasks(self, jobs: np.ndarray) -> tuple[np.ndarray, int]:
         return sweeps.cut_jobs(jobs, CYCLES_PER_TASK / self.cycles, sweeps.WIDEST_PANEL)
 

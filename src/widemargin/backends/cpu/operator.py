@@ -19,7 +19,7 @@ from widemargin.backends.cpu.tiles import compile_formula, is_of_products
 from widemargin.formula import Formula
 from widemargin.native.jit import compiled
 from widemargin.native.rows import row_add, row_dot
-from widemargin.native.threads import Threads
+from widemargin.native.threads import Threads, draw_tickets
 from widemargin.native.vector import VECTOR_BYTES, aligned_empty
 
 WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
@@ -28,6 +28,7 @@ WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line t
 WORTH_NEIGHBOURS, WORTH_PRUNING = 2000, 3000  # rows
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
+DISTANCES_PER_TASK = 2048
 MOST_SCREENED_SCORES = 1000
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
 
@@ -79,6 +80,7 @@ class CpuOperator(KernelOperator):
         if self._caching_pays() and self._pruner is None:
             self._cache = LineCache(self._working, self._segments, self._hints.budget)
         self.dtype, is_cached = self._working.dtype, self._cache is not None
+        self.is_local = self._pruner is not None
         self.bounds_rounding = is_rbf and self._working is not exact
         self.prefers_order = is_cached and self._working.cycles >= WORTH_GATHERING
         is_large = self._n_rows > WORTH_NEIGHBOURS
@@ -196,14 +198,20 @@ class CpuOperator(KernelOperator):
 
     def distances(self, row: int, others: np.ndarray) -> np.ndarray:
         matrix = self._real if self._exact.rows.unit else self._working
-        return _distances(matrix.rows, row, others)
+        rows, distances = matrix.rows, np.empty(len(others))
+        tasks, cycles = -(-len(others) // DISTANCES_PER_TASK), 16 * len(others) * matrix.cycles
+        matrix.threads.run(_distances, tasks, cycles, rows, row, others, distances)
+        return distances
 
 
 @compiled
-def _distances(encoded: EncodedRows, row: int, others: np.ndarray) -> np.ndarray:
-    rows, distances = encoded.rows, np.empty(len(others))
+def _distances(
+    tickets: np.ndarray, encoded: EncodedRows, row: int, others: np.ndarray, distances: np.ndarray
+) -> None:
+    rows = encoded.rows
     centre = np.zeros(rows.width + 1, rows.values.dtype)
     row_add(rows, row, -2.0, centre)
-    for place in range(len(others)):
-        distances[place] = encoded.norms[others[place]] + row_dot(rows, others[place], centre)
-    return distances
+    for ticket in draw_tickets(tickets):
+        first = ticket * DISTANCES_PER_TASK
+        for place in range(first, min(first + DISTANCES_PER_TASK, len(others))):
+            distances[place] = encoded.norms[others[place]] + row_dot(rows, others[place], centre)

@@ -20,12 +20,16 @@ from widemargin.native.jit import compiled
 NEGLIGIBLE = 2.0**-80  # a hundred million such values add up to less than one rounding error
 MOST_CELLS = 128
 CELL_ROWS = 250
+CELL, RANK = range(2)
 MOST_ENTRIES = 2**25  # of the rows as a dense table
 
 
 class KdTreePruner:
     def __init__(self, cell_of: np.ndarray, are_near: np.ndarray) -> None:
-        self._cell_of, self._are_near = cell_of, are_near
+        self._are_near, self._order = are_near, cell_of.argsort(kind="stable")
+        self._places = np.empty((len(cell_of), 2), np.uint32)  # each row's CELL and RANK
+        self._places[:, CELL], self._places[self._order, RANK] = cell_of, np.arange(len(cell_of))
+        self._sorted: KernelMatrix | None = None
 
     @classmethod
     def if_it_pays(cls, rows: EncodedRows, gamma: float) -> "KdTreePruner | None":
@@ -47,12 +51,11 @@ class KdTreePruner:
         return cls(cell_of, are_near) if shares @ are_near @ shares < 0.5 else None
 
     def add_product(self, matrix: KernelMatrix, product: Products, sums: np.ndarray) -> None:
-        cells = self._cell_of[product.targets], self._cell_of[product.sources]
-        jobs, order, picked = _by_cell(product.jobs, *cells, self._are_near)
-        part = np.zeros_like(sums)
-        _, targets, sources, weights = product
-        near = Products(jobs, targets[order], sources[picked], weights[picked])
-        matrix.add_product(near, part)
+        """Rounds, which are in float32, get a copy of the rows in which each cell lies together."""
+        if is_sorted := matrix.dtype == np.float32:
+            matrix = self._sorted = self._sorted or matrix.reordered(self._order)
+        order, *near = _by_cell(product, self._places, self._are_near, is_sorted)
+        matrix.add_product(Products(*near), part := np.zeros(len(sums)))
         sums[order] = part
 
 
@@ -78,33 +81,44 @@ def _split(table: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 @compiled
-def _by_cell(
-    jobs: np.ndarray, target_cells: np.ndarray, source_cells: np.ndarray, are_near: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A job for each job and cell of targets; the order of the targets; and the sources picked."""
-    n_cells = len(are_near)
-    cut, order = np.zeros((len(jobs) * n_cells, 4), np.int64), np.empty(len(target_cells), np.int64)
-    room = 1
+def _by_cell(product: Products, places: np.ndarray, are_near: np.ndarray, is_sorted: bool) -> tuple:
+    """The order of the targets by job and cell; and the `Products`, with a job for each of those.
+
+    Rows go by their rank if `is_sorted`.
+    """
+    jobs, targets, sources, weights = product
+    n_cells, room = len(are_near), 1
+    cut, cells = np.zeros((len(jobs) * n_cells, 4), np.int64), np.empty(len(sources), np.uint32)
+    order, rows = np.empty(len(targets), np.int64), np.empty(len(targets), np.int64)
+    for s in range(len(sources)):
+        cells[s] = places[sources[s], CELL]
     for number in range(len(jobs)):
         job, own = jobs[number], cut[number * n_cells :]
-        for t in range(job[FIRST_TARGET], job[TARGET_STOP]):
-            own[target_cells[t], TARGET_STOP] += 1
+        for row in targets[job[FIRST_TARGET] : job[TARGET_STOP]]:
+            own[places[np.uint64(row), CELL], TARGET_STOP] += 1
         at = job[FIRST_TARGET]
         for cell in range(n_cells):
             count = own[cell, TARGET_STOP]
             own[cell, FIRST_TARGET] = own[cell, TARGET_STOP] = at
             at += count
-            for s in range(job[FIRST_SOURCE], job[SOURCE_STOP] if count else 0):
-                room += are_near[cell, source_cells[s]]
+            for other in cells[job[FIRST_SOURCE] : job[SOURCE_STOP] if count else 0]:
+                room += are_near[cell, other]
         for t in range(job[FIRST_TARGET], job[TARGET_STOP]):
-            order[own[target_cells[t], TARGET_STOP]] = t
-            own[target_cells[t], TARGET_STOP] += 1
+            row = np.uint64(targets[np.uint64(t)])
+            place = np.uint64(own[places[row, CELL], TARGET_STOP])
+            order[place], rows[place] = t, places[row, RANK] if is_sorted else row
+            own[places[row, CELL], TARGET_STOP] += 1
     picked, at = np.empty(room, np.int64), 0
     for line in range(len(cut)):
-        job, is_needed = jobs[line // n_cells], cut[line, FIRST_TARGET] < cut[line, TARGET_STOP]
+        job, is_near = jobs[line // n_cells], are_near[line % n_cells]
+        is_needed = cut[line, FIRST_TARGET] < cut[line, TARGET_STOP]
         cut[line, FIRST_SOURCE] = at
         for s in range(job[FIRST_SOURCE], job[SOURCE_STOP] if is_needed else 0):
-            picked[at] = s
-            at += are_near[line % n_cells, source_cells[s]]
+            picked[np.uint64(at)] = s
+            at += is_near[cells[np.uint64(s)]]
         cut[line, SOURCE_STOP] = at
-    return cut, order, picked[:at]
+    picked_weights = np.empty(at)
+    for k in range(at):
+        picked_weights[k], row = weights[picked[k]], sources[picked[k]]
+        picked[k] = places[row, RANK] if is_sorted else row
+    return order, cut, rows, picked[:at], picked_weights

@@ -26,6 +26,7 @@ from widemargin.solvers.kernel.working_sets import Step, WorkingSets
 
 # While other variables wait outside, there is no point in polishing a working set. Its violation
 # is to fall to this share of the problem's, if it holds all active variables, many, or few of them.
+# Under a local kernel, any set holds many of those that matter to it.
 WHOLE, MANY, FEW = 1e-4, 0.03, 0.12
 REMOTE = 0.004  # steps cost less than round trips
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
@@ -91,7 +92,8 @@ class Rounds:
     def _solve(self, extremes: KktExtremes, goal: np.ndarray, most_iterations: np.ndarray) -> Step:
         counts, n_active = self._sets.counts, self._active.counts
         is_remote = self.operator.is_remote
-        share = REMOTE if is_remote else np.where(n_active < 6 * counts, MANY, FEW)
+        holds_many = (n_active < 6 * counts) | self.operator.is_local
+        share = REMOTE if is_remote else np.where(holds_many, MANY, FEW)
         goals = np.maximum(goal, np.where(counts == n_active, WHOLE, share) * extremes.violations)
         if is_remote:
             return self._solve_nested(goals, most_iterations)

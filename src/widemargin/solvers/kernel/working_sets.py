@@ -58,9 +58,13 @@ class WorkingSets:
             largest = min(LARGEST_REMOTE_SET, REMOTE_VARIABLES // int(np.count_nonzero(n_active)))
             wanted = np.clip(12 * np.sqrt(self._lengths), REMOTE_SET, largest).astype(int)
             return np.minimum(n_active, wanted)
+        usual = self._usual_sizes
+        if self._operator.is_local:  # a set's cost grows as its square, a round's with `n_active`
+            grown = np.minimum(9 * np.sqrt(n_active), LARGEST_SET).astype(int) // 32 * 32 - 16
+            usual = np.maximum(usual, grown)
         # Once half of the active variables are free, all of them will move, and many times.
-        takes_all = n_active <= np.maximum(self._usual_sizes, np.minimum(LARGEST_SET, 2 * n_free))
-        return np.where(takes_all, n_active, self._usual_sizes)
+        takes_all = n_active <= np.maximum(usual, np.minimum(LARGEST_SET, 2 * n_free))
+        return np.where(takes_all, n_active, usual)
 
     def select(self, active: Subset, extremes: KktExtremes) -> None:
         """Take violators; or, where free variables crowd, a few of those and their neighbours."""
