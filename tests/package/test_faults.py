@@ -12,6 +12,7 @@ import pytest
 import threadpoolctl
 from reference import blobs
 from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 import widemargin as wm
 from widemargin import discriminant
@@ -166,3 +167,18 @@ def test_a_real_signal_ends_a_fit_that_would_take_days(model):
         timer.join()
         signal.signal(signal.SIGINT, handler)
     assert threading.active_count() == threads
+
+
+def test_blas_is_limited_and_freed_by_whichever_thread_comes():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    before, first, second = counts(), blas.single_threaded_blas(), blas.single_threaded_blas()
+    with blas.single_threaded_blas():
+        pass
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(first.__enter__).result()
+        with second:
+            inside = counts()
+            pool.submit(first.__exit__, None, None, None).result()
+        assert (inside, counts()) == ({1}, before)

@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 _lock = threading.Lock()
 _holders: list[Any] = []
 _controller = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
+_no_controller = functools.cache(lambda: _controller().select(user_api="none"))
 
 
 @contextlib.contextmanager
@@ -23,6 +24,7 @@ def single_threaded_blas() -> Iterator[None]:
     """
     with _lock:
         _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
+        _give_up_control()
     try:
         yield
     finally:
@@ -30,6 +32,14 @@ def single_threaded_blas() -> Iterator[None]:
             limit = _holders.pop()
             if not _holders:
                 limit.restore_original_limits()
+                _give_up_control()
+
+
+def _give_up_control() -> None:
+    """In threadpoolctl 3.8, the thread that sets a limit alone can set another, until it has
+    left a `with` block. But the next fit, or the last to leave, may be in another thread."""
+    with _no_controller().limit():
+        pass
 
 
 def _forget_other_threads() -> None:

@@ -19,8 +19,11 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray, threads: Threads) -> tuple[
             "Precomputed matrix must be a square matrix. "
             f"Input is a {gram.shape[0]}x{gram.shape[1]} matrix."
         )
+    from widemargin.backends.blas import single_threaded_blas  # slow to import
+
     sample = np.sort(rows[:: len(rows) // TESTED_ROWS + 1])
-    size, skew, is_semidefinite = _survey(gram, sample, threads)
+    with single_threaded_blas():
+        size, skew, is_semidefinite = _survey(gram, sample, threads)
     if size and not gram.diagonal().any():
         warn(
             "The kernel matrix has a zero diagonal: it looks like distances, and is no kernel. "
@@ -33,7 +36,8 @@ def checked_gram(gram: np.ndarray, rows: np.ndarray, threads: Threads) -> tuple[
         )
     if skew > 1e-14 * size:
         gram = (gram + gram.T) / 2
-        is_semidefinite = _is_semidefinite(gram, sample)
+        with single_threaded_blas():
+            is_semidefinite = _is_semidefinite(gram, sample)
     return gram, is_semidefinite
 
 
@@ -59,13 +63,10 @@ def _survey(gram: np.ndarray, sample: np.ndarray, threads: Threads) -> tuple[flo
 def _is_semidefinite(gram: np.ndarray, sample: np.ndarray) -> bool:
     from scipy.linalg.lapack import dpotrf  # slow to import
 
-    from widemargin.backends.blas import single_threaded_blas
-
     with Threads(1) as threads:
         block = StoredOperator(gram, sample, threads).block(*[np.arange(len(sample))] * 2)
     block.reshape(-1)[:: len(block) + 1] += 1e-11 * abs(block.trace()) + 1e-300
-    with single_threaded_blas():
-        return not dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[1]
+    return not dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
 @compiled
