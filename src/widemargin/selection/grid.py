@@ -23,6 +23,8 @@ FINE_STEPS = (2.0, math.sqrt(2))
 MOST_WIDENINGS = 5  # of each end of each axis
 SAMPLE_ROWS = 128
 
+Judge = Callable[[list[Settings]], tuple[Settings, float]]  # the best of some cells, and its score
+
 
 @dataclass
 class Axis:
@@ -101,16 +103,25 @@ def cells_of(axes: dict[str, Axis]) -> list[Settings]:
     return [dict(zip(names, values, strict=True)) for values in product(*lists)]
 
 
-def rounds(
-    axes: dict[str, Axis], best_of: Callable[[list[Settings]], tuple[Settings, float]]
-) -> Iterator[list[Settings]]:
+def rounds(axes: dict[str, Axis], best_of: Judge) -> Iterator[list[Settings]]:
     """The cells to visit, round after round. `best_of` judges cells of earlier rounds."""
+    for cells in coarse_rounds(axes, best_of):
+        yield cells
+    for step in FINE_STEPS if any(axis.is_open for axis in axes.values()) else ():
+        near = {
+            name: Axis(_neighbours(value, step) if axes[name].is_open else [value])
+            for name, value in best_of(cells)[0].items()
+        }
+        cells = cells_of(near)
+        yield cells
+
+
+def coarse_rounds(axes: dict[str, Axis], best_of: Judge) -> Iterator[list[Settings]]:
+    """The grid of these axes, then wider ones while the best cell is on an open edge."""
     axes = {name: Axis(list(axis.values), axis.is_open) for name, axis in axes.items()}
     ends = {(name, end): 0 for name, axis in axes.items() if axis.is_open for end in (0, -1)}
     yield cells_of(axes)
-    if not ends:
-        return
-    while True:
+    while ends:
         coarse = cells_of(axes)
         best, score = best_of(coarse)
         rising = [
@@ -127,13 +138,6 @@ def rounds(
             axes[name].values = sorted([*axes[name].values, beyond])
             ends[name, end] += 1
         yield cells_of(axes)
-    for step in FINE_STEPS:
-        near = {
-            name: Axis(_neighbours(value, step) if axes[name].is_open else [value])
-            for name, value in best.items()
-        }
-        yield cells_of(near)
-        best, _ = best_of(cells_of(near))
 
 
 def _neighbours(value: float, step: float) -> list[float]:

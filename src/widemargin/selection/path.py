@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.formula import Formula
 from widemargin.problems.dual import DualProblem, Point, Solution
 from widemargin.selection.fold_scores import FoldAnswers, FoldScorer
 from widemargin.selection.gram import coefficient_matrix, support_of
-from widemargin.selection.workspace import SearchWorkspace
+from widemargin.selection.sample import sums_beyond
+from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.kernel.decomposition import Decomposition
 from widemargin.solvers.kernel.starts import linear_starts, started_at
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
@@ -35,6 +34,7 @@ class Cell(NamedTuple):
     status: str  # "optimal", or why some fit stopped short
     fit_time: float  # for one fold
     score_time: float
+    n_rows: int = 0  # of the user's, among which the folds found their training rows
 
 
 def run_task(
@@ -49,10 +49,10 @@ def solve_c_path(
     workspace: SearchWorkspace, task: KernelTask, run: Run, on_cell: Callable[[Cell], None] | None
 ) -> list[Cell]:
     """The task's cells, on the threads of `run`: all folds at each C, before the next C."""
-    solver, formula = workspace.solver(task.kernel_settings, sum(map(len, task.paths)), run)
+    kernel = workspace.solver(task.kernel_settings, sum(map(len, task.paths)), run)
     scorer, cells = FoldScorer(workspace.study, workspace.metrics), []
     for path in task.paths:
-        folds = _Folds(workspace, solver, formula)
+        folds = _Folds(workspace, kernel)
         for settings in path:
             try:
                 with run.watching_time():
@@ -78,11 +78,9 @@ class _Solved(NamedTuple):
 class _Folds:
     """Each starts from its own solution at the last C, or else from the first fold's at this C."""
 
-    def __init__(
-        self, workspace: SearchWorkspace, solver: Decomposition, formula: Formula | None
-    ) -> None:
+    def __init__(self, workspace: SearchWorkspace, kernel: KernelSolver) -> None:
         self._study, self._folds = workspace.study, workspace.folds
-        self._solver, self._formula = solver, formula
+        self._solver, self._formula, self._reads_matrix = kernel
         self._group_size = workspace.folds_at_once
         fewest = min(len(fold.train) for fold in workspace.folds)
         are_close = fewest >= NEARLY_ALL * len(workspace.study.labels)
@@ -131,8 +129,8 @@ class _Folds:
             if len(problems) % 1000 == 0:  # with hundreds of classes, even posing takes seconds
                 self._solver.run.threads.watch()
         if number == 0:
-            study = self._study
-            started = linear_starts(problems, self._formula, study.X, study.training, self._solver)
+            study, formula = self._study, None if self._reads_matrix else self._formula
+            started = linear_starts(problems, formula, study.X, study.training, self._solver)
             return [(problem, None) for problem in started]
         return [
             (started_at(problem, solution.point.beta, solution.point), None)
@@ -144,8 +142,12 @@ class _Folds:
     ) -> FoldAnswers:
         study, betas = self._study, [solution.point.beta for solution in solutions]
         coefficients = coefficient_matrix(problems, betas, len(study.training.rows))
-        held_out = study.places[self._folds[number].test]
-        sums = self._solver.operator.weighted_sums(held_out, *support_of(coefficients))
+        test = self._folds[number].test
+        if self._formula is not None and study.places[test].min() < 0:
+            sums = sums_beyond(study, test, coefficients, self._formula, self._solver)
+        else:
+            held_out = study.places[test]
+            sums = self._solver.operator.weighted_sums(held_out, *support_of(coefficients))
         return FoldAnswers(coefficients, sums + [solution.offsets[0] for solution in solutions])
 
 
@@ -175,4 +177,5 @@ def _cell(
         scores.append(scorer.score(fold, solved.answers, settings))
         scoring += time.perf_counter() - before
     fitting, count = time.perf_counter() - started - scoring, len(workspace.folds)
-    return Cell(settings, np.array(scores), status, fitting / count, scoring / count)
+    n_rows = len(workspace.study.training.members)
+    return Cell(settings, np.array(scores), status, fitting / count, scoring / count, n_rows)

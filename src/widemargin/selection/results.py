@@ -34,19 +34,32 @@ def leaders(means: np.ndarray) -> np.ndarray:
 
 
 def best_index(cells: Sequence[Cell], metric: int) -> int:
-    """Of the best scores, a certified one; of those, the smoothest model's."""
+    """Of the best scores on the most rows, a certified one; of those, the smoothest model's."""
     means = np.array([cell.scores[:, metric].mean() for cell in cells])
     is_cut_short = np.array([cell.status == "max_time" for cell in cells])
     if is_cut_short.all() and np.isnan(means).all():  # no time for even one: take the middle
         return len(cells) // 2
     if not np.isnan(means[~is_cut_short]).all():
         means[is_cut_short] = np.nan
+    n_rows = _rows_scored(cells, means)
+    means[n_rows < n_rows.max()] = np.nan
     return int(
         min(
             leaders(means),
             key=lambda i: (cells[i].status != "optimal", roughness(cells[i].settings)),
         )
     )
+
+
+def _rows_scored(cells: Sequence[Cell], means: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(means), -1, [cell.n_rows for cell in cells])
+
+
+def _ranks(cells: Sequence[Cell], means: np.ndarray) -> np.ndarray:
+    """A cell that dropped out of a race comes after all that went further."""
+    by_score = rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
+    by_rows = rankdata(-_rows_scored(cells, means), method="min")
+    return rankdata(by_rows * len(cells) + by_score, method="min").astype(np.int32)
 
 
 def results_table(cells: Sequence[Cell], metrics: Sequence[str]) -> dict[str, Any]:
@@ -65,8 +78,6 @@ def results_table(cells: Sequence[Cell], metrics: Sequence[str]) -> dict[str, An
     scores = np.array([cell.scores for cell in cells])
     for index, metric in enumerate(metrics):
         table |= score_columns(scores[:, :, index], metric)
-        means = table[f"mean_test_{metric}"]
-        ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
-        table[f"rank_test_{metric}"] = ranks.astype(np.int32)
+        table[f"rank_test_{metric}"] = _ranks(cells, table[f"mean_test_{metric}"])
     table["converged"] = np.array([cell.status == "optimal" for cell in cells])
     return table

@@ -12,11 +12,13 @@ from widemargin.arrays import ColumnLike, RowsLike, check_stored
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
 from widemargin.selection.path import Cell
+from widemargin.selection.race import Race, is_worth_racing
 from widemargin.selection.results import best_index, results_table
 from widemargin.selection.scoring import SINGLE, apply_scorer, metrics_of
 from widemargin.selection.search import Search, warn_of_gaps
 from widemargin.selection.study import Study
 from widemargin.selection.workspace import SearchWorkspace
+from widemargin.solvers.progress import ProgressBar
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
 
@@ -43,20 +45,30 @@ class Tuner(Chooser):
         metrics, axes = metrics_of(self.scoring), self._given_axes()
         leading = list(metrics).index(self._leading_metric())
         with self._studying(X, y, sample_weight, groups) as study:
-            deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
-            workspace = SearchWorkspace(study, study.folds(self.cv, groups), metrics, deadline)
-            search = Search(workspace, leading)
-            cells = search.run(self._open_axes(study, axes) | axes)
-            del workspace, search  # their matrices make room for the refit's cache
+            axes = self._open_axes(study, axes) | axes
+            cells, is_cut_short = self._search(study, groups, axes, leading)
             self.n_splits_ = len(cells[0].scores)
             self.cv_results_ = results_table(cells, list(metrics))
+            if any(axis.is_open for axis in axes.values()):
+                self.cv_results_["n_rows"] = np.array([cell.n_rows for cell in cells])
             self._choose(cells, leading)
             if self.refit:
                 started = time.perf_counter()
                 self.best_estimator_ = self._new_model(**self.best_params_).fit(X, y, sample_weight)
                 self.refit_time_ = time.perf_counter() - started
-        warn_of_gaps(cells, type(self).__name__)
+        warn_of_gaps(cells, is_cut_short, type(self).__name__)
         return self
+
+    def _search(
+        self, study: Study, groups: ColumnLike, axes: dict[str, grid.Axis], leading: int
+    ) -> tuple[list[Cell], bool]:
+        """The cells, and whether time ran out. Its matrices go, to make room for the refit's."""
+        deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
+        folds, metrics = study.folds(self.cv, groups), metrics_of(self.scoring)
+        workspace = SearchWorkspace(study, folds, metrics, deadline)
+        with ProgressBar("cells", study.model.verbose) as bar:
+            search = (Race if is_worth_racing(study, axes) else Search)(workspace, leading, bar)
+            return search.run(axes), search.is_cut_short
 
     def _leading_metric(self) -> str:
         names = list(metrics_of(self.scoring))
@@ -127,7 +139,8 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
     ----------
     Cs, gammas : list of float or None
         The values to try. None searches coarse then fine around the data's own scale, and goes
-        further where the best cell is on an edge.
+        further where the best cell is on an edge. From 10,000 rows on, and if no list has several
+        values, the cells race on growing samples of the training rows.
     degrees : list of int or None
         Degrees to try with `kernel="poly"`. None keeps `degree`.
     cv : int, splitter or list of (train, test)
@@ -143,6 +156,7 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
     ----------
     cv_results_ : dict
         As in `GridSearchCV`, with a column "converged": whether all fits of a cell are certified.
+        Where `Cs` or `gammas` is left open, "n_rows" says how many rows each cell saw.
     best_params_, best_index_, best_estimator_
         Among equal scores, the smoothest model: the lowest degree, then C, then gamma.
     best_score_ : float

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -30,6 +30,12 @@ from widemargin.svm.kernel_choice import (
 
 VARIABLE_MEGABYTES = 480 / 2**20  # measured: the solver's arrays, and the last C's solution
 WIDE = 128  # non-zeros in a row; with fewer, a kernel value is quicker to recompute than to read
+
+
+class KernelSolver(NamedTuple):
+    solver: Decomposition
+    formula: Formula | None
+    reads_matrix: bool
 
 
 @dataclass
@@ -81,10 +87,8 @@ class SearchWorkspace:
         unshared = self.study.model.cache_size - self._reads_matrix * matrix
         return max(1, int(unshared / (matrix + self.folds_at_once * self._fold_megabytes)))
 
-    def solver(
-        self, settings: dict[str, Any], n_cells: int, run: Run
-    ) -> tuple[Decomposition, Formula | None]:
-        """A solver with the kernel of these settings; and its formula, unless it reads a matrix."""
+    def solver(self, settings: dict[str, Any], n_cells: int, run: Run) -> KernelSolver:
+        """For the kernel of these settings."""
         study, rows = self.study, self.study.training.rows
         model = clone(study.model).set_params(**settings)
         formula, everything = formula_for(model, study.X, study.training), np.arange(len(rows))
@@ -97,10 +101,11 @@ class SearchWorkspace:
             X = kernel_input(model.kernel, study.X)
             solver = solver_for(model, formula, X, rows, run, cache)
             if not self._reads_matrix:
-                return solver, formula
+                return KernelSolver(solver, formula, reads_matrix=False)
             gram = solver.operator.block(everything, everything)
         convex = formula is not None and formula.is_semidefinite
-        return solver_for(model, None, gram, everything, run, convex=convex), None
+        solver = solver_for(model, None, gram, everything, run, convex=convex)
+        return KernelSolver(solver, formula, reads_matrix=True)
 
     def _dots(self, factor: Factor, run: Run) -> np.ndarray:
         with self._lock:
