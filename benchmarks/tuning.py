@@ -1,28 +1,34 @@
 """Time the tuner and feature elimination against scikit-learn's: tuning.py DATA_FOLDER [PART...]
 
-The parts are svmguide1, usps, default-grid, golub and memory. scikit-learn's search of usps takes
-several minutes.
+The parts are svmguide1, usps, default-grid, no-grid, golub and memory. scikit-learn's search of
+usps takes several minutes, and so does each of the full searches that --full adds to no-grid.
 """
 
 import argparse
+import math
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from sklearn import svm
 from sklearn.feature_selection import RFE
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler, minmax_scale, scale
-from workloads import Folders, read_dense
+from workloads import Folders, cadata, read_dense
 
-from widemargin import SVCCV, SVMRFE
+from widemargin import SVC, SVCCV, SVMRFE, SVR, SVRCV
+from widemargin.selection import race
+from widemargin.table import TableModel
 
 CS, GAMMAS = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)  # those of LIBSVM's grid.py
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
-def race(name, ours, theirs, X, y):
+def compare(name, ours, theirs, X, y):
     ours.fit(X, y)  # compiles
     seconds = []
     for model in (ours, theirs):
@@ -33,10 +39,10 @@ def race(name, ours, theirs, X, y):
     print(f"{name}: ours {seconds[0]:.2f} s, scikit-learn {seconds[1]:.1f} s, {ratio:.1f}x")
 
 
-def race_grids(name, X, y):
+def compare_grids(name, X, y):
     ours = SVCCV(CS, GAMMAS, cv=FOLDS, n_jobs=2)
     theirs = GridSearchCV(svm.SVC(), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=2)
-    race(name, ours, theirs, X, y)
+    compare(name, ours, theirs, X, y)
     apart = np.abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"])
     certified = ours.cv_results_["converged"].sum()
     print(f"  {certified} of {len(apart)} cells certified; scores differ by {apart.max():.4f}")
@@ -44,12 +50,12 @@ def race_grids(name, X, y):
 
 def svmguide1(folders):
     X, y = read_dense(folders, "svmguide1")
-    race_grids("svmguide1", minmax_scale(X, (-1, 1)), y)
+    compare_grids("svmguide1", minmax_scale(X, (-1, 1)), y)
 
 
 def usps(folders):
     X, y = read_dense(folders, "usps")
-    race_grids("usps", X[:3000], y[:3000])
+    compare_grids("usps", X[:3000], y[:3000])
 
 
 def default_grid(folders):
@@ -61,9 +67,53 @@ def default_grid(folders):
     print(f"default grid: {search.best_params_} of {count} cells, {accuracy:.3%} on svmguide1.t")
 
 
+def bank(folders):
+    table = pd.read_csv(folders.data / "bank-additional-full.csv.xz", sep=";")
+    table = table.sample(frac=1, random_state=0)
+    y = table.pop("y")
+    return table[:33_000], table[33_000:], y[:33_000], y[33_000:]
+
+
+def adult(folders):
+    paths = (folders.data / f"adult.{part}.xz" for part in ("data", "test"))
+    tables = [pd.read_csv(path, skipinitialspace=True) for path in paths]
+    return *tables, *(table.pop("income").str.rstrip(".") for table in tables)
+
+
+def ijcnn1(folders):
+    (X, y), (X_test, y_test) = (read_dense(folders, name) for name in ("ijcnn1", "ijcnn1.t"))
+    return X, X_test, y, y_test
+
+
+def houses(folders):
+    return train_test_split(*cadata(folders), train_size=17_000, random_state=0)
+
+
+def timed(model, X, X_test, y, y_test):
+    """The seconds of a fit, and the test score. A table is encoded as the command line does it."""
+    model = TableModel(model) if isinstance(X, pd.DataFrame) else model
+    started = time.perf_counter()
+    model.fit(X, y)
+    return time.perf_counter() - started, model.score(X_test, y_test)
+
+
+def no_grid(folders, full=False):
+    cases = {"bank": bank, "adult": adult, "ijcnn1": ijcnn1, "cadata": houses}
+    for name, load in cases.items():
+        plain, tuner = (SVR, SVRCV) if load is houses else (SVC, SVCCV)
+        data = load(folders)
+        timed(tuner(), *(part[:12_000] for part in data))  # compiles
+        unit, score = min(timed(plain(), *data) for _ in range(3))
+        print(f"{name}, {len(data[0]):,} rows: a default fit {unit:.2f} s, test score {score:.4f}")
+        for title, fewest in [("race", race.FEWEST_ROWS)] + [("full search", math.inf)] * full:
+            with patch.object(race, "FEWEST_ROWS", fewest):
+                seconds, score = timed(tuner(), *data)
+            print(f"  {title} {seconds:.1f} s, {seconds / unit:.1f} fits, test score {score:.4f}")
+
+
 def golub(folders):
     X, y = read_dense(folders, "golub.train")
-    race("golub", SVMRFE(1), RFE(svm.SVC(kernel="linear"), n_features_to_select=1), scale(X), y)
+    compare("golub", SVMRFE(1), RFE(svm.SVC(kernel="linear"), n_features_to_select=1), scale(X), y)
 
 
 def memory(folders):
@@ -79,7 +129,8 @@ def memory(folders):
 
 
 PARTS = {
-    part.__name__.replace("_", "-"): part for part in (svmguide1, usps, default_grid, golub, memory)
+    part.__name__.replace("_", "-"): part
+    for part in (svmguide1, usps, default_grid, no_grid, golub, memory)
 }
 
 
@@ -87,11 +138,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("parts", nargs="*", default=list(PARTS), help="by default, all")
+    parser.add_argument("--full", action="store_true", help="no-grid: also search without a race")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
+    parts = PARTS | {"no-grid": partial(no_grid, full=arguments.full)}
     for name in arguments.parts:
-        PARTS[name](Folders(arguments.data, fashion=arguments.data))
+        parts[name](Folders(arguments.data, fashion=arguments.data))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from widemargin import SVC, SVCCV, load
 from widemargin.backends.dask.session import Session
 from widemargin.cli.commands import main
 from widemargin.selection import cluster as spreading
+from widemargin.selection import race
 
 
 @pytest.mark.parametrize("gammas", [[0.1], [0.01, 0.1, 1.0]], ids=["folds", "gammas"])
@@ -26,6 +27,20 @@ def test_a_search_is_spread_and_scores_as_on_one_machine(request, monkeypatch, g
     found = search.fit(X, y).cv_results_
     for fold in range(5):
         name = f"split{fold}_test_score"
+        np.testing.assert_allclose(found[name], wanted[name])
+    wait_until_idle(client)
+
+
+def test_a_race_is_spread_and_ends_as_on_one_machine(request, monkeypatch):
+    monkeypatch.setattr(race, "FEWEST_ROWS", 200)
+    monkeypatch.setattr(race, "FEWEST_IN_FIRST", 40)
+    X, y = blobs(300, n_classes=3)
+    search = SVCCV(gammas=[0.1], cv=2, tol=1e-6)
+    wanted = search.fit(X, y).cv_results_
+    client = request.getfixturevalue("client")
+    monkeypatch.setattr(spreading, "map_here", None)
+    found = search.fit(X, y).cv_results_
+    for name in ("param_C", "n_rows", "mean_test_score"):
         np.testing.assert_allclose(found[name], wanted[name])
     wait_until_idle(client)
 

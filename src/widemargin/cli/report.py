@@ -175,6 +175,11 @@ def _tuning(tuning: dict[str, Any]) -> Markup:
     )
     if not all(cell["converged"] for cell in scored):
         explanation += " A star marks a fit that is not certified."
+    if len(sizes := {cell.get("rows") for cell in scored}) > 1:
+        explanation += (
+            f" The settings raced on samples of {min(sizes):,} to {max(sizes):,} rows, so those "
+            "that dropped out early had fewer rows to learn from."
+        )
     return _section("Tuning", explanation, _grid(f"{last} =", across, down, cells))
 
 

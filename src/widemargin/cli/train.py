@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from widemargin.cli.scores import Outcomes
 from widemargin.cli.summary import describe, show
 from widemargin.cli.tuning import fit_tuned, tuning_of
 from widemargin.inspection.wrappers import unwrap
+from widemargin.solvers.progress import ProgressBar, occasional_lines
 from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
@@ -35,6 +37,14 @@ def run_train(options: dict[str, Any], command: str) -> None:
     if not any(options[name] for name in ("output", "cv", "test", "report")):
         raise click.UsageError("Give -o MODEL to save the model, or --cv or --test to score it.")
     check_outputs([options["output"], options["report"]], [options["data"], options["test"]])
+    is_quiet = options["arguments"].get("verbose") is False
+    options["shows_bar"] = sys.stderr.isatty() and not is_quiet
+    with nullcontext() if is_quiet or options["shows_bar"] else occasional_lines():
+        result = _train(options, command)
+    show(result, options["as_json"])
+
+
+def _train(options: dict[str, Any], command: str) -> dict[str, Any]:
     data, estimator = _prepare(options, options["arguments"])
     n_folds = options["cv"] or (DEFAULT_FOLDS if options["report"] and not options["test"] else 0)
     labels = data.y if is_classifier(estimator) else None
@@ -61,7 +71,7 @@ def run_train(options: dict[str, Any], command: str) -> None:
     if options["report"]:
         write_report(options["report"], result, held_out, model, data)
         result["report"] = options["report"]
-    show(result, options["as_json"])
+    return result
 
 
 def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, Any]:
@@ -111,7 +121,7 @@ class _FittedBy(BaseEstimator):
 
 def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict[str, Any] | None]:
     """A fitted copy of the estimator, behind a table's preprocessing if need be, and its grid."""
-    shows_bar = sys.stderr.isatty() and not estimator.get_params().get("verbose", True)
+    shows_bar = options["shows_bar"] and not estimator.get_params().get("verbose", True)
     model = clone(estimator).set_params(**{"verbose": True} if shows_bar else {})
     if options["tune"] and "Cs" not in estimator.get_params():  # SVCCV and SVRCV always tune
         if wants_cluster(options) and type(estimator).__name__ not in ("SVC", "SVR"):
@@ -150,7 +160,10 @@ def _cross_validate(
 ) -> Outcomes:
     """Predict each row by a model whose preprocessing, tuning and fit never saw it."""
     outcomes = Outcomes(model)
-    for kept, held_out in folds:
-        test = data.take(held_out)
-        outcomes.add(test, _fit(estimator, data.take(kept), options)[0].predict(test.X))
+    with ProgressBar("folds", shown=False) as bar:  # on a terminal, each fit has its own
+        bar.expect(len(folds))
+        for kept, held_out in folds:
+            test = data.take(held_out)
+            outcomes.add(test, _fit(estimator, data.take(kept), options)[0].predict(test.X))
+            bar.advance()
     return outcomes

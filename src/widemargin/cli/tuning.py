@@ -31,11 +31,14 @@ def tuning_of(tuner: Any) -> dict[str, Any] | None:
     if (class_weight := getattr(model, "class_weight", None)) is not None:
         measure = "balanced accuracy" if class_weight == "balanced" else "weighted accuracy"
     columns = table["params"], table["mean_test_score"].tolist(), table["converged"].tolist()
+    cells = [
+        {"arguments": cell, "score": None if np.isnan(score) else score, "converged": done}
+        for cell, score, done in zip(*columns, strict=True)
+    ]
+    for cell, n_rows in zip(cells, table.get("n_rows", ()), strict=False):
+        cell["rows"] = int(n_rows)
     return {
         "measure": getattr(tuner, "scoring", None) or measure,
         "best": tuner.best_params_,
-        "cells": [
-            {"arguments": cell, "score": None if np.isnan(score) else score, "converged": done}
-            for cell, score, done in zip(*columns, strict=True)
-        ],
+        "cells": cells,
     }

@@ -17,6 +17,7 @@ from widemargin.selection.results import leaders, results_table
 from widemargin.selection.scoring import SINGLE
 from widemargin.selection.tuners import SVCCV, SVRCV
 from widemargin.solvers.linear.rows import remove_offsets, row_variance
+from widemargin.solvers.progress import ProgressBar
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
 
@@ -62,13 +63,16 @@ class RefittingTuner:
                 f"There is nothing to choose for this {type(self.estimator).__name__}. "
                 "Give an argument a list of values to try."
             )
-        self.cv_results_ = results_table(self._cells(cells_of(axes), X, y), [SINGLE])
+        with ProgressBar("fits", getattr(self.estimator, "verbose", False)) as bar:
+            self.cv_results_ = results_table(self._cells(cells_of(axes), X, y, bar), [SINGLE])
         best = leaders(self.cv_results_["mean_test_score"])[0]  # the first is the smoothest
         self.best_params_ = self.cv_results_["params"][best]
         self.best_estimator_ = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
         return self
 
-    def _cells(self, grid: list[Settings], X: Matrix, y: np.ndarray) -> list[Cell]:
+    def _cells(
+        self, grid: list[Settings], X: Matrix, y: np.ndarray, bar: ProgressBar
+    ) -> list[Cell]:
         """A cell that cannot be fitted scores NaN."""
         scores, statuses = np.full((len(grid), len(self.folds), 1), np.nan), ["optimal"] * len(grid)
         is_path = isinstance(self.estimator, LinearEstimator) and grid[0].keys() <= {"C", "alpha"}
@@ -81,6 +85,7 @@ class RefittingTuner:
         classes, codes = np.unique(y, return_inverse=True)
         shares = accuracy_shares(tests, np.ones(len(y)), class_weight, classes, codes)
         refusal = ValueError("The folds are too small to be scored.")
+        bar.expect(scores.size)
         for fold, (train, test) in enumerate(self.folds):
             model, training = clone(self.estimator).set_params(**quiet), (X[train], y[train])
             for place, settings in enumerate(grid):
@@ -91,6 +96,8 @@ class RefittingTuner:
                 except ValueError as error:  # such as a nu that the sizes of the classes rule out
                     refusal = error
                     continue
+                finally:
+                    bar.advance()
                 certificate = getattr(model, "certificate_", None)
                 if certificate and not certificate.converged:
                     statuses[place] = certificate.status

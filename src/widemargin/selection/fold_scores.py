@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import ColumnLike, Matrix, RowsLike
 from widemargin.models.decision import Decision
-from widemargin.selection.scoring import apply_scorer, take
+from widemargin.selection.scoring import apply_scorer, is_accuracy, take
 from widemargin.selection.study import Fold, Study
 from widemargin.svm.base import KernelMachine, fit_from
 from widemargin.svm.fitting import Coefficients
@@ -33,6 +33,7 @@ class FoldScorer:
 
     def __init__(self, study: Study, metrics: dict[str, Any]) -> None:
         self._study, self._metrics = study, list(metrics.values())
+        self._is_accuracy = is_accuracy(metrics)
 
     def score(
         self,
@@ -45,7 +46,7 @@ class FoldScorer:
         study, decision, weights = self._study, self._study.decision, self._study.weights[fold.test]
         if decision.scheme == "ovr":
             decision = replace(decision, has_weight=study.class_totals(fold.train) > 0)
-        if study.n_classes and self._metrics in ([None], ["accuracy"]):  # spare the scorer's checks
+        if study.n_classes and self._is_accuracy:  # spare the scorer's checks
             chosen = decision.vote(answers.values, study.model.break_ties)
             is_right = chosen == study.labels[fold.test]
             if self._metrics == [None] and study.model.class_weight is not None:

@@ -14,11 +14,13 @@ from widemargin.problems.dual import DualProblem, Point, Solution
 from widemargin.selection.fold_scores import FoldAnswers, FoldScorer
 from widemargin.selection.gram import coefficient_matrix, support_of
 from widemargin.selection.sample import sums_beyond
+from widemargin.selection.scoring import is_accuracy
 from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, started_at
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
+ROUNDING = 1e-6  # generous, for a residual that float64 has carried along a path
 
 Settings = dict[str, Any]
 
@@ -73,6 +75,7 @@ class _Solved(NamedTuple):
     problems: list[DualProblem]
     solutions: list[Solution]
     answers: FoldAnswers
+    is_final: bool  # whether they are the solutions at any larger C too
 
 
 class _Folds:
@@ -85,11 +88,15 @@ class _Folds:
         fewest = min(len(fold.train) for fold in workspace.folds)
         are_close = fewest >= NEARLY_ALL * len(workspace.study.labels)
         self._keeps_all = len(workspace.folds) <= self._group_size and not are_close
+        self._signs_suffice = self._study.n_classes == 2 and is_accuracy(workspace.metrics)
         self._kept: dict[int, _Solved] = {}
 
     def solve(self, settings: Settings) -> Iterator[_Solved]:
         numbers, size = range(len(self._folds)), self._group_size
         if len(self._kept) == len(numbers):
+            if all(solved.is_final for solved in self._kept.values()):
+                yield from self._kept.values()
+                return
             groups = [numbers]
         else:
             groups = [numbers[:1], *(numbers[first : first + size] for first in numbers[1::size])]
@@ -109,11 +116,11 @@ class _Folds:
         for place, (number, plan) in enumerate(zip(group, plans, strict=True)):
             problems = [problem._replace(known=None) for problem, _ in plan]
             solutions = everything[place :: len(group)]
-            if all(known for _, known in plan):
+            if is_final := all(known for _, known in plan):
                 found = self._kept[number].answers
             else:
                 found = self._answers(number, problems, solutions)
-            yield _Solved(settings["C"], problems, solutions, found)
+            yield _Solved(settings["C"], problems, solutions, found, is_final)
 
     def _plan(self, number: int, settings: Settings) -> list[tuple[DualProblem, Solution | None]]:
         """Each of the fold's problems, with its solution if that is known already."""
@@ -142,13 +149,21 @@ class _Folds:
     ) -> FoldAnswers:
         study, betas = self._study, [solution.point.beta for solution in solutions]
         coefficients = coefficient_matrix(problems, betas, len(study.training.rows))
-        test = self._folds[number].test
-        if self._formula is not None and study.places[test].min() < 0:
+        test, offsets = self._folds[number].test, [solution.offsets[0] for solution in solutions]
+        held_out = study.places[test]
+        if self._formula is not None and held_out.min() < 0:
             sums = sums_beyond(study, test, coefficients, self._formula, self._solver)
-        else:
-            held_out = study.places[test]
-            sums = self._solver.operator.weighted_sums(held_out, *support_of(coefficients))
-        return FoldAnswers(coefficients, sums + [solution.offsets[0] for solution in solutions])
+            return FoldAnswers(coefficients, sums + offsets)
+        values, wanted = np.empty((len(test), len(problems))), np.arange(len(test))
+        if self._signs_suffice:  # the solver has the held-out rows' residuals, within a bound
+            _, residual, error = solutions[0].point
+            values[:, 0] = (problems[0].target - residual)[held_out] + offsets
+            wanted = np.flatnonzero(np.abs(values[:, 0]) <= error[held_out] + ROUNDING)
+        if len(wanted):
+            wanted = wanted[held_out[wanted].argsort()]  # a stored matrix is then read in stretches
+            sums = self._solver.operator.weighted_sums(held_out[wanted], *support_of(coefficients))
+            values[wanted] = sums + offsets
+        return FoldAnswers(coefficients, values)
 
 
 def _at_larger_c(

@@ -22,6 +22,7 @@ from widemargin.svm.kernel_choice import has_formula
 FEWEST_ROWS = 10_000  # distinct ones; with fewer, every cell sees them all
 FIRST_SHARE, FEWEST_IN_FIRST = 1 / 16, 1250
 NEGLIGIBLE = 3e-4  # of a score: a gain that does not earn a rougher, and so slower, model a step
+CLEAR_GAIN = 1.5e-3  # of a score: one that suggests that there is more to be had further on
 
 # In steps of C and gamma. More rows favour a narrower kernel, and at times a lower C with it.
 MOVES = ((-1, 0), (1, 0), (0, 1), (-1, 1))
@@ -77,14 +78,17 @@ class Race:
     def _climb(
         self, search: Search, survivors: list[Settings], stage: Stage, axes: dict[str, Axis]
     ) -> None:
-        """Try the survivors, and the neighbours of whichever cell leads."""
+        """Try the survivors and the leader's neighbours; again, if a new leader is well ahead."""
         leader = survivors[0]
         for _ in range(stage.most_rounds):
             entrants = survivors + _neighbours(leader, stage, axes)
             search.visit([list({key_of(cell): cell for cell in entrants}.values())])
             if search.is_cut_short:
                 return
-            leader = self._leader(search.cells).settings
+            before = self._score(search.cells_at([leader])[0])
+            leader, score = self._steer(search.cells)
+            if score - before <= CLEAR_GAIN * abs(score):
+                return
 
     def _score(self, cell: Cell) -> float:
         return float(cell.scores[:, self._metric].mean())

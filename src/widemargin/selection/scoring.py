@@ -32,6 +32,11 @@ def metrics_of(scoring: Any) -> dict[str, Any]:
     return metrics
 
 
+def is_accuracy(metrics: dict[str, Any]) -> bool:
+    """Whether a classifier's votes are all that these need."""
+    return list(metrics.values()) in ([None], ["accuracy"])
+
+
 def single_metric(scoring: Any) -> Any:
     if list(metrics_of(scoring)) != [SINGLE]:
         raise ValueError(f"The 'scoring' parameter must be one metric here. Got {scoring!r}.")

@@ -17,7 +17,7 @@ OUT_OF_TIME = "the search reached max_time, and chose the best so far. Raise max
 
 
 class Search:
-    """Visits each cell once, on the workspace's rows. `metric` is the number of the one that steers.
+    """Visits each cell once. `metric` is the number of the one that steers it.
 
     Attributes
     ----------
@@ -45,7 +45,9 @@ class Search:
             self._due += new
             distinct = list({key_of(settings): settings for settings in new}.values())
             self._bar.expect(len(distinct))
-            for done in map_anywhere(self._workspace, tasks_of(distinct), self._show) if new else ():
+            for done in (
+                map_anywhere(self._workspace, tasks_of(distinct), self._show) if new else ()
+            ):
                 self._found.update((key_of(cell.settings), cell) for cell in done)
             if any(cell.status == "max_time" for cell in self.cells_at(new)):
                 self.is_cut_short = True

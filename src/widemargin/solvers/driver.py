@@ -8,7 +8,7 @@ from typing import Self
 
 from widemargin.native.numba_internals import seconds_compiling
 from widemargin.native.threads import Result, Threads
-from widemargin.solvers.progress import ProgressBar
+from widemargin.solvers.progress import ProgressBar, is_followed
 
 GRACE = 0.3  # seconds past `max_time` for verifying the last point
 
@@ -31,7 +31,7 @@ class Run:
         self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
         self._cutoff = max(self._deadline, time.monotonic()) + GRACE - seconds_compiling()
         self.was_cut_short = False
-        self._bar = ProgressBar("fitting", True, "") if verbose else None
+        self._bar = ProgressBar("fitting", verbose, "") if verbose or is_followed() else None
 
     def __enter__(self) -> Self:
         return self
@@ -84,6 +84,8 @@ class _Lane(Run):
 
     def __init__(self, run: Run, n_jobs: int) -> None:
         super().__init__(n_jobs)
+        if self._bar:  # it reports to the run's
+            self._bar.close()
         self._run = run
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,7 @@ from widemargin.io.libsvm_text import LibsvmRows, read_rows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
 from widemargin.models.kernel import KernelModel
 from widemargin.solvers.driver import Run
+from widemargin.solvers.progress import occasional_lines
 from widemargin.svm import tasks
 from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.kernel_choice import check_solver_arguments
@@ -55,12 +57,13 @@ def run(options: dict[str, Any]) -> None:
     if rows.y is None:
         raise ValueError(f"{options['data']} has no labels: each line must start with one.")
     trainer = _Trainer(options, rows)
-    if options["folds"] is None:
-        write_machine(trainer.final_machine(), path)
-        return
-    if options["folds"] > len(rows.y):
-        warn("There are more folds than rows, so each row is one fold.")
-    predicted = trainer.held_out_predictions(options["folds"])
+    with nullcontext() if options["quiet"] else occasional_lines():
+        if options["folds"] is None:
+            write_machine(trainer.final_machine(), path)
+            return
+        if options["folds"] > len(rows.y):
+            warn("There are more folds than rows, so each row is one fold.")
+        predicted = trainer.held_out_predictions(options["folds"])
     if trainer.name.endswith("SVR"):
         for line in regression_lines(rows.y, predicted):
             say(f"Cross Validation {line}")
