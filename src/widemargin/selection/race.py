@@ -21,7 +21,7 @@ from widemargin.svm.kernel_choice import has_formula
 
 FEWEST_ROWS = 10_000  # distinct ones; with fewer, every cell sees them all
 FIRST_SHARE, FEWEST_IN_FIRST = 1 / 16, 1250
-NEGLIGIBLE = 3e-4  # of a score: a gain that does not earn a rougher, and so slower, model a step
+NEGLIGIBLE = 1e-3  # of a score: a gain that does not earn a rougher, and so slower, model a step
 CLEAR_GAIN = 1.5e-3  # of a score: one that suggests that there is more to be had further on
 
 # In steps of C and gamma. More rows favour a narrower kernel, and at times a lower C with it.
