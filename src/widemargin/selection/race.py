@@ -106,7 +106,8 @@ class Race:
 
     def _survivors(self, cells: list[Cell], count: int) -> list[Settings]:
         """The leader, then the leader of the rest, and so on."""
-        rest, survivors = [cell for cell in cells if not np.isnan(self._score(cell))], []
+        rest = [cell for cell in cells if not np.isnan(self._score(cell))]
+        survivors: list[Settings] = []
         while rest and len(survivors) < count:
             leader = self._leader(rest)
             survivors.append(leader.settings)

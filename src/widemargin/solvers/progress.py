@@ -52,7 +52,7 @@ def _write_lines(bars: list["ProgressBar"], over: threading.Event) -> None:
     while not over.wait(pause):
         elapsed = time.monotonic() - start
         working = elapsed - (seconds_compiling() - compiled)  # compiling has a message of its own
-        if working >= SHORTEST_PAUSE and (states := [bar.state for bar in bars.copy()]):
+        if working >= SHORTEST_PAUSE / 2 and (states := [bar.state for bar in bars.copy()]):
             with suppress(OSError, ValueError):  # a closed log is no reason to complain
                 line = f"[{timedelta(seconds=round(elapsed))}] {'; '.join(states)}"
                 print(line, file=sys.stderr, flush=True)
