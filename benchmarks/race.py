@@ -4,6 +4,8 @@
 
 Each contender runs alone in a fresh process, on the same float64 input and all cores, with tol=1e-3
 and cache_size=2000. A time is the best of two to five runs, or of one that takes over ten seconds.
+`--release FOLDER` also races another widemargin, whose package lies in that folder. `--threads 1 2 4`
+times our fits on so many threads instead of racing, and gives the serial share of a fit.
 """
 
 import argparse
@@ -12,16 +14,19 @@ import importlib.util
 import json
 import multiprocessing
 import os
+import sys
 import time
 import timeit
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import kkt
 import numpy as np
@@ -57,6 +62,45 @@ def best_in_turns(acts: list[Callable[[], Any]], rounds: int) -> list[float]:
     return list(map(min, zip(*times, strict=True)))
 
 
+def best_serial_share(act: Callable[[], Any]) -> float:
+    """The least share of its time that `act` spends outside the work that threads could share."""
+    threads = importlib.import_module(f"{OURS}.native.threads").Threads
+    run, shares, shared = threads.run, [], [0.0]
+
+    def timed_run(self: Any, loop: Any, tasks: int, *rest: Any) -> None:
+        before, start = shared[0], time.perf_counter()
+        run(self, loop, tasks, *rest)
+        if tasks > 1:
+            shared[0] = before + time.perf_counter() - start
+
+    with mock.patch.object(threads, "run", timed_run):
+        for _ in range(2):
+            shared[0] = 0.0
+            seconds = timeit.timeit(act, number=1)
+            shares.append(1 - shared[0] / seconds)
+    return min(shares)
+
+
+def sweep(workload: Workload, X: Any, y: np.ndarray, counts: list[int]) -> dict[str, Any]:
+    estimator = getattr(importlib.import_module(OURS), workload.estimator)
+    models = [estimator(**arguments_of(workload), n_jobs=count) for count in (1, *counts)]
+    fits = [partial(model.fit, X, y) for model in models]
+    row = {"% serial": 100 * best_serial_share(fits[0])}
+    one, *times = best_in_turns(fits, 3)
+    if any(not np.array_equal(model.intercept_, models[0].intercept_) for model in models):
+        raise SystemExit("A fit depends on the number of threads.")
+    gains = {f"gain on {count}": one / own for count, own in zip(counts, times, strict=True)}
+    return {"one thread": one} | gains | row
+
+
+def arguments_of(workload: Workload) -> dict[str, Any]:
+    return {"C": workload.C, "gamma": workload.gamma, "tol": TOL, "cache_size": CACHE_MB}
+
+
+def search_first(folder: Path | None) -> None:
+    sys.path[:0] = [str(folder)] if folder else []
+
+
 def compete(module: str, estimator: str, arguments: dict, X: Any, y: np.ndarray) -> Result:
     warnings.simplefilter("ignore")
     model = getattr(importlib.import_module(module), estimator)(**arguments)
@@ -68,9 +112,12 @@ def compete(module: str, estimator: str, arguments: dict, X: Any, y: np.ndarray)
     return Result(fit, predict, predictions, SimpleNamespace(**kept))
 
 
-def in_fresh_process(module: str, workload: Workload, X: Any, y: np.ndarray) -> Result:
-    arguments = {"C": workload.C, "gamma": workload.gamma, "tol": TOL, "cache_size": CACHE_MB}
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+def in_fresh_process(
+    module: str, workload: Workload, X: Any, y: np.ndarray, folder: Path | None = None
+) -> Result:
+    """`folder` is where the module is to be found."""
+    arguments, context = arguments_of(workload), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, search_first, (folder,)) as pool:
         worker = pool.submit(os.getpid).result()
         running = pool.submit(compete, module, workload.estimator, arguments, X, y)
         process, peak = psutil.Process(worker), 0
@@ -81,9 +128,11 @@ def in_fresh_process(module: str, workload: Workload, X: Any, y: np.ndarray) -> 
     return result
 
 
-def race(workload: Workload, X: Any, y: np.ndarray, peers: list[str]) -> dict[str, Any]:
-    in_fresh_process(OURS, workload, X, y)  # compiles, if need be
+def race(
+    workload: Workload, X: Any, y: np.ndarray, peers: list[str], release: Path | None
+) -> dict[str, Any]:
     ours = in_fresh_process(OURS, workload, X, y)
+    released = in_fresh_process(OURS, workload, X, y, release) if release else None
     results = {}
     for peer in peers:
         # On narrow sparse rows, Intel's extension may prefer them dense; scikit-learn does not.
@@ -94,9 +143,12 @@ def race(workload: Workload, X: Any, y: np.ndarray, peers: list[str]) -> dict[st
         results[peer].predict = min(result.predict for result in tries)
     input_bytes = X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes
     row = {"fit": ours.fit, **{peer: result.fit for peer, result in results.items()}}
-    row["speed-up"] = min(result.fit for result in results.values()) / ours.fit
     row["predict"] = ours.predict
-    row["predict speed-up"] = min(result.predict for result in results.values()) / ours.predict
+    if results:
+        row["speed-up"] = min(result.fit for result in results.values()) / ours.fit
+        row["predict speed-up"] = min(result.predict for result in results.values()) / ours.predict
+    if released:
+        row["gain on the release"] = released.fit / ours.fit
     row["peak MB"], row["allowed MB"] = ours.peak_mb, CACHE_MB + 3 * input_bytes / 2**20 + 400
     row["violation"] = kkt.violation(ours.model, X, y, workload.C, workload.gamma)
     if SKLEARN in results:
@@ -112,8 +164,10 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"by default all: {', '.join(WORKLOADS)}")
     parser.add_argument("--fashion", type=Path, default=FASHION)
     parser.add_argument(
-        "--peers", nargs="+", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX]
+        "--peers", nargs="*", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX]
     )
+    parser.add_argument("--release", type=Path, help="the folder of another widemargin package")
+    parser.add_argument("--threads", type=int, nargs="+", help="the counts to sweep")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
@@ -123,16 +177,19 @@ def main() -> None:
     for name in options.workloads or WORKLOADS:
         workload = WORKLOADS[name]
         X, y = workload.load(Folders(options.data, options.fashion))
-        row = rows[name] = race(workload, X, y, peers)
+        if options.threads:
+            row = rows[name] = sweep(workload, X, y, [n for n in options.threads if n > 1])
+        else:
+            row = rows[name] = race(workload, X, y, peers, options.release)
         if len(rows) == 1:
             print(f"{'':12}", *(f"{heading:>10}" for heading in row))
         cells = (f"{value:>{max(10, len(heading))}.4g}" for heading, value in row.items())
-        print(f"{name:12}", *cells, "" if row["violation"] <= TOL else "NOT OPTIMAL", flush=True)
+        print(f"{name:12}", *cells, flush=True)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
-    if any(row["violation"] > TOL for row in rows.values()):
+    if any(row.get("violation", 0) > TOL for row in rows.values()):
         raise SystemExit("A fit is not optimal, so its time does not count.")
-    for figure in ("speed-up", "predict speed-up"):
+    for figure in (heading for heading in row if heading.startswith("gain") or "-up" in heading):
         values = [row[figure] for row in rows.values()]
         print(f"{figure}: geometric mean {geometric_mean(values):.2f}, least {min(values):.2f}")
 

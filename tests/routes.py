@@ -6,6 +6,7 @@ from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.matrix import KernelMatrix
 from widemargin.backends.cpu.operator import CpuOperator
+from widemargin.backends.cpu.postings import PostingsMatrix
 from widemargin.backends.cpu.pruning import KdTreePruner
 from widemargin.backends.stored import StoredOperator
 from widemargin.solvers.kernel.residuals import Residuals
@@ -22,6 +23,9 @@ ROUTES = {
     "screening": (CpuOperator, "multiply_with_bound", always),
     "neighbours": (CpuOperator, "distances", always),
     "sparse": (KernelMatrix, "__init__", lambda self, rows, *_: rows.n_slots > 0),
+    "lattice": (KernelMatrix, "__init__", lambda self, rows, *_: rows.unit > 0),
+    "postings": (PostingsMatrix, "_spread", always),
+    "screened scores": (KernelMatrix, "expand_with_bound", always),
     "symmetry": (KernelMatrix, "symmetric_product", always),
     "through w": (LinearMatrix, "add_product", always),
     "cache": (LineCache, "add_product", always),

@@ -22,6 +22,7 @@ from widemargin.solvers.kernel.small import MOST_VARIABLES, solve_small
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
 GOAL = 0.8  # of tol: room for the rounding of the running residuals
+SECOND_GOAL = 0.5  # after a rebuild has found that room too small
 WORK_PER_REBUILD = 20  # rounds may cost this many times a rebuild before one is due
 MOST_STALLED_CHECKS = 4  # rebuilds in a row that gain nothing, at the level of rounding
 EPSILON = float(np.finfo(np.float64).eps)
@@ -168,7 +169,7 @@ class BatchSolve:
 
     def _run_rounds(self) -> None:
         rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol
-        goal = np.full(len(running), GOAL * tol)
+        goal = np.where(self._violation < np.inf, SECOND_GOAL, GOAL) * tol
         for number, violation in enumerate(rounds.run(running, goal, self._most_iterations), 1):
             if self._any_hard:
                 running &= ~self._has_run_away()
