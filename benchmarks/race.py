@@ -4,8 +4,8 @@
 
 Each contender runs alone in a fresh process, on the same float64 input and all cores, with tol=1e-3
 and cache_size=2000. A time is the best of two to five runs, or of one that takes over ten seconds.
-`--release FOLDER` also races another widemargin, whose package lies in that folder. `--threads 1 2 4`
-times our fits on so many threads instead of racing, and gives the serial share of a fit.
+`--release FOLDER` also races another widemargin, whose package lies there. `--threads 2 4 8` times
+our fits on so many threads instead of racing, and gives the serial share of a fit.
 """
 
 import argparse

@@ -101,7 +101,7 @@ def kernel_routes():
         for rows in (wide, sp.csr_array(thin)):
             wm.SVC(tol=tol, cache_size=4).fit(rows, classes).predict(rows)
             wm.SVC(tol=tol, probability=True).fit(rows, classes)
-    words, topics = blobs(1500, 6000, 3, density=0.003, seed=0)
+    words, topics = blobs(1500, 6000, 3, density=0.01, seed=0)
     for rows, labels in ((np.round(9 * wide), classes), (sp.csr_array(words), topics)):
         for tol in (1e-3, 1e-8):
             wm.SVC(tol=tol).fit(rows, labels).predict(rows)

@@ -22,15 +22,17 @@ def single_threaded_blas() -> Iterator[None]:
 
     The limit is process-wide, so the first fit to enter sets it and the last to leave lifts it.
     """
-    with _lock:
-        _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
-        _give_up_control()
+    holds = False
     try:
+        with _lock:
+            _holders.append(_holders[0] if _holders else _controller().limit(limits=1))
+            holds = True
+            _give_up_control()
         yield
     finally:
         with _lock:
-            limit = _holders.pop()
-            if not _holders:
+            limit = _holders.pop() if holds else None
+            if limit is not None and not _holders:
                 limit.restore_original_limits()
                 _give_up_control()
 

@@ -22,7 +22,7 @@ from widemargin.native.store import STORE
 VECTOR_BYTES = 64
 # A product's innermost loop keeps six bands of sums in registers. AVX-512 has room for wider ones.
 BAND_VECTORS = 2 if "avx512f" in STORE.level.features else 1
-# A long chain of steps, such as `exp2`, takes four registers at once, so that none waits for another.
+# A long chain of steps, such as `exp2`, takes four registers at once, so that none has to wait.
 WIDE_VECTORS = 2 * BAND_VECTORS
 HAS_PAIR_PRODUCTS = "avx2" in STORE.level.features  # whether `add_whole_products` is quick
 

@@ -91,8 +91,9 @@ class KernelMatrix:
         count, width = len(new.norms), PANEL_VECTORS * self.lanes
         places = (np.asarray(part, np.int64) for part in (weights.indptr, weights.indices))
         scores = np.zeros((count, weights.shape[1]))
+        run = _run_of(weights) if self.dtype == np.float32 else weights.shape[0]
         cycles = count * (len(self.rows.norms) * self.cycles + len(weights.data))
-        arguments = self.program, new, self.rows, *places, weights.data, _run_of(weights), scores
+        arguments = self.program, new, self.rows, *places, weights.data, run, scores
         threads.run(sweeps.score_rows, -(-count // width), cycles, *arguments)
         return scores
 
@@ -141,5 +142,5 @@ def _underflow(weights: np.ndarray) -> float:
 
 
 def _run_of(weights: sp.csr_array) -> int:
-    """How many sources `score_rows` sums before it carries all the scores over into float64."""
+    """How many sources `score_rows` sums in float32 before it carries the sums over."""
     return TILE_SOURCES * min(2 + weights.shape[1] // 4, 1000)

@@ -22,7 +22,7 @@ from widemargin.solvers.kernel.small import MOST_VARIABLES, solve_small
 BATCH_VARIABLES = 1_000_000
 BATCH_PROBLEMS = 256  # more only make the passes over their variables miss the cache
 GOAL = 0.8  # of tol: room for the rounding of the running residuals
-SECOND_GOAL = 0.5  # after a rebuild has found that room too small
+NEARLY = 10  # of tol: from there on, rounds need exact residuals of the variables in doubt
 WORK_PER_REBUILD = 20  # rounds may cost this many times a rebuild before one is due
 MOST_STALLED_CHECKS = 4  # rebuilds in a row that gain nothing, at the level of rounding
 EPSILON = float(np.finfo(np.float64).eps)
@@ -169,7 +169,7 @@ class BatchSolve:
 
     def _run_rounds(self) -> None:
         rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol
-        goal = np.where(self._violation < np.inf, SECOND_GOAL, GOAL) * tol
+        goal = np.full(len(running), GOAL * tol)
         for number, violation in enumerate(rounds.run(running, goal, self._most_iterations), 1):
             if self._any_hard:
                 running &= ~self._has_run_away()
@@ -202,7 +202,8 @@ class BatchSolve:
         pending, violation, tol = self._pending, self._violation, self._criteria.tol
         spent = self._rounds.iterations >= self._most_iterations
         is_last = self._is_late or spent.any() or self._any_hard
-        violation[pending] = self._rounds.rebuild(pending, np.inf if is_last else tol)[pending]
+        settle_below = np.inf if is_last else NEARLY * tol
+        violation[pending] = self._rounds.rebuild(pending, settle_below)[pending]
         if self._any_hard:  # first, since at such a size the residuals are mostly rounding
             self._settle(self._has_run_away(), "undecided")
         self._settle(violation <= tol, "optimal")

@@ -169,11 +169,12 @@ def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: 
     diagonal = scan[DIAGONAL * stride :]
     for k in range(box.shape[1]):
         _mask(box, scan, k)
+    highest = _highest(scan, stride, 0)
     for done in range(allowed):
         i = j = -1
         best_gain = 0.0
         for group in range(n_groups):
-            first = _highest(scan, stride, group)
+            first = _highest(scan, stride, group) if group else highest
             if first >= 0:
                 second, gain, violation = _partner(gram, scan, stride, group, first)
                 if violation > goal and gain > best_gain:
@@ -193,16 +194,27 @@ def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: 
         beta[i], beta[j] = risen, fallen
         _mask(box, scan, i)
         _mask(box, scan, j)
-        length = splat(gram, step)
-        for k in range(0, stride, lanes(gram)):
-            difference = load(gram, i * stride + k) - load(gram, j * stride + k)
-            store(scan, k, load(scan, k) - length * difference)
+        highest = _move(gram, scan, stride, i, j, step)
         if (
             min(above, below) == np.inf
             and step * (abs(diagonal[i]) + abs(gram[i * stride + j])) > ENDLESS
         ):
             return done + 1
     return allowed
+
+
+@lean
+def _move(gram: Any, scan: Any, stride: int, i: int, j: int, step: float) -> int:
+    """Update the residuals for a step. On the way, find the first group's `_highest`."""
+    length, best, where = splat(gram, step), splat(scan, -np.inf), splat(scan, -1)
+    for k in range(0, stride, lanes(gram)):
+        difference = load(gram, i * stride + k) - load(gram, j * stride + k)
+        value = load(scan, k) - length * difference
+        store(scan, k, value)
+        value = value + load(scan, RISE_MASKS * stride + k)
+        where = where_greater(value, best, load(scan, NUMBERS * stride + k), where)
+        best = maximum(value, best)
+    return _winner(best, where)
 
 
 @lean
