@@ -74,7 +74,7 @@ def pack_dense(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
 @lean
 def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
     n, counts, slots = lanes(panel.values), panel.counts, panel.slots
-    width, zero, most = PANEL_VECTORS * n, splat(panel.values, 0), 0
+    width, zero, most = PANEL_VECTORS * n, splat(panel.values, 0), np.int64(0)
     for t in range(len(ids)):
         first, stop = rows.starts[np.uint64(ids[t])], rows.starts[np.uint64(ids[t] + 1)]
         prefetch(rows.values, first)

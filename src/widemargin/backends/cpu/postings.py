@@ -20,7 +20,7 @@ from widemargin.backends.cpu.sweeps import (
     TARGET_STOP,
     cut_jobs,
 )
-from widemargin.backends.cpu.tiles import apply_to_line, is_of_one_product
+from widemargin.backends.cpu.tiles import apply_to_line, is_of_one_product, scaled_norm
 from widemargin.native.jit import compiled, lean
 from widemargin.native.threads import Threads, draw_tickets
 from widemargin.native.vector import aligned_zeros, prefetch
@@ -35,7 +35,7 @@ def suits_postings(rows: EncodedRows, program: np.ndarray) -> bool:
     """Whether two rows share under an eighth of their features."""
     if rows.n_slots < WIDE_ENOUGH or len(rows.norms) < FEW_SOURCES:
         return False
-    sample = rows.rows.matrix()[:: len(rows.norms) // SAMPLE_ROWS + 1]
+    sample = sp.csr_array(rows.rows.matrix()[:: len(rows.norms) // SAMPLE_ROWS + 1])
     counts = np.unique(sample.indices, return_counts=True)[1]
     shared = counts @ (counts - 1) / sample.shape[0]
     return bool(8 * shared < sample.nnz and is_of_one_product(program))
@@ -115,18 +115,19 @@ def _spread_lines(
     line, norms = aligned_zeros(out, BLOCK, 0), aligned_zeros(out, BLOCK, 0)
     spans = np.zeros((targets.n_slots, 2), np.uint32)
     for ticket in draw_tickets(tickets):
-        task, size = tasks[ticket], 1
+        task, size = tasks[ticket], np.int64(1)
         ids = products.targets[task[FIRST_TARGET] : task[TARGET_STOP]]
         for t in range(len(ids)):
             size += np.int64(targets.rows.starts[ids[t] + 1] - targets.rows.starts[ids[t]])
-            norms[t] = targets.norms[ids[t]]
+            norms[t] = scaled_norm(program[0], targets.norms[ids[t]])
         features, owners = np.empty(size, np.uint32), np.empty(size, np.uint16)
         values = np.empty(size, out.dtype)
         n_features = _index(targets.rows, ids, spans, features, owners, values)
         for s in range(task[FIRST_SOURCE], task[SOURCE_STOP]):
             row = products.sources[s]
             _dots(sources.rows, row, spans, owners, values, line[: len(ids)])
-            apply_to_line(program[0], sources.norms[row], norms, len(ids), line)
+            own = scaled_norm(program[0], sources.norms[row])
+            apply_to_line(program[0], own, norms, len(ids), line)
             for entry in range(starts[s], starts[s + 1]):
                 part = out[places[entry] + task[FIRST_TARGET] - task[4] :]
                 if len(products.weights):

@@ -198,14 +198,18 @@ def _apply_gaussian(gamma: float, norms: Any, ids: Any, panel: Panel, tile: Any)
             store(tile, at, minimum(_gaussian(rate, load_wide(tile, at), own, others), one))
 
 
+@inlined
+def scaled_norm(factor: Any, squared_norm: float) -> float:
+    return factor[GAMMA] * LOG2_E * squared_norm
+
+
 @lean
 def apply_to_line(factor: Any, own: float, norms: Any, count: int, dots: Any) -> None:
-    """Turn one row's dot products into a factor's values. `own` and `norms` are squared norms."""
+    """Turn one row's dot products into a factor's values. `own` and `norms` are `scaled_norm`s."""
     n, rate = lanes(dots), factor[GAMMA] * LOG2_E
     if factor[FUNCTION] == GAUSSIAN:
         for at in range(0, count, WIDE_VECTORS * n):
-            others = load_wide(norms, at)
-            values = _gaussian(rate, load_wide(dots, at), rate * own, splat(others, rate) * others)
+            values = _gaussian(rate, load_wide(dots, at), own, load_wide(norms, at))
             store(dots, at, minimum(values, splat(values, 1)))
     elif factor[FUNCTION] != NOTHING:
         _apply(factor, (count + n - 1) // n, dots)
