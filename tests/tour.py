@@ -23,6 +23,7 @@ from specimens import ALL_SPECIMENS, SPECIMENS, answers, sample
 import widemargin as wm
 from widemargin import kernels
 from widemargin.cli.commands import main
+from widemargin.native.vector import HAS_PAIR_PRODUCTS
 from widemargin.solvers.linear import losses
 
 
@@ -165,5 +166,6 @@ if __name__ == "__main__":
         commands()
         if importlib.util.find_spec("distributed"):
             cluster()
-    assert taken == set(ROUTES), f"The tour misses the routes {set(ROUTES) - taken}."
+    missed = set(ROUTES) - taken - (set() if HAS_PAIR_PRODUCTS else {"lattice"})
+    assert not missed, f"The tour misses the routes {missed}."
     print(*sorted(signatures), sep="\n")
