@@ -27,6 +27,7 @@ def pytest_configure(config):
 
     store.STORE.shipped = Path(folder.name)  # and so does any shipped code
     vector.BAND_VECTORS = {1: 2, 2: 1}[vector.BAND_VECTORS]
+    vector.WIDE_VECTORS = 2 * vector.BAND_VECTORS
     from widemargin.backends.cpu import panels
 
     assert panels.BAND_VECTORS == vector.BAND_VECTORS, "the tiles were imported too early"

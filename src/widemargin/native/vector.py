@@ -86,20 +86,22 @@ def rounding_of(typing: Any, array: Any) -> Any:
     return types.float64(array), lambda context, *_: context.get_constant(types.float64, epsilon)
 
 
-def _loader(count: int) -> Any:
-    @intrinsic
-    def function(typing: Any, array: Any, offset: Any) -> Any:
-        vector = Vector(array.dtype, count)
+def _load(array: Any, vector: Vector) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments, vector), align=4)
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_address(context, builder, array, arguments, vector), align=4)
-
-        return vector(array, types.intp), generate
-
-    return function
+    return vector(array, types.intp), generate
 
 
-load, load_wide = _loader(1), _loader(WIDE_VECTORS)
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    return _load(array, Vector(array.dtype))
+
+
+@intrinsic
+def load_wide(typing: Any, array: Any, offset: Any) -> Any:
+    """WIDE_VECTORS vectors in a row, as one long vector."""
+    return _load(array, Vector(array.dtype, WIDE_VECTORS))
 
 
 @intrinsic
