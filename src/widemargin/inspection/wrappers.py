@@ -1,4 +1,4 @@
-"""Seeing through pipelines, searches, selectors and table models."""
+"""Seeing through pipelines, searches, selectors, thresholds and table models."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ def unwrap(model: Any, *steps: Any) -> tuple[tuple[Any, ...], Any]:
         return unwrap(model[-1], *steps, *transformers)
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_, *steps)
+    if hasattr(model, "threshold_"):
+        return unwrap(model.estimator_, *steps)
     if hasattr(model, "estimator_") and hasattr(model, "transform"):
         return unwrap(model.estimator_, *steps, model)
     return steps, model

@@ -9,7 +9,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import RowsLike
-from widemargin.estimator import check_state
+from widemargin.estimator import check_state, unless_set
+from widemargin.selection.scoring import scorers_positive
 from widemargin.selection.study import Study
 from widemargin.svm.base import TakesKernel
 from widemargin.validation import warn_if_misaligned
@@ -27,6 +28,7 @@ class Chooser(TakesKernel):
     """Arguments that the plain model has too are passed on to it."""
 
     _plain: Any  # its class
+    positive: Any = None  # regressors have none, nor have earlier releases' pickles
     __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters do
 
     def _new_model(self, **settings: Any) -> Any:
@@ -46,7 +48,14 @@ class Chooser(TakesKernel):
             study.check_trainable(np.arange(len(study.labels)), "The data")
             if study.classes is not None:
                 self.classes_ = study.classes
+                if (positive := scorers_positive(study.y, self.positive)) is not None:
+                    self.positive_ = positive
             yield study
+
+    @unless_set
+    def positive_(self) -> Any:
+        """The class that `scoring` looks at, unless that is left to scikit-learn."""
+        return None
 
     def _check_model(self, name: str) -> None:
         model = getattr(self, name)

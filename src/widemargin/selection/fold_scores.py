@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import ColumnLike, Matrix, RowsLike
 from widemargin.models.decision import Decision
-from widemargin.selection.scoring import apply_scorer, is_accuracy, take
+from widemargin.selection.scoring import apply_scorer, is_accuracy, is_stock, take
 from widemargin.selection.study import Fold, Study
 from widemargin.svm.base import KernelMachine, fit_from
 from widemargin.svm.fitting import Coefficients
@@ -61,7 +61,7 @@ class FoldScorer:
             weights if study.is_weighted else None,
         )
         return [
-            apply_scorer(metric, known if _is_stock(metric) else fitted(), *data)
+            apply_scorer(metric, known if is_stock(metric) else fitted(), *data)
             for metric in self._metrics
         ]
 
@@ -79,10 +79,6 @@ class FoldScorer:
         with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
             X = take(study.X, rows, columns)
             return fit_from(start, model, X, study.y[rows], study.weights[rows])
-
-
-def _is_stock(metric: Any) -> bool:
-    return not callable(metric) or type(metric).__module__.startswith("sklearn.metrics")
 
 
 @dataclass(frozen=True, eq=False)

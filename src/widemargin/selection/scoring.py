@@ -1,5 +1,7 @@
 """Metrics, as scikit-learn's `scoring` names them, and applying one to a model."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -7,13 +9,74 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from widemargin.arrays import ColumnLike, is_sparse
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
+from widemargin.selection.responses import Responses
 
 SINGLE = "score"  # the name of the metric, where there is only one
 
+# The scorers that look at one class, with what each asks of the model.
+OF_ONE_CLASS = {
+    "average_precision": "scores",
+    "d2_brier_score": "probabilities",
+    "f1": "predictions",
+    "jaccard": "predictions",
+    "neg_brier_score": "probabilities",
+    "neg_negative_likelihood_ratio": "predictions",
+    "positive_likelihood_ratio": "predictions",
+    "precision": "predictions",
+    "recall": "predictions",
+    "roc_auc": "scores",
+}
 
-def metrics_of(scoring: Any) -> dict[str, Any]:
-    """Each metric by its name in the results: None, the name of a scorer, or a callable."""
+
+@dataclass(frozen=True)
+class ClassScorer:
+    """One of scikit-learn's scorers, for the class `positive` against all others."""
+
+    name: str
+    positive: Any
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: ColumnLike = None) -> float:
+        needed, said = OF_ONE_CLASS[self.name], {"predictions": np.empty(0, object)}
+        if needed == "predictions":
+            said[needed] = model.predict(X)
+        elif needed == "scores" and hasattr(model, "decision_function"):
+            said[needed] = model.decision_function(X)
+        else:
+            said["probabilities"] = model.predict_proba(X)
+        # An outlier detector has no classes, and scores its inliers higher.
+        responses = Responses(**said, classes_=getattr(model, "classes_", np.array([-1, 1])))
+        is_positive = (np.ravel(y) == self.positive).astype(int)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return get_scorer(self.name)(
+            responses.against_rest(self.positive), X, is_positive, **weights
+        )
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def positive_class(y: Any, positive: Any = None) -> Any:
+    """The class that matters: the one given, or the rarer of two. None where there are more."""
+    classes, counts = np.unique(y, return_counts=True)
+    labels = classes.tolist()
+    if positive is None:
+        return labels[int(counts[1] <= counts[0])] if len(labels) == 2 else None
+    if np.ndim(positive) or positive not in labels:
+        raise ValueError(f"positive={positive!r} is not one of the classes, {listing(labels)}.")
+    return labels[labels.index(positive)]
+
+
+def scorers_positive(y: Any, positive: Any = None) -> Any:
+    """The same for `scoring`, where the label 1 is positive by default, as in scikit-learn."""
+    return None if positive is None and 1 in np.unique(y).tolist() else positive_class(y, positive)
+
+
+def metrics_of(scoring: Any, positive: Any = None) -> dict[str, Any]:
+    """Each metric by its name in the results: None, the name of a scorer, or a callable.
+
+    Given a `positive` class, the scorers that look at one class look at that.
+    """
     if scoring is None or isinstance(scoring, str) or callable(scoring):
         metrics = {SINGLE: scoring}
     elif isinstance(scoring, dict):
@@ -29,7 +92,18 @@ def metrics_of(scoring: Any) -> dict[str, Any]:
         )
     for metric in metrics.values():
         get_scorer(metric)
-    return metrics
+    return {
+        name: ClassScorer(metric, positive)
+        if positive is not None and isinstance(metric, str) and metric in OF_ONE_CLASS
+        else metric
+        for name, metric in metrics.items()
+    }
+
+
+def is_stock(metric: Any) -> bool:
+    """Whether it asks a model only about the rows that it is given, as scikit-learn's do."""
+    is_theirs = type(metric).__module__.startswith("sklearn.metrics")
+    return is_theirs or isinstance(metric, ClassScorer) or not callable(metric)
 
 
 def is_accuracy(metrics: dict[str, Any]) -> bool:
@@ -37,10 +111,10 @@ def is_accuracy(metrics: dict[str, Any]) -> bool:
     return list(metrics.values()) in ([None], ["accuracy"])
 
 
-def single_metric(scoring: Any) -> Any:
+def single_metric(scoring: Any, positive: Any = None) -> Any:
     if list(metrics_of(scoring)) != [SINGLE]:
         raise ValueError(f"The 'scoring' parameter must be one metric here. Got {scoring!r}.")
-    return metrics_of(scoring)[SINGLE]
+    return metrics_of(scoring, positive)[SINGLE]
 
 
 def apply_scorer(metric: Any, model: Any, X: Any, y: Any, weights: ColumnLike) -> float:
@@ -72,10 +146,14 @@ def _weighted(scorer: Any, name: str, weights: ColumnLike, *arguments: Any) -> A
 
 
 def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
-    """Part of an array, a CSR matrix, a data frame or a list."""
+    """Part of an array, a CSR matrix, a data frame, a mapping from names to columns or a list."""
+    if isinstance(X, Mapping):
+        return {name: take(column, rows) for name, column in X.items()}
     X = X.tocsr() if is_sparse(X) else X
     if columns is not None:
         return (X if is_sparse(X) else np.asarray(X))[rows][:, columns]
     if hasattr(X, "iloc"):
         return X.iloc[rows]
+    if type(X).__module__.startswith("pyarrow"):
+        return X.take(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]

@@ -64,7 +64,7 @@ class Tuner(Chooser):
     ) -> tuple[list[Cell], bool]:
         """The cells, and whether time ran out. Its matrices go, to make room for the refit's."""
         deadline = time.time() + (np.inf if self.max_time is None else self.max_time)
-        folds, metrics = study.folds(self.cv, groups), metrics_of(self.scoring)
+        folds, metrics = study.folds(self.cv, groups), metrics_of(self.scoring, self.positive_)
         workspace = SearchWorkspace(study, folds, metrics, deadline)
         with ProgressBar("cells", study.model.verbose) as bar:
             search = (Race if is_worth_racing(study, axes) else Search)(workspace, leading, bar)
@@ -113,7 +113,7 @@ class Tuner(Chooser):
 
     def score(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> float:
         """The best model's score by `scoring`."""
-        metric = metrics_of(self.scoring)[self._leading_metric()]
+        metric = metrics_of(self.scoring, self.positive_)[self._leading_metric()]
         if metric is None:
             return self._plain.score(self, X, y, sample_weight)
         return apply_scorer(metric, self, X, y, sample_weight)
@@ -147,6 +147,8 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
         As in scikit-learn: a number means stratified folds, not shuffled, of whole groups.
     scoring : None, str, callable, list or dict
         As in `GridSearchCV`. None is accuracy, in which rows count by their class weights too.
+    positive : label or None
+        The class that scorers such as "f1" look at. None is the label 1, or else the rarer of two.
     refit : bool, str or callable
         As in `GridSearchCV`: whether to fit the best model to all rows, and by which metric.
     max_time : float or None
@@ -174,6 +176,7 @@ class SVCCV(ClassifierMixin, Tuner, ClassifierChooser):
         degrees: Any = None,
         cv: Any = 5,
         scoring: Any = None,
+        positive: Any = None,
         refit: Any = True,
         kernel: Any = "rbf",
         degree: int = 3,

@@ -64,6 +64,12 @@ class Column:
         return 1 if self.kind == "number" else len(self.levels)
 
     @property
+    def feature_names(self) -> list[str]:
+        joint = "=" if self.kind == "category" else ":"
+        levels = [f"{self.name}{joint}{level}" for level in self.levels]
+        return [self.name] if self.kind == "number" else levels
+
+    @property
     def size(self) -> float:
         """The root mean square of the numbers in training."""
         return math.hypot(self.mean, self.scale)

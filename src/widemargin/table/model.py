@@ -18,6 +18,7 @@ from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.certificate import Certificate
 from widemargin.errors import listing
 from widemargin.estimator import unless_set
+from widemargin.inspection.background import is_linear, typical_rows
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.columns import (
     ID_LIKE,
@@ -61,6 +62,8 @@ class TableModel(BaseEstimator):
     ----------
     estimator_ : the fitted estimator, which takes the output of `transform`.
     columns_ : the `name`, `kind` and a `note` of each column.
+    background_ : features that stand for a typical row in `explain`: those of 32 training rows, or
+        for a linear model their mean.
     classes_, certificate_ : those of `estimator_`.
     """
 
@@ -114,6 +117,7 @@ class TableModel(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         self.columns_, self.decimal_ = columns, mark
         self.target_mean_, self.target_scale_ = mean, scale
+        self.background_ = typical_rows(rows, sample_weight, is_linear(self.estimator_))
         return self
 
     def _new_estimator(self, y: Any) -> Any:
@@ -154,6 +158,11 @@ class TableModel(BaseEstimator):
         if mark is None and self.decimal_:
             mark = fitting_mark(numeric, table, self.decimal_)
         return _assemble(self.columns_, table, mark)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The name of each feature of `transform`: `age`, `job=admin`, or `remark:word`."""
+        check_is_fitted(self)
+        return np.array([name for c in self.columns_ for name in c.feature_names], object)
 
     def predict(self, X: Any) -> np.ndarray:
         rows = self.transform(X)
