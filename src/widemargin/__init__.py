@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from widemargin.linear import LinearSVC as LinearSVC
     from widemargin.linear import LinearSVR as LinearSVR
     from widemargin.linear import Ridge as Ridge
+    from widemargin.scoring.scorecard import scorecard as scorecard
     from widemargin.selection import SVCCV as SVCCV
     from widemargin.selection import SVMRFE as SVMRFE
     from widemargin.selection import SVRCV as SVRCV
+    from widemargin.selection import Thresholded as Thresholded
     from widemargin.selection import nested_cv as nested_cv
     from widemargin.svm.classifiers import SVC as SVC
     from widemargin.svm.classifiers import NuSVC as NuSVC
@@ -46,7 +48,9 @@ _HOMES = {
     "SVCCV": "selection",
     "SVRCV": "selection",
     "SVMRFE": "selection",
+    "Thresholded": "selection",
     "nested_cv": "selection",
+    "scorecard": "scoring.scorecard",
     "TableModel": "table",
     "margins": "inspection.margins",
     "project": "inspection.projection",

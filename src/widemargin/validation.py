@@ -261,3 +261,17 @@ def _check_finite(name: str, values: np.ndarray) -> None:
         row = finite.argmin()
         fault = "NaN" if np.isnan(values[row]) else "infinity"
         raise ValueError(f"Input {name} contains {fault}, first in row {row}.")
+
+
+def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    """Each row's group, numbered from 0."""
+    groups = np.asarray(groups)
+    if groups.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")
+    try:
+        names, numbers = np.unique(groups.ravel(), return_inverse=True)
+        if (names == names).all():  # NaN is not
+            return numbers
+    except TypeError:
+        pass
+    raise ValueError("groups has missing values, or mixes text with numbers.")

@@ -63,10 +63,10 @@ def local_cluster(n_workers: int, **settings: Any) -> Any:
         return LocalCluster(n_workers=n_workers, **usual | settings)
 
 
-def fit_on_cluster(estimator: Any, X: Matrix, y: Any) -> Any:
+def fit_on_cluster(estimator: Any, X: Matrix, y: Any, sample_weight: Any) -> Any:
     """Cut the features into blocks for the workers."""
     import dask.array as da
 
     count = max(BLOCKS_FOR_WORKER * len(Session().workers()), X.size // BLOCK_ENTRIES)
     blocks = da.from_array(X, (-(-X.shape[0] // count), -1), name=False, asarray=False)
-    return estimator.fit(blocks, y)
+    return estimator.fit(blocks, y, **{} if sample_weight is None else {"sample_weight": sample_weight})

@@ -29,21 +29,26 @@ class _Train(click.Command):
         names = [name for flag, name in zip(args, args[1:], strict=False) if flag == "--model"]  # noqa: RUF007
         names += [flag.removeprefix("--model=") for flag in args if flag.startswith("--model=")]
         classes = [model_class(name) for name in names[-1:] or ("SVR", "SVC")]
-        taken = [flag for option in self.params for flag in option.opts]
+        # Ridge and Lasso have no classes, and their own --positive is a switch.
+        ctx.meta["left_out"] = "positive" if getattr(classes[0](), "positive", None) is False else ""
+        taken = [flag for option in self._own_params(ctx) for flag in option.opts]
         ctx.meta["command"] = shlex.join(["widemargin", "train", *args])
         ctx.meta["model_flags"] = flags_for(classes, taken)
         ctx.meta["model_title"] = " or ".join(kind.__name__ for kind in classes)
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [*super().get_params(ctx), *ctx.meta.get("model_flags", ())]
+        return [*self._own_params(ctx), *ctx.meta.get("model_flags", ())]
+
+    def _own_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [each for each in super().get_params(ctx) if each.name != ctx.meta.get("left_out")]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from widemargin.cli.model_flags import model_names
 
         own_title = f"Arguments of {ctx.meta['model_title']}"
         sections = {
-            "Options": [o for o in super().get_params(ctx) if isinstance(o, click.Option)],
+            "Options": [o for o in self._own_params(ctx) if isinstance(o, click.Option)],
             own_title: ctx.meta["model_flags"],
         }
         for title, options in sections.items():
@@ -61,8 +66,23 @@ def _separator(ctx: click.Context, option: click.Parameter, text: str | None) ->
     return text
 
 
+def _threshold(ctx: click.Context, option: click.Parameter, text: str | None) -> float | str | None:
+    try:
+        return text if text in (None, "auto") else float(str(text))
+    except ValueError:
+        raise click.BadParameter(f"give a number or the word auto, not {text!r}.") from None
+
+
 def _table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
+        click.option(
+            "--labels", type=INPUT, help="A table of the samples' labels, joined by their names."
+        ),
+        click.option(
+            "--transpose/--no-transpose",
+            default=None,
+            help="Whether each column is a sample, and each row a feature.",
+        ),
         click.option(
             "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first visible."
         ),
@@ -79,6 +99,14 @@ def _table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+_positive_option = click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The class that matters, or the label of outliers. Default: the rarer of two.",
+)
+_scoring_option = click.option(
+    "--scoring", metavar="NAME", help="The score that matters, by scikit-learn's name, such as f1."
+)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
@@ -108,6 +136,22 @@ def main() -> None:
 @click.option("--cv", type=click.IntRange(2), metavar="K", help="Score by K-fold cross-validation.")
 @click.option("--test", type=INPUT, help="Score on this file.")
 @click.option("--tune", is_flag=True, help="Choose C, gamma or alpha by cross-validation.")
+@_positive_option
+@_scoring_option
+@click.option(
+    "--threshold",
+    callback=_threshold,
+    metavar="NUMBER|auto",
+    help="The score or probability from which a row is positive. auto is the best for --scoring.",
+)
+@click.option("--weights", metavar="COLUMN", help="How much each row counts, in fits and scores.")
+@click.option("--groups", metavar="COLUMN", help="Rows that no fold may part, such as a patient's.")
+@click.option(
+    "--permutations",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Test the cross-validated score against N shuffles of the labels.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Train on the Dask cluster at this address.")
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Train on N local workers.")
 @click.option("--report", type=OUTPUT, help="Write the results as one HTML page.")
@@ -123,14 +167,14 @@ def main() -> None:
 def train(**options: Any) -> None:
     """Train a model on a table or a LIBSVM file.
 
-    DATA is a table (CSV, TSV, Parquet, xlsx) if --target is given, and otherwise LIBSVM text.
+    DATA is a table (CSV, TSV, Parquet, xlsx) if --target or --labels is given, and otherwise LIBSVM text.
     Text may be compressed: .gz, .bz2 or .xz.
     """
     from widemargin.cli.cluster import cluster_for
     from widemargin.cli.train import run_train
 
     with cluster_for(options):
-        run_train(options, click.get_current_context().meta["command"])
+        run_train({"positive": None} | options, click.get_current_context().meta["command"])
 
 
 @main.command()
@@ -139,7 +183,16 @@ def train(**options: Any) -> None:
 @click.option("-o", "--output", type=OUTPUT, metavar="OUT", help="Default: standard output.")
 @click.option("--scores", is_flag=True, help="Add the decision scores.")
 @click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
+@click.option(
+    "--explain",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Add the N columns that moved each score most, and by how much.",
+)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an ID.")
 @click.option("--target", metavar="COLUMN", help="The true values. Default: as in training.")
+@_positive_option
+@_scoring_option
 @_table_options
 @_json_option
 def predict(**options: Any) -> None:
@@ -156,10 +209,11 @@ def predict(**options: Any) -> None:
 @click.argument("model", type=INPUT)
 @_json_option
 def inspect(model: str, as_json: bool) -> None:
-    """Show what a saved model is, with its certificate."""
-    from widemargin.cli.summary import describe, show
+    """Show what a saved model is, with its certificate, and a linear one's weights."""
+    from widemargin.cli.summary import describe, show, weights_of
 
-    show(describe(widemargin.load(model)), as_json)
+    loaded = widemargin.load(model)
+    show(describe(loaded) | weights_of(loaded), as_json)
 
 
 @main.command()

@@ -1,4 +1,4 @@
-"""The folds of every cross-validation that the command line runs."""
+"""The folds of the command line's cross-validations, drawn without scikit-learn."""
 
 import numpy as np
 
@@ -12,8 +12,7 @@ def draw_folds(
 
     They are those of scikit-learn's splitters, which LIBSVM's programs do not wait to import.
     """
-    if n_folds > n_rows:
-        raise ValueError(f"{n_folds} folds need at least {n_folds} rows, and there are {n_rows}.")
+    check_enough_rows(n_rows, n_folds)
     random, fold_of = np.random.RandomState(0), np.empty(n_rows, int)
     dealt = np.arange(n_rows) % n_folds  # like cards, so that each run of them is shared evenly
     strata = [] if labels is None else _rows_by_class(labels)
@@ -24,6 +23,11 @@ def draw_folds(
         for rows, hand in zip(strata, hands, strict=True):
             fold_of[rows] = random.permutation(np.sort(hand))
     return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(n_folds)]
+
+
+def check_enough_rows(n_rows: int, n_folds: int) -> None:
+    if n_folds > n_rows:
+        raise ValueError(f"{n_folds} folds need at least {n_folds} rows, and there are {n_rows}.")
 
 
 def _rows_by_class(labels: np.ndarray) -> list[np.ndarray]:

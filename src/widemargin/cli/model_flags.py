@@ -8,22 +8,22 @@ from typing import Any
 
 import click
 
-import widemargin
 from widemargin.io.catalogue import kernel_class, public_estimator, public_estimators
 
 PREFIX = "argument_"
 
+_WRAPPERS = {"TableModel", "Thresholded"}
 _WORDS = {"none": None, "true": True, "false": False}
 
 
 def model_names() -> list[str]:
-    """Every public estimator but `TableModel`, which a table brings in by itself."""
-    return sorted(set(public_estimators()) - {"TableModel"})
+    """Every public estimator but the wrappers, which a table and `--threshold` bring in."""
+    return sorted(set(public_estimators()) - _WRAPPERS)
 
 
 def model_class(name: str) -> Any:
     found = public_estimator(name.replace("-", "").replace("_", ""))
-    if found is None or found is widemargin.TableModel:
+    if found is None or found.__name__ in _WRAPPERS:
         choices = ", ".join(model_names())
         raise click.BadParameter(f"{name!r} is not one of {choices}.", param_hint="--model")
     return found

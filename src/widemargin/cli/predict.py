@@ -7,78 +7,113 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
+import click
 import numpy as np
 from rich.console import Console
 
 import widemargin
+from widemargin.cli.aim import check_scoring, positive_label
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import stream_data
-from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import show, whole_if_possible
+from widemargin.cli.data import Data, column_name, is_transposed, stream_data
+from widemargin.cli.reasons import reason_columns
+from widemargin.cli.samples import SAMPLE
+from widemargin.cli.score_lines import whole_if_possible
+from widemargin.cli.scores import Outcomes, responses_to
+from widemargin.cli.summary import show
 from widemargin.inspection.wrappers import unwrap
 from widemargin.io.files import open_output
 from widemargin.multiclass import class_pairs
+from widemargin.scoring.scorecard import warn_unless_better
 from widemargin.table import TableModel
 from widemargin.table.spelling import parse_number
+
+Column = tuple[str, list[Any]]  # its title, and its cells
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def run_predict(options: dict[str, Any]) -> None:
     path = None if options["output"] == "-" else options["output"]
-    check_outputs([path], [options["model"], options["data"]])
+    check_outputs([path], [options["model"], options["data"], options["labels"]])
     model = widemargin.load(options["model"])
-    extras = _extra_methods(model, options)
+    extras = _extra_fields(model, options)
     is_table = isinstance(model, TableModel)
     if is_table and options["decimal"]:
         model.set_params(decimal=options["decimal"])
-    outcomes, done = Outcomes(model), 0
+    if options["keep"] and not is_table:
+        raise click.UsageError("--keep copies a table's column, but the model was not trained on one.")
+    _aim(model, options)
+    outcomes, done = Outcomes(model, options["positive"], options["scoring"]), 0
     progress = Console(stderr=True, quiet=not (path and sys.stderr.isatty())).status("predicting")
     with open_output(path) if path else nullcontext(sys.stdout.buffer) as file, progress:
         for block in stream_data(model, options["data"], options):
-            predictions = model.predict(block.X)
-            outcomes.add(block, predictions)
-            columns = {"prediction": predictions}
-            for title, method in extras.items():
-                columns |= _named_columns(title, method(block.X), model)
-            if not done and (is_table or extras):
-                file.write(_csv_lines([columns]))
-            file.write(_csv_lines(zip(*(c.tolist() for c in columns.values()), strict=True)))
+            kept = _kept_columns(model, block, options)
+            said = responses_to(model, block, with_scores=bool(extras) or block.y is not None)
+            outcomes.add(block, said)
+            outcomes.note_drift(block)
+            columns = [("prediction", said.predictions.tolist()), *kept]
+            for title, field in extras.items():
+                columns += _named_columns(title, getattr(said, field), model)
+            if options["explain"]:
+                columns += reason_columns(model, block.X, said.predictions, options["explain"])
+            titles, cells = zip(*columns, strict=True)
+            if not done and (is_table or len(columns) > 1):
+                file.write(_csv_lines([titles]))
+            file.write(_csv_lines(zip(*cells, strict=True)))
             done += len(block)
             progress.update(f"predicted {done:,} rows")
         file.flush()
-    result = {"scores": outcomes.scores()} | ({"saved": path} if path else {})
+    result = {"scores": outcomes.scores()} | outcomes.drift() | ({"saved": path} if path else {})
+    warn_unless_better(result["scores"], options["data"])
     show(result, options["as_json"], err=not path)
 
 
-def _extra_methods(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+def _aim(model: Any, options: dict[str, Any]) -> None:
+    """Check --positive and --scoring, which here change only the scores."""
+    classes = getattr(model, "classes_", None)
+    if options["positive"] is not None:
+        options["positive"] = positive_label(options["positive"], model, classes)
+    if options["scoring"] is not None:
+        positive = getattr(model, "positive_", None) if options["positive"] is None else options["positive"]
+        check_scoring(options["scoring"], model, classes, positive)
+
+
+def _kept_columns(model: Any, block: Data, options: dict[str, Any]) -> list[Column]:
+    wanted = [SAMPLE] * is_transposed(model, options) + list(options["keep"])
+    names = dict.fromkeys(column_name(block.table, each, options["data"], "keep") for each in wanted)
+    columns = ((name, block.table[name]) for name in names)
+    return [(n, c.tolist() if isinstance(c, np.ndarray) else c.to_pylist()) for n, c in columns]
+
+
+def _extra_fields(model: Any, options: dict[str, Any]) -> dict[str, str]:
+    """Those of `Responses` that the flags ask for, by their titles."""
     name = type(unwrap(model)[1]).__name__
     if not hasattr(model, "predict"):
         raise ValueError(f"This {name} makes no predictions.")
-    methods = {}
+    fields = {}
     if options["scores"]:
         if not hasattr(model, "decision_function"):
             raise ValueError(f"--scores: this {name} has no scores beside its predictions.")
-        methods["score"] = model.decision_function
+        fields["score"] = "scores"
     if options["probabilities"]:
         if not hasattr(model, "predict_proba"):
             raise ValueError(
                 f"--probabilities: this {name} has none. Train an SVC with --probability."
             )
-        methods["probability"] = model.predict_proba
-    return methods
+        fields["probability"] = "probabilities"
+    return fields
 
 
-def _named_columns(title: str, values: np.ndarray, model: Any) -> dict[str, np.ndarray]:
+def _named_columns(title: str, values: np.ndarray, model: Any) -> list[Column]:
     if values.ndim == 1:
-        return {title: values}
+        return [(title, values.tolist())]
     labels = [whole_if_possible(label) for label in model.classes_.tolist()]
     _, final = unwrap(model)
     by_pair = getattr(final, "decision_function_shape", None) == "ovo"
     if title == "score" and by_pair and getattr(final, "multi_class", None) != "ovr":
         pairs = zip(*class_pairs(len(labels)), strict=True)
         labels = [f"{labels[first]} vs {labels[second]}" for first, second in pairs]
-    return {f"{title} {label}": column for label, column in zip(labels, values.T, strict=True)}
+    return [(f"{title} {n}", cells) for n, cells in zip(labels, values.T.tolist(), strict=True)]
 
 
 def _csv_lines(rows: Iterable[Iterable[Any]]) -> bytes:

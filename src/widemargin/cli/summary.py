@@ -11,9 +11,12 @@ import numpy as np
 
 from widemargin.certificate import SHORTFALLS
 from widemargin.cli.console import say
-from widemargin.cli.data import task_for
+from widemargin.cli.data import ROLES, task_for
+from widemargin.cli.score_lines import aligned, score_lines, whole_if_possible
 from widemargin.errors import listing
+from widemargin.estimator import model_of
 from widemargin.inspection.wrappers import unwrap
+from widemargin.multiclass import class_pairs
 from widemargin.table import TableModel
 
 SCORE_TITLES = {
@@ -23,11 +26,13 @@ SCORE_TITLES = {
     "scores": "Predicted",
 }
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _MOST_LISTED, _MOST_PROBLEMS = 60, 40, 6
 
 
 def describe(model: Any) -> dict[str, Any]:
     estimator = model.estimator_ if isinstance(model, TableModel) else model
+    cut = estimator if hasattr(estimator, "threshold_") else None
+    estimator = cut.estimator_ if cut else estimator
     final, defaults = unwrap(model)[1], type(estimator)().get_params(deep=False)
     parameters = estimator.get_params(deep=False)
     facts = {
@@ -36,10 +41,16 @@ def describe(model: Any) -> dict[str, Any]:
         "parameters": parameters,
         "changed": [name for name in parameters if repr(parameters[name]) != repr(defaults[name])],
         "best_parameters": getattr(estimator, "best_params_", None),
-        "target": getattr(model, "target_name_", None),
+        **{role: getattr(model, f"{role}_name_", None) for role in ROLES},
+        **{name: getattr(model, f"{name}_", None) for name in ("positive", "scoring")},
         "classes": getattr(model, "classes_", None),
         "features": estimator.n_features_in_,
     }
+    if cut:
+        on = "probability" if hasattr(cut, "predict_proba") else "score"
+        facts |= {"threshold": cut.threshold_, "threshold_on": on}
+    if hasattr(estimator, "get_support"):
+        facts["selected"] = _selected(model, estimator.get_support(indices=True))
     if hasattr(final, "dual_coef_"):
         facts["support_vectors"] = final.dual_coef_.shape[-1]
     if certificate := getattr(final, "certificate_", None):
@@ -51,6 +62,43 @@ def describe(model: Any) -> dict[str, Any]:
             for column in model.columns_
         ]
     return {name: _plain(value) for name, value in facts.items() if value is not None}
+
+
+def _selected(model: Any, places: np.ndarray) -> list[dict[str, Any]]:
+    """The features kept, and others that most folds kept. The steadiest come first."""
+    is_table = isinstance(model, TableModel)
+    kept = (model.get_feature_names_out()[places] if is_table else places).tolist()
+    shares = getattr(model, "selection_frequency_", {})
+    others = sorted({key for key, share in shares.items() if share > 0.5}.difference(kept))
+    features = [
+        {
+            "name": key if is_table else f"feature {key + getattr(model, 'index_base_', 1)}",
+            "frequency": shares.get(key, 0.0) if shares else None,
+            "in_model": keys is kept,
+        }
+        for keys in (kept, others)
+        for key in keys
+    ]
+    return sorted(features, key=lambda each: (not each["in_model"], -(each["frequency"] or 0)))
+
+
+def weights_of(model: Any) -> dict[str, Any]:
+    """Those of a linear model of a table, in the columns' own units."""
+    if not hasattr(model, "linear_weights"):
+        return {}
+    linear, decision = model.linear_weights(), model_of(unwrap(model)[1])
+    labels = [] if decision.classes is None else list(map(whole_if_possible, decision.classes.tolist()))
+    if decision.has_pairs:
+        titles = [f"{labels[a]} vs {labels[b]}" for a, b in zip(*class_pairs(len(labels)), strict=True)]
+    else:
+        titles = list(map(str, labels[len(labels) == 2 :])) or [getattr(model, "target_name_", "score")]
+    problems = zip(titles, linear["weights"].tolist(), linear["intercept"].tolist(), strict=True)
+    return {
+        "linear_weights": [
+            {"score": title, "intercept": b, "weights": dict(zip(linear["names"], w, strict=True))}
+            for title, w, b in problems
+        ]
+    }
 
 
 def _plain(value: Any) -> Any:
@@ -74,12 +122,25 @@ def show(result: dict[str, Any], as_json: bool, *, err: bool = False) -> None:
         say("\n".join(_column_lines(columns)), err=err)
     for title, text in lines(result):
         say(f"{title:<18}{text}", err=err)
+    blocks = {title: score_lines(result[name], by_class=name != "training") for name, title in SCORE_TITLES.items() if name in result}
+    if "selected" in result:
+        blocks["Chosen features"] = _selected_lines(result["selected"])
+    if "linear_weights" in result:
+        blocks["Weights"] = _weight_lines(result["linear_weights"])
+    blocks |= {name.capitalize(): iter([result[name]]) for name in ("saved", "report") if name in result}
+    for title, texts in blocks.items():
+        for place, text in enumerate(texts):
+            say(f"{'' if place else title:<18}{text}", err=err)
+
+
+def shown_columns(columns: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Of many, only those with a note."""
+    is_few = len(columns) <= _MOST_COLUMNS
+    return [column for column in columns if is_few or column["note"]][:_MOST_COLUMNS]
 
 
 def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
-    shown = columns
-    if len(columns) > _MOST_COLUMNS:
-        shown = [column for column in columns if column["note"]][:_MOST_COLUMNS]
+    shown = shown_columns(columns)
     width = min(32, max((len(column["name"]) for column in shown), default=0))
     yield "Columns"
     for column in shown:
@@ -90,7 +151,7 @@ def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
 
 
 def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """The result as titled lines, for the terminal and for the report."""
+    """What the model is, as titled lines, for the terminal and for the report."""
     if "model" in result:
         changed = {name: result["parameters"][name] for name in result["changed"]}
         yield "Model", f"{result['model']}({settings(changed)})"
@@ -99,6 +160,13 @@ def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "classes" in result:
         labels = [whole_if_possible(label) for label in result["classes"]]
         yield "Classes", f"{len(labels):,}: {listing(labels, 10)}"
+    for role in ("weights", "groups"):
+        if role in result:
+            yield f"Row {role}", repr(result[role])
+    if "threshold" in result:
+        yield "Threshold", _threshold_text(result)
+    elif "positive" in result:
+        yield "Positive", repr(whole_if_possible(result["positive"]))
     if tuning := result.get("tuning"):
         yield "Tuned", f"{settings(tuning['best'])}, the best of {len(tuning['cells'])} settings"
     elif "best_parameters" in result:
@@ -110,18 +178,45 @@ def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Certificate", _certificate_text(result["certificate"])
     if "seconds" in result:
         yield "Fitted in", f"{result['seconds']:.2f} s"
-    for name, title in SCORE_TITLES.items():
-        if name in result:
-            yield title, _score_text(result[name])
-    for name in ("saved", "report"):
-        if name in result:
-            yield name.capitalize(), result[name]
 
 
-def whole_if_possible(value: Any) -> Any:
-    return (
-        int(value) if isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15 else value
-    )
+def _threshold_text(result: dict[str, Any]) -> str:
+    """In terms of the score that `predict --scores` writes, which rises toward the second class."""
+    cut, positive = result["threshold"], result["positive"]
+    if result["threshold_on"] == "probability":
+        rule = f"its probability is {cut:.4g} or more"
+    elif positive == result["classes"][1]:
+        rule = f"the score is {cut:.4g} or more"
+    else:
+        rule = f"the score is {-cut + 0.0:.4g} or less"
+    return f"{whole_if_possible(positive)!r} where {rule}"
+
+
+def selected_text(feature: dict[str, Any]) -> str:
+    share = feature["frequency"]
+    often = "" if share is None else f"chosen in {share:.0%} of the folds"
+    return often + ", but not on all rows" * (not feature["in_model"])
+
+
+def _selected_lines(selected: list[dict[str, Any]]) -> Iterator[str]:
+    width = max(len(feature["name"]) for feature in selected[:_MOST_LISTED])
+    for feature in selected[:_MOST_LISTED]:
+        yield f"{feature['name']:<{width}}  {selected_text(feature)}".rstrip()
+    if len(selected) > _MOST_LISTED:
+        yield f"and {len(selected) - _MOST_LISTED:,} more, which --json lists"
+    if selected[0]["frequency"] is None:
+        yield "(--cv 5 says how often each is chosen)"
+
+
+def _weight_lines(problems: list[dict[str, Any]]) -> Iterator[str]:
+    shown = problems[:_MOST_PROBLEMS]
+    names = list(shown[0]["weights"])
+    rows = [["for each unit of", *(problem["score"] for problem in shown)]]
+    rows += [[name, *(f"{p['weights'][name]:+.4g}" for p in shown)] for name in names[:_MOST_LISTED]]
+    rows.append(["(intercept)", *(f"{problem['intercept']:+.4g}" for problem in shown)])
+    yield from aligned(rows)
+    if len(names) > _MOST_LISTED or len(problems) > _MOST_PROBLEMS:
+        yield "and more, which --json lists"
 
 
 def settings(values: dict[str, Any], digits: int = 6) -> str:
@@ -144,18 +239,3 @@ def _certificate_text(certificate: dict[str, Any]) -> str:
     return f"{text}; {SHORTFALLS[status]}" if status in SHORTFALLS else text
 
 
-def _score_text(scores: dict[str, Any]) -> str:
-    parts = []
-    if "outliers" in scores:
-        parts.append(f"{scores['outliers']:,} outliers in {scores['rows']:,} rows")
-    if "accuracy" in scores:
-        counts = f"{scores['correct']:,} of {scores['labelled']:,}"
-        balanced = f"balanced {scores['balanced_accuracy']:.2%}"
-        parts.append(f"accuracy {scores['accuracy']:.2%} ({counts}), {balanced}")
-    if "rmse" in scores:
-        fit = "" if scores["r2"] is None else f"R2 {scores['r2']:.4f}, "
-        errors = f"RMSE {scores['rmse']:.5g}, MAE {scores['mae']:.5g}"
-        parts.append(f"{fit}{errors} ({scores['labelled']:,} rows)")
-    if "folds" in scores:
-        parts.append(f"{scores['folds']} folds")
-    return ", ".join(parts) or f"{scores['rows']:,} rows"

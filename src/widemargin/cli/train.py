@@ -1,42 +1,49 @@
-"""`widemargin train`: read, fit, score, save."""
+"""`widemargin train`: read, check, fit, score, save."""
 
 import sys
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import Tags, get_tags
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
 import widemargin
-from widemargin.arrays import ColumnLike, Matrix
-from widemargin.cli.cluster import fit_on_cluster, wants_cluster
+from widemargin.cli.aim import check_scoring, positive_label
+from widemargin.cli.cluster import wants_cluster
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import Data, kinds_of, read_training_data, stream_data, task_for
-from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
-from widemargin.cli.model_flags import given_arguments, model_class
-from widemargin.cli.report import write_report
-from widemargin.cli.scores import Outcomes
-from widemargin.cli.summary import describe, show
-from widemargin.cli.tuning import fit_tuned, tuning_of
-from widemargin.inspection.wrappers import unwrap
-from widemargin.solvers.progress import ProgressBar, occasional_lines
+from widemargin.cli.data import OUTLIERS, Data, kinds_of, read_training_data, stream_data, task_for
+from widemargin.cli.folds import DEFAULT_FOLDS
+from widemargin.cli.model_flags import given_arguments, model_class, parse_value
+from widemargin.cli.recipe import Recipe, splitter, tuning_of
+from widemargin.cli.report.page import write_report
+from widemargin.cli.scores import Outcomes, responses_to, signs_of
+from widemargin.cli.summary import SCORE_TITLES, describe, show
+from widemargin.errors import listing, warn
+from widemargin.inspection.background import is_linear, typical_rows
+from widemargin.scoring.responses import Responses
+from widemargin.scoring.scorecard import OUTLIER, warn_unless_better
+from widemargin.solvers.progress import occasional_lines
 from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
 
 _SEARCHED = ("C", "gamma", "nu", "alpha", "epsilon", "degree", "kernel")
+_SIGNIFICANT = 0.05
+
+Options = dict[str, Any]
 
 
-def run_train(options: dict[str, Any], command: str) -> None:
+def run_train(options: Options, command: str) -> None:
     options["arguments"] = given_arguments(options)
-    if not any(options[name] for name in ("output", "cv", "test", "report")):
+    options["n_folds"] = options["cv"] or DEFAULT_FOLDS * _needs_folds(options)
+    if not any(options[name] for name in ("output", "n_folds", "test")):
         raise click.UsageError("Give -o MODEL to save the model, or --cv or --test to score it.")
-    check_outputs([options["output"], options["report"]], [options["data"], options["test"]])
+    inputs = [options[name] for name in ("data", "test", "labels")]
+    check_outputs([options["output"], options["report"]], inputs)
     is_quiet = options["arguments"].get("verbose") is False
     options["shows_bar"] = sys.stderr.isatty() and not is_quiet
     with nullcontext() if is_quiet or options["shows_bar"] else occasional_lines():
@@ -44,37 +51,61 @@ def run_train(options: dict[str, Any], command: str) -> None:
     show(result, options["as_json"])
 
 
-def _train(options: dict[str, Any], command: str) -> dict[str, Any]:
+def _needs_folds(options: Options) -> bool:
+    """A panel of features is worth little without how often each is chosen."""
+    selects = options["model"] and hasattr(model_class(options["model"]), "get_support")
+    has_panel = selects and (options["report"] or options["transpose"] or options["labels"])
+    return bool(options["permutations"] or has_panel or (options["report"] and not options["test"]))
+
+
+def _train(options: Options, command: str) -> dict[str, Any]:
     data, estimator = _prepare(options, options["arguments"])
-    n_folds = options["cv"] or (DEFAULT_FOLDS if options["report"] and not options["test"] else 0)
-    labels = data.y if is_classifier(estimator) else None
-    folds = draw_folds(len(data), n_folds, labels) if n_folds else []
+    y = _aim(options, data, estimator)
+    folds = options["n_folds"] and splitter(options["n_folds"], y, data.groups, estimator)
 
     start = time.perf_counter()
-    model, tuning = _fit(estimator, data, options)
-    result: dict[str, Any] = describe(model) | {"seconds": time.perf_counter() - start}
-    result |= {"data": options["data"], "command": command} | ({"tuning": tuning} if tuning else {})
+    model, tuning = _fit(estimator, data, y, options)
+    result = {"seconds": time.perf_counter() - start, "data": options["data"], "command": command}
+    result |= {"tuning": tuning} if tuning else {}
     if options["output"]:  # first, so that a fault in the test file does not lose the model
         widemargin.save(model, options["output"])
         result["saved"] = options["output"]
 
-    held_out = {}
-    if options["test"]:  # the model knows its target's name, which holds in any order of columns
-        blocks = stream_data(model, options["test"], options | {"target": None})
-        held_out["test"] = _score(model, blocks)
+    training = Outcomes(model)
+    training.add(data, responses_to(model, data, with_scores=False))
+    result["training"], held_out = training.scores(is_held_out=False), {}
+    if options["test"]:
+        held_out["test"] = _test(model, data, options)
+        result["test"] = held_out["test"].scores()
+        result |= held_out["test"].drift()
     if folds:
-        held_out["cross_validation"] = _cross_validate(model, estimator, data, folds, options)
-    for name, outcomes in ({"training": _score(model, [data])} | held_out).items():
-        result[name] = outcomes.scores() | (
-            {"folds": n_folds} if name == "cross_validation" else {}
+        metric = _fold_metric(training, options)
+        nested = widemargin.nested_cv(
+            _unfitted(estimator, data, options),
+            data.X,
+            y,
+            cv=folds,
+            scoring=metric,
+            positive=options["positive"],
+            permutations=options["permutations"] or 0,
+            verbose=options["shows_bar"],
+            **data.metadata,
         )
+        held_out["cross_validation"] = outcomes = Outcomes(model)
+        said = nested.predictions, nested.decision_scores, nested.probabilities
+        outcomes.add(data, Responses(*said, getattr(model, "classes_", None)))
+        result["cross_validation"] = outcomes.scores() | _fold_facts(nested, metric)
+        _keep_frequencies(model, nested, options["output"])
+    for name in held_out:
+        warn_unless_better(result[name], SCORE_TITLES[name])
+    result = describe(model) | result
     if options["report"]:
         write_report(options["report"], result, held_out, model, data)
         result["report"] = options["report"]
     return result
 
 
-def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, Any]:
+def _prepare(options: Options, arguments: dict[str, Any]) -> tuple[Data, Any]:
     """The training data, and the unfitted estimator that the flags ask for."""
     kind, task = options["model"] and model_class(options["model"]), options["task"]
     if kind:
@@ -102,68 +133,139 @@ def _prepare(options: dict[str, Any], arguments: dict[str, Any]) -> tuple[Data, 
             labels.get(cell_text(key), labels.get(unquoted(cell_text(key)), key)): weight
             for key, weight in weights.items()
         }
+    if data.weights is not None and not has_fit_parameter(kind(), "sample_weight"):
+        raise click.UsageError(f"{kind.__name__} takes no --weights.")
     return data, kind(**arguments)
 
 
-class _FittedBy(BaseEstimator):
-    """Lets a table's preprocessing hand its features to another way of fitting the estimator."""
+def _aim(options: Options, data: Data, estimator: Any) -> np.ndarray:
+    """Settle what matters, in the options, the estimator and `data.origin`. Gives the fit's y."""
+    y, known, scoring = data.y, estimator.get_params(), options["scoring"]
+    positive = options["positive"] = positive_label(options["positive"], estimator, y)
+    if "scoring" in known:
+        chosen = {"scoring": scoring and parse_value(scoring), "positive": positive}
+        given = options["arguments"]
+        estimator.set_params(**{name: chosen[name] for name in chosen.keys() & known.keys() - given})
+        scoring = options["scoring"] = scoring if chosen["scoring"] == scoring else None  # or several
+    if scoring is not None:
+        check_scoring(scoring, estimator, None if y is None else np.unique(y), positive)
+    kept = {"positive_": positive, "scoring_": scoring}
+    data.origin |= {name: value for name, value in kept.items() if value is not None}
+    if task_for(estimator) == OUTLIERS:
+        y = _aim_at_outliers(options, data)
+    if options["threshold"] is not None:
+        from widemargin.selection.threshold import check_threshold
 
-    def __init__(self, way: Callable[[Any, Matrix, Any], Any], estimator: Any) -> None:
-        self.way, self.estimator = way, estimator
+        check_threshold(estimator, options["threshold"], scoring, y)
+    if wants_cluster(options) and options["threshold"] is not None:
+        raise click.UsageError("On a cluster, there is no --threshold.")
+    is_shared = type(estimator).__name__.removesuffix("CV") in ("SVC", "SVR")
+    if wants_cluster(options) and options["tune"] and not is_shared:
+        raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
+    assert y is not None
+    return y
 
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self.estimator)
 
-    def fit(self, X: Matrix, y: ColumnLike) -> Self:
-        self.result_ = self.way(self.estimator, X, y)
-        return self
+def _aim_at_outliers(options: Options, data: Data) -> np.ndarray:
+    """The labels as 1 and -1; all 1 where there are none."""
+    signs = None if data.y is None else signs_of(data.y, options["positive"], None)
+    if data.y is not None and len(labels := np.unique(data.y).tolist()) == 1 and signs is None:
+        data.origin["inlier_"], signs = labels[0], np.ones(len(data), int)
+    signs = np.ones(len(data), int) if signs is None else signs
+    for flag in ("tune", "permutations"):
+        if options[flag] and len(set(signs.tolist())) < 2:
+            raise ValueError(
+                f"--{flag} needs rows labelled 1 and -1, or outliers that --positive names, to "
+                "score an outlier detector."
+            )
+    if "nu" not in options["arguments"] and not options["tune"]:
+        share = np.mean(signs == OUTLIER)
+        warn(
+            "The default --nu, 0.5, flags about half of the rows as outliers. Give the share that "
+            f"you expect, such as --nu {share or 0.05:.2g}."
+        )
+    options["positive"] = OUTLIER
+    return signs
 
 
-def _fit(estimator: Any, data: Data, options: dict[str, Any]) -> tuple[Any, dict[str, Any] | None]:
-    """A fitted copy of the estimator, behind a table's preprocessing if need be, and its grid."""
+def _unfitted(estimator: Any, data: Data, options: Options) -> Any:
+    """The whole procedure: a table's preprocessing, tuning, the fit and the threshold."""
+    is_tuner = hasattr(estimator, "refit")  # SVCCV and SVRCV always tune, and find a cluster
+    tuned = options["arguments"] if options["tune"] and not is_tuner else None
+    on_cluster = wants_cluster(options) and not is_tuner
+    if tuned is not None or on_cluster or options["threshold"] is not None:
+        aim = (options[name] for name in ("scoring", "positive", "threshold"))
+        estimator = Recipe(estimator, tuned, *aim, on_cluster=on_cluster)
+    if not data.is_table:
+        return estimator
+    kinds = kinds_of(options) | dict.fromkeys(data.unlearnt, "ignore")
+    return TableModel(estimator, kinds=kinds or None, decimal=options["decimal"])
+
+
+def _fit(estimator: Any, data: Data, y: np.ndarray, options: Options) -> tuple[Any, Any]:
+    """The model to save, and its grid if it was tuned."""
     shows_bar = options["shows_bar"] and not estimator.get_params().get("verbose", True)
-    model = clone(estimator).set_params(**{"verbose": True} if shows_bar else {})
-    if options["tune"] and "Cs" not in estimator.get_params():  # SVCCV and SVRCV always tune
-        if wants_cluster(options) and type(estimator).__name__ not in ("SVC", "SVR"):
-            raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
-        model = _FittedBy(partial(fit_tuned, options["arguments"]), model)
-    elif wants_cluster(options) and "Cs" not in estimator.get_params():
-        model = _FittedBy(fit_on_cluster, model)
-    if data.is_table:
-        model = TableModel(model, kinds=kinds_of(options) or None, decimal=options["decimal"])
-    model.fit(data.X, data.y)
-    fitted = model.estimator_ if data.is_table else model
-    if isinstance(fitted, _FittedBy):
-        tuning = tuning_of(fitted.result_)
-        fitted = getattr(fitted.result_, "best_estimator_", fitted.result_)
-    else:
-        tuning = tuning_of(fitted)
-    for part in (fitted, unwrap(fitted)[1]) if shows_bar else ():
-        part.set_params(verbose=estimator.verbose)  # the bar belongs to this run alone
+    model = _unfitted(clone(estimator).set_params(**{"verbose": True} if shows_bar else {}), data, options)
+    fitted = model.fit(data.X, y, **data.metadata).estimator_ if data.is_table else model.fit(data.X, y)
+    tuning = fitted.tuning_ if isinstance(fitted, Recipe) else None
+    fitted = fitted.best_estimator_ if isinstance(fitted, Recipe) else fitted
+    if shows_bar:  # the bar belongs to this run alone
+        _set_verbose(fitted, estimator.verbose)
     if data.is_table:
         model.estimator, model.estimator_ = clone(fitted), fitted
     else:
         model = fitted
+        model.background_ = typical_rows(data.X, None, is_linear(model))
     vars(model).update(data.origin)
-    return model, tuning
+    return model, tuning or tuning_of(fitted)
 
 
-def _score(model: Any, blocks: Any) -> Outcomes:
-    outcomes = Outcomes(model)
-    for block in blocks:
-        outcomes.add(block, model.predict(block.X))
+def _set_verbose(model: Any, verbose: Any) -> None:
+    if hasattr(model, "verbose"):
+        model.set_params(verbose=verbose)
+    for name in {"estimator", "estimator_", "best_estimator_"} & vars(model).keys():
+        _set_verbose(getattr(model, name), verbose)
+
+
+def _test(model: Any, training: Data, options: Options) -> Outcomes:
+    """The model knows its target's name, which holds in any order of columns."""
+    outcomes, shared = Outcomes(model), set()
+    for block in stream_data(model, options["test"], options | {"target": None}):
+        outcomes.note_drift(block)
+        outcomes.add(block, responses_to(model, block, with_scores=block.y is not None))
+        if training.groups is not None and block.groups is not None:
+            shared |= set(block.groups.tolist()) & set(training.groups.tolist())
+    if shared:
+        warn(
+            f"The groups {listing(sorted(shared), 4)} are in the test file and in training, so "
+            "the test score is too good."
+        )
     return outcomes
 
 
-def _cross_validate(
-    model: Any, estimator: Any, data: Data, folds: list[Any], options: dict[str, Any]
-) -> Outcomes:
-    """Predict each row by a model whose preprocessing, tuning and fit never saw it."""
-    outcomes = Outcomes(model)
-    with ProgressBar("folds", shown=False) as bar:  # on a terminal, each fit has its own
-        bar.expect(len(folds))
-        for kept, held_out in folds:
-            test = data.take(held_out)
-            outcomes.add(test, _fit(estimator, data.take(kept), options)[0].predict(test.X))
-            bar.advance()
-    return outcomes
+def _fold_metric(training: Outcomes, options: Options) -> str:
+    """That of the permutation test. Without one, any that cannot fail: scores are pooled."""
+    if options["permutations"] and training.evidence:
+        return options["scoring"] or training.evidence.usual_scoring
+    return "neg_mean_absolute_error" if training.task == REGRESSION else "accuracy"
+
+
+def _fold_facts(nested: Any, metric: str) -> dict[str, Any]:
+    facts: dict[str, Any] = {"folds": len(nested.scores)}
+    if any(nested.best_params):
+        facts["choices"] = nested.best_params
+    if nested.p_value is not None:
+        facts |= {"p_value": nested.p_value, "permutations": len(nested.permutation_scores)}
+        if nested.p_value > _SIGNIFICANT >= 1 / (1 + facts["permutations"]):
+            warn(f"Shuffled labels often give as good a {metric}: p = {nested.p_value:.2g}.")
+    return facts
+
+
+def _keep_frequencies(model: Any, nested: Any, path: str | None) -> None:
+    if nested.selected is None:
+        return
+    names, counts = np.unique(np.concatenate(nested.selected), return_counts=True)
+    shares = counts / len(nested.selected)
+    model.selection_frequency_ = dict(zip(names.tolist(), shares.tolist(), strict=True))
+    if path:
+        widemargin.save(model, path)

@@ -60,6 +60,11 @@ def unwrapped(model: Any, destination: str) -> Any:
             f"{destination} cannot hold a TableModel's reading of text and gaps. Convert its "
             "`estimator_`, which takes the output of its `transform`."
         )
+    if hasattr(model, "threshold_"):
+        raise ValueError(
+            f"{destination} cannot hold a threshold. Convert the model's `estimator_`, and compare "
+            "its scores with `threshold_`."
+        )
     return getattr(model, "best_estimator_", model)
 
 

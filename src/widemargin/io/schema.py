@@ -19,7 +19,7 @@ RECORDS = {
     "Certificate": ("certificate", "converged status kkt_violation primal dual gap parts"),
     "Column": (
         "table.columns",
-        "name kind note fill mean scale levels word_weights one_percent unit",
+        "name kind note fill mean scale levels word_weights one_percent unit span has_gaps",
     ),
     "Trace": ("discriminant.trace", "steps weights criterion errors"),
     # Results that a user may have attached to a model.

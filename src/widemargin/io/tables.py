@@ -13,7 +13,7 @@ from widemargin.io.table_layout import TOP_ROWS, Dialect, Layout, is_filled
 from widemargin.io.table_sheet import sheet_rows
 from widemargin.io.table_text import text_blocks
 from widemargin.table.frames import stored_index
-from widemargin.table.spelling import cell_text, position_name
+from widemargin.table.spelling import cell_text
 
 Table = dict[str, Any]  # Arrow's chunked arrays; or from a sheet, arrays of objects
 Blocks = Iterator[Sequence[Any]]  # the header, and then each block's columns
@@ -55,7 +55,7 @@ def stream_table(
         blocks = _sheet_blocks(path, dialect, names)
     else:
         blocks = text_blocks(path, dialect, names, message)
-    labels = _distinct_names(next(blocks))
+    labels = distinct_names(next(blocks))
     filled = (dict(zip(labels, block, strict=True)) for block in blocks if block and len(block[0]))
     if (last := next(filled, None)) is None:
         raise ValueError(f"{path} has no rows.")
@@ -102,12 +102,12 @@ def _sheet_blocks(path: PathLike, dialect: Dialect, names: Sequence[str]) -> Blo
     layout.warn_of_odd_lines()
 
 
-def _distinct_names(header: Sequence[str]) -> list[str]:
+def distinct_names(header: Sequence[str], kind: str = "column") -> list[str]:
     names: dict[str, None] = {}
     for place, head in enumerate(header):
-        name = head or position_name(place)
+        name = head or f"{kind} {place + 1}"
         while name in names:
-            name = f"{name} ({position_name(place)})"
+            name = f"{name} ({kind} {place + 1})"
         names[name] = None
     return list(names)
 

@@ -2,6 +2,7 @@
 
 from widemargin.selection.nested import nested_cv
 from widemargin.selection.selector import SVMRFE
+from widemargin.selection.threshold import Thresholded
 from widemargin.selection.tuners import SVCCV, SVRCV
 
-__all__ = ["SVCCV", "SVMRFE", "SVRCV", "nested_cv"]
+__all__ = ["SVCCV", "SVMRFE", "SVRCV", "Thresholded", "nested_cv"]

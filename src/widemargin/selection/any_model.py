@@ -6,27 +6,30 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
 from widemargin.arrays import Matrix
 from widemargin.linear.base import LinearEstimator
 from widemargin.native.rows import wrap
-from widemargin.selection.folds import accuracy_shares
+from widemargin.selection.folds import accuracy_shares, splits
 from widemargin.selection.grid import HAVE_GAMMA, Axis, cells_of
 from widemargin.selection.path import Cell, Settings
 from widemargin.selection.results import leaders, results_table
-from widemargin.selection.scoring import SINGLE
+from widemargin.scoring.metrics import SINGLE, apply_scorer, single_metric
 from widemargin.selection.tuners import SVCCV, SVRCV
 from widemargin.solvers.linear.rows import remove_offsets, row_variance
 from widemargin.solvers.progress import ProgressBar
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
+from widemargin.validation import check_weights
 
 
-def tuner_for(estimator: Any, given: dict[str, Any], folds: list[Any]) -> Any:
+def tuner_for(estimator: Any, given: dict[str, Any], cv: Any, scoring: Any, positive: Any) -> Any:
     """`given` are the user's arguments: a list is searched, and a single value is kept."""
     kind = {SVC: SVCCV, SVR: SVRCV}.get(type(estimator))
+    refitting = RefittingTuner(estimator, given, cv, scoring, positive)
     if kind is None or isinstance(given.get("gamma"), str):
-        return RefittingTuner(estimator, given, folds)
+        return refitting
     known = kind().get_params(deep=False)
     lists = {
         f"{name}s": value if isinstance(value, list) else [value]
@@ -34,12 +37,13 @@ def tuner_for(estimator: Any, given: dict[str, Any], folds: list[Any]) -> Any:
         if isinstance(value, list) or (name not in known and f"{name}s" in known)
     }
     if not lists.keys() <= known.keys():
-        return RefittingTuner(estimator, given, folds)
-    arguments = estimator.get_params(deep=False).items()
+        return refitting
+    aim = {"cv": cv, "scoring": scoring, "positive": positive}
+    arguments = (estimator.get_params(deep=False) | aim).items()
     kept = {
         name: value for name, value in arguments if name in known and not isinstance(value, list)
     }
-    return kind(cv=folds, **lists | kept)
+    return kind(**lists | kept)
 
 
 @dataclass(eq=False)
@@ -48,9 +52,13 @@ class RefittingTuner:
 
     estimator: Any
     given: dict[str, Any]
-    folds: list[Any]
+    cv: Any
+    scoring: Any
+    positive: Any
 
-    def fit(self, X: Matrix, y: np.ndarray) -> Self:
+    def fit(self, X: Matrix, y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> Self:
+        given = {"sample_weight": sample_weight, "groups": groups}
+        metadata = {name: rows for name, rows in given.items() if rows is not None}
         usual = _usual_axes(self.estimator, X, y)
         axes = {
             name: Axis(values.tolist()) for name, values in usual.items() if name not in self.given
@@ -64,35 +72,44 @@ class RefittingTuner:
                 "Give an argument a list of values to try."
             )
         with ProgressBar("fits", getattr(self.estimator, "verbose", False)) as bar:
-            self.cv_results_ = results_table(self._cells(cells_of(axes), X, y, bar), [SINGLE])
+            cells = self._cells(cells_of(axes), X, y, metadata, bar)
+        self.cv_results_ = results_table(cells, [SINGLE])
         best = leaders(self.cv_results_["mean_test_score"])[0]  # the first is the smoothest
         self.best_params_ = self.cv_results_["params"][best]
-        self.best_estimator_ = clone(self.estimator).set_params(**self.best_params_).fit(X, y)
+        chosen = clone(self.estimator).set_params(**self.best_params_)
+        self.best_estimator_ = chosen.fit(X, y, **_taken_by(chosen, metadata, slice(None)))
         return self
 
     def _cells(
-        self, grid: list[Settings], X: Matrix, y: np.ndarray, bar: ProgressBar
+        self, grid: list[Settings], X: Matrix, y: np.ndarray, metadata: dict[str, Any], bar: ProgressBar
     ) -> list[Cell]:
         """A cell that cannot be fitted scores NaN."""
-        scores, statuses = np.full((len(grid), len(self.folds), 1), np.nan), ["optimal"] * len(grid)
+        folds = splits(self.cv, X, y, metadata.get("groups"), not is_regressor(self.estimator))
+        weights, metric = metadata.get("sample_weight"), single_metric(self.scoring, self.positive)
+        scores, statuses = np.full((len(grid), len(folds), 1), np.nan), ["optimal"] * len(grid)
         is_path = isinstance(self.estimator, LinearEstimator) and grid[0].keys() <= {"C", "alpha"}
         quiet = {"verbose": False, "warm_start": is_path}
         quiet = {name: quiet[name] for name in quiet.keys() & self.estimator.get_params().keys()}
         class_weight, tests = (
             getattr(self.estimator, "class_weight", None),
-            [test for _, test in self.folds],
+            [test for _, test in folds],
         )
         classes, codes = np.unique(y, return_inverse=True)
-        shares = accuracy_shares(tests, np.ones(len(y)), class_weight, classes, codes)
+        shares = accuracy_shares(tests, check_weights(weights, len(y)), class_weight, classes, codes)
         refusal = ValueError("The folds are too small to be scored.")
         bar.expect(scores.size)
-        for fold, (train, test) in enumerate(self.folds):
+        for fold, (train, test) in enumerate(folds):
             model, training = clone(self.estimator).set_params(**quiet), (X[train], y[train])
+            extras = _taken_by(model, metadata, train)
+            held_out = X[test], y[test], None if weights is None else weights[test]
             for place, settings in enumerate(grid):
                 try:
                     with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
-                        model.set_params(**settings).fit(*training)
-                        scores[place, fold] = _score(model, X[test], y[test], shares[fold])
+                        model.set_params(**settings).fit(*training, **extras)
+                        if metric is None and not is_regressor(model):
+                            scores[place, fold] = shares[fold] @ (model.predict(X[test]) == y[test])
+                        else:
+                            scores[place, fold] = apply_scorer(metric, model, *held_out)
                 except ValueError as error:  # such as a nu that the sizes of the classes rule out
                     refusal = error
                     continue
@@ -106,8 +123,8 @@ class RefittingTuner:
         return [Cell(*cell, np.nan, np.nan) for cell in zip(grid, scores, statuses, strict=True)]
 
 
-def _score(model: Any, X: Matrix, y: np.ndarray, shares: np.ndarray) -> float:
-    return model.score(X, y) if is_regressor(model) else shares @ (model.predict(X) == y)
+def _taken_by(model: Any, metadata: dict[str, Any], rows: Any) -> dict[str, Any]:
+    return {name: values[rows] for name, values in metadata.items() if has_fit_parameter(model, name)}
 
 
 def _usual_axes(estimator: Any, X: Matrix, y: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import RowsLike
 from widemargin.estimator import check_state, unless_set
-from widemargin.selection.scoring import scorers_positive
+from widemargin.scoring.metrics import scorers_positive
 from widemargin.selection.study import Study
 from widemargin.svm.base import TakesKernel
 from widemargin.validation import warn_if_misaligned

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import ColumnLike, Matrix, RowsLike
 from widemargin.models.decision import Decision
-from widemargin.selection.scoring import apply_scorer, is_accuracy, is_stock, take
+from widemargin.scoring.metrics import apply_scorer, is_accuracy, is_stock, take
 from widemargin.selection.study import Fold, Study
 from widemargin.svm.base import KernelMachine, fit_from
 from widemargin.svm.fitting import Coefficients

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from widemargin.arguments import ClassWeight, check_number
 from widemargin.arrays import length_of
 from widemargin.errors import warn
-from widemargin.validation import class_weights
+from widemargin.validation import class_weights, group_numbers
 
 
 def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tuple[Any, Any]]:
@@ -19,7 +19,7 @@ def splits(cv: Any, X: Any, y: Any, groups: Any, classifying: bool) -> list[tupl
     if isinstance(cv, Number | np.bool_):
         check_number("cv", cv, 2, whole=True)
     if groups is not None:
-        groups = _group_numbers(groups, length_of(X))
+        groups = group_numbers(groups, length_of(X))
         cv = group_splitter(cv, y, classifying)
     splitter = check_cv(cv, y, classifier=classifying)
     with warnings.catch_warnings():
@@ -85,19 +85,6 @@ def _leak(cause: str) -> str:
         f"groups are given, but {cause}, so the scores would be too good. Give cv a number of "
         "folds, or a splitter such as StratifiedGroupKFold."
     )
-
-
-def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
-    groups = np.asarray(groups)
-    if groups.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")
-    try:
-        names, numbers = np.unique(groups.ravel(), return_inverse=True)
-        if (names == names).all():  # NaN is not
-            return numbers
-    except TypeError:
-        pass
-    raise ValueError("groups has missing values, or mixes text with numbers.")
 
 
 def _check_enough_groups(n_groups: int, n_folds: int) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags, indexable
 from widemargin.arrays import length_of
 from widemargin.selection.folds import splits
 from widemargin.selection.metadata import fit_copy
-from widemargin.selection.scoring import apply_scorer, single_metric, take
+from widemargin.scoring.metrics import apply_scorer, single_metric, take
 from widemargin.solvers.progress import ProgressBar
 from widemargin.validation import check_weights, warn_if_misaligned
 

@@ -14,7 +14,7 @@ from widemargin.problems.dual import DualProblem, Point, Solution
 from widemargin.selection.fold_scores import FoldAnswers, FoldScorer
 from widemargin.selection.gram import coefficient_matrix, support_of
 from widemargin.selection.sample import sums_beyond
-from widemargin.selection.scoring import is_accuracy
+from widemargin.scoring.metrics import is_accuracy
 from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, started_at

@@ -20,7 +20,7 @@ from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
 from widemargin.selection.fold_scores import FoldScorer
 from widemargin.selection.results import leaders, score_columns
-from widemargin.selection.scoring import SINGLE, single_metric
+from widemargin.scoring.metrics import SINGLE, single_metric
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
 from widemargin.solvers.progress import ProgressBar

@@ -45,7 +45,8 @@ class Column:
     feature for each of its `levels`. Text becomes the counts of the words in `levels`, times
     `word_weights`, at unit length. `note` says what was noticed, or why the column is ignored.
     Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
-    `unit` is the word that followed the numbers.
+    `unit` is the word that followed the numbers, `span` their least and greatest, and `has_gaps`
+    whether any was missing. Release 0.1.0 kept no `span`.
     """
 
     name: str
@@ -58,6 +59,8 @@ class Column:
     word_weights: np.ndarray | None = field(default=None, repr=False, compare=False)
     one_percent: float | None = field(default=None, repr=False)
     unit: str = field(default="", repr=False)
+    span: tuple[float, float] | None = field(default=None, repr=False)
+    has_gaps: bool = field(default=False, repr=False)
 
     @property
     def width(self) -> int:
@@ -163,8 +166,8 @@ def _fit_numbers(
         raise ValueError(f"Column {name!r} holds {np.nanmax(abs(values)):g}, too large to scale.")
     scaling = summary.median, summary.mean, summary.deviation if summary.distinct > 1 else 1.0
     one_percent = None if cells.percents is None else float(np.nanmin(cells.percents))
-    note = "; ".join(notes)
-    return Column(name, "number", note, *scaling, one_percent=one_percent, unit=cells.unit)
+    column = Column(name, "number", "; ".join(notes), *scaling, one_percent=one_percent)
+    return replace(column, unit=cells.unit, span=(summary.low, summary.high), has_gaps=missing > 0)
 
 
 def _missing_texts(name: str, cells: Cells, values: np.ndarray) -> list[str]:
@@ -209,18 +212,30 @@ def _fit_words(name: str, cells: Cells) -> Column:
     return Column(name, "text", f"{len(words):,} words", levels=words, word_weights=weights)
 
 
+def numbers_of(column: Column, cells: Cells, mark: str | None) -> np.ndarray:
+    """Each row's number in the column's unit, or NaN."""
+    if column.unit and cells.unit and column.unit.lower() != cells.unit.lower():
+        raise ValueError(
+            f"Column {column.name!r} is in {cells.unit!r}, but the model learnt it in "
+            f"{column.unit!r}: convert it."
+        )
+    one_percent = column.one_percent or likely_percent(column.name, cells, mark, column.size)
+    values = cells.numbers(column.name, mark, one_percent)
+    if column.one_percent:
+        warn_of_bare_percents(column.name, cells, values, column.one_percent, column.size)
+    return values
+
+
+def level_places(column: Column, cells: Cells) -> np.ndarray:
+    """The place of each of the cells' distinct texts among a category's levels, or -1."""
+    places = {_category(level): place for place, level in enumerate(column.levels)}
+    return np.array([places.get(_category(text), -1) for text in cells.texts])
+
+
 def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     """Those of a column that is not ignored, before scaling: dense for a number, else CSR."""
     if column.kind == "number":
-        if column.unit and cells.unit and column.unit.lower() != cells.unit.lower():
-            raise ValueError(
-                f"Column {column.name!r} is in {cells.unit!r}, but the model learnt it in "
-                f"{column.unit!r}: convert it."
-            )
-        one_percent = column.one_percent or likely_percent(column.name, cells, mark, column.size)
-        values = cells.numbers(column.name, mark, one_percent)
-        if column.one_percent:
-            warn_of_bare_percents(column.name, cells, values, column.one_percent, column.size)
+        values = numbers_of(column, cells, mark)
         if (is_gap := np.isnan(values)).any():
             if not cells.is_plain:
                 _missing_texts(column.name, cells, values)
@@ -230,11 +245,11 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
         counts = CountVectorizer(vocabulary=column.levels, dtype=np.float64).transform(cells.texts)
         counts.data *= np.asarray(column.word_weights)[counts.indices]
         return normalize(counts)[cells.codes]
-    places = {_category(level): place for place, level in enumerate(column.levels)}
-    found = np.array([places.get(_category(text), -1) for text in cells.texts])[cells.codes]
+    places = level_places(column, cells)
+    found = places[cells.codes]
     seen = found >= 0  # an unseen category has no feature set
     if column.width < MAX_CATEGORIES and np.count_nonzero(~seen) >= max(10, len(cells) / 4):
-        unseen = (text for text in cells.texts if _category(text) not in places)
+        unseen = (text for text, place in zip(cells.texts, places, strict=True) if place < 0)
         warn(
             f"Column {column.name!r} often holds {listing(unseen, 3)}, which the model has not "
             f"seen. It knows {listing(column.levels, 3)}."
@@ -269,6 +284,10 @@ def check_column(column: Column) -> None:
     check_number("scale", column.scale, 0, above=True)
     if column.one_percent is not None:
         check_number("one_percent", column.one_percent, 0, above=True)
+    if column.span is not None:
+        low, high = column.span
+        check_number("span", low)
+        check_number("span", high, low)
     if len(set(column.levels)) != len(column.levels) or (column.kind == "ignore") != (
         not column.width
     ):

@@ -19,6 +19,7 @@ from widemargin.certificate import Certificate
 from widemargin.errors import listing
 from widemargin.estimator import unless_set
 from widemargin.inspection.background import is_linear, typical_rows
+from widemargin.inspection.wrappers import unwrap
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.columns import (
     ID_LIKE,
@@ -29,6 +30,7 @@ from widemargin.table.columns import (
     fit_columns,
     fitting_mark,
 )
+from widemargin.table.drift import drift_of, merged
 from widemargin.table.frames import named_columns
 from widemargin.table.slabs import scaled_side_by_side
 from widemargin.table.spelling import find_name
@@ -114,7 +116,8 @@ class TableModel(BaseEstimator):
         ):
             fit_arguments["groups"] = groups
         self.estimator_ = estimator.fit(rows, y, **fit_arguments)
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "positive_"):
+            self.__dict__.pop(name, None)
         self.columns_, self.decimal_ = columns, mark
         self.target_mean_, self.target_scale_ = mean, scale
         self.background_ = typical_rows(rows, sample_weight, is_linear(self.estimator_))
@@ -142,6 +145,21 @@ class TableModel(BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         """The features that `estimator_` takes: an array, or CSR where they are many."""
+        table, mark = self._cells(X)
+        return _assemble(self.columns_, table, mark)
+
+    def drift(self, X: Any) -> list[dict[str, Any]]:
+        """The columns of X that hold what training did not, the worst first.
+
+        Each has its `column`; the rows with `unseen_categories`, `new_gaps` and values far
+        `out_of_range`; and some `examples`. Predictions for such rows are less to be trusted.
+        """
+        table, mark = self._cells(X)
+        found = (drift_of(c, table[c.name], mark) for c in self.columns_ if c.width)
+        return merged(filter(None, found))
+
+    def _cells(self, X: Any) -> tuple[dict[str, Cells], str | None]:
+        """The columns in use, by the names that they had in training, and their decimal mark."""
         check_is_fitted(self)
         refuse_dask(X, "TableModel")
         given = named_columns(X, {column.name for column in self.columns_})
@@ -157,12 +175,37 @@ class TableModel(BaseEstimator):
         mark = decimal_mark(table[column.name] for column in numeric) or self.decimal
         if mark is None and self.decimal_:
             mark = fitting_mark(numeric, table, self.decimal_)
-        return _assemble(self.columns_, table, mark)
+        return table, mark
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each feature of `transform`: `age`, `job=admin`, or `remark:word`."""
         check_is_fitted(self)
         return np.array([name for c in self.columns_ for name in c.feature_names], object)
+
+    @available_if(lambda self: is_linear(self.estimator_))
+    def linear_weights(self) -> dict[str, Any]:
+        """A linear model's score, in the columns' own units and the target's.
+
+        The score is the `intercept` plus the `weights` times the values: of a number, 1 for a row's
+        category, or a word's TF-IDF. `names` are the features that count, the weightiest first.
+        `weights` has a line for each binary problem, in the order of the estimator's `coef_`.
+        """
+        steps, final = unwrap(self.estimator_)
+        means, scales = _scaling(self.columns_)
+        places = np.arange(len(means))
+        for selector in steps:
+            if not hasattr(selector, "get_support"):
+                raise ValueError(f"The weights are not the columns', after {selector!r}.")
+            places = places[selector.get_support()]
+        coef = np.atleast_2d(as_array(final.coef_)) * self.target_scale_
+        order = np.argsort(-np.abs(coef).max(axis=0), kind="stable")[: coef.any(axis=0).sum()]
+        weights = coef[:, order] / scales[places[order]]
+        offset = np.ravel(final.intercept_) * self.target_scale_ + self.target_mean_
+        return {
+            "names": self.get_feature_names_out()[places[order]],
+            "weights": weights,
+            "intercept": offset - weights @ means[places[order]],
+        }
 
     def predict(self, X: Any) -> np.ndarray:
         rows = self.transform(X)
@@ -195,6 +238,11 @@ class TableModel(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         return self.estimator_.certificate_
+
+    @unless_set
+    def positive_(self) -> Any:
+        """The class that matters, where the estimator or `train` has named one."""
+        return getattr(self.estimator_, "positive_", None)
 
     @unless_set  # SHAP clears it on its own copy
     def feature_names_in_(self) -> np.ndarray:
@@ -262,5 +310,9 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
             for column, block in zip(used, blocks, strict=True)
         )
         return sp.hstack(list(scaled), "csr")
-    means, scales = np.repeat([(c.mean, c.scale) for c in used], [c.width for c in used], axis=0).T
-    return scaled_side_by_side(list(map(as_array, blocks)), means, scales)
+    return scaled_side_by_side(list(map(as_array, blocks)), *_scaling(columns))
+
+
+def _scaling(columns: tuple[Column, ...]) -> np.ndarray:
+    """Two lines: each feature's mean and scale."""
+    return np.repeat([(c.mean, c.scale) for c in columns], [c.width for c in columns], axis=0).T

@@ -91,6 +91,14 @@ def match_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array(places, np.int64)[cells.codes]
 
 
+def label_named(text: str, classes: np.ndarray) -> Any:
+    """The class that a user means by this text, or None."""
+    labels, wanted = classes.tolist(), cell_text(text)
+    exact = [label for label in labels if cell_text(label) == wanted]
+    alike = exact or [label for label in labels if _loosely(cell_text(label)) == _loosely(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def _loosely(label: str) -> Any:
     number = parse_number(label, ".")
     return unquoted(label).casefold().rstrip(". ") if np.isnan(number) else number

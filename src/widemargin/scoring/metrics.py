@@ -10,23 +10,15 @@ from sklearn.metrics import get_scorer
 
 from widemargin.arrays import ColumnLike, is_sparse
 from widemargin.errors import listing, warn
-from widemargin.selection.responses import Responses
+from widemargin.scoring.responses import Responses
 
 SINGLE = "score"  # the name of the metric, where there is only one
 
-# The scorers that look at one class, with what each asks of the model.
-OF_ONE_CLASS = {
-    "average_precision": "scores",
-    "d2_brier_score": "probabilities",
-    "f1": "predictions",
-    "jaccard": "predictions",
-    "neg_brier_score": "probabilities",
-    "neg_negative_likelihood_ratio": "predictions",
-    "positive_likelihood_ratio": "predictions",
-    "precision": "predictions",
-    "recall": "predictions",
-    "roc_auc": "scores",
-}
+OF_ONE_CLASS = (
+    *("precision", "recall", "f1", "jaccard", "roc_auc", "average_precision"),
+    *("neg_brier_score", "d2_brier_score", "positive_likelihood_ratio"),
+    "neg_negative_likelihood_ratio",
+)
 
 
 @dataclass(frozen=True)
@@ -37,15 +29,16 @@ class ClassScorer:
     positive: Any
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: ColumnLike = None) -> float:
-        needed, said = OF_ONE_CLASS[self.name], {"predictions": np.empty(0, object)}
-        if needed == "predictions":
-            said[needed] = model.predict(X)
-        elif needed == "scores" and hasattr(model, "decision_function"):
-            said[needed] = model.decision_function(X)
-        else:
+        said = {"predictions": np.empty(0, object)}
+        if not ignores_predictions(self.name):
+            said["predictions"] = model.predict(X)
+        elif needs_probabilities(self.name) or not hasattr(model, "decision_function"):
             said["probabilities"] = model.predict_proba(X)
+        else:
+            said["scores"] = model.decision_function(X)
         # An outlier detector has no classes, and scores its inliers higher.
-        responses = Responses(**said, classes_=getattr(model, "classes_", np.array([-1, 1])))
+        classes = getattr(model, "classes_", None)
+        responses = Responses(**said, classes_=np.array([-1, 1]) if classes is None else classes)
         is_positive = (np.ravel(y) == self.positive).astype(int)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return get_scorer(self.name)(
@@ -98,6 +91,15 @@ def metrics_of(scoring: Any, positive: Any = None) -> dict[str, Any]:
         else metric
         for name, metric in metrics.items()
     }
+
+
+def needs_probabilities(name: str) -> bool:
+    return "log_loss" in name or "brier" in name or name.startswith("roc_auc_ov")
+
+
+def ignores_predictions(name: str) -> bool:
+    """Whether the scorer of this name looks only at scores or probabilities."""
+    return needs_probabilities(name) or name in ("roc_auc", "average_precision", "top_k_accuracy")
 
 
 def is_stock(metric: Any) -> bool:

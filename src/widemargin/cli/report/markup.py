@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _PAD = 640, 300, 72, 44, 14
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _PAD = 340, 270, 58, 42, 12  # legible on a phone
 
 
 class Markup(str):
@@ -37,6 +37,29 @@ def shaded_cell(text: str, share: float, **attributes: Any) -> Markup:
     return tag(
         "td", text, style=f"background:rgba(28,92,171,{share:.2f});color:{ink}", **attributes
     )
+
+
+def section(title: str, explanation: str, content: Any) -> Markup:
+    return tag("section", tag("h2", title), tag("p", explanation) if explanation else "", content)
+
+
+def grid(corner: str, across: list[Any], down: list[Any], cells: list[list[Markup]]) -> Markup:
+    header = tag("tr", [tag("th", title) for title in (corner, *across)])
+    rows = [tag("tr", tag("th", title), row) for title, row in zip(down, cells, strict=True)]
+    return tag("div", tag("table", header, rows, class_="grid"), class_="scrolls")
+
+
+def bars(rows: Iterable[tuple[str, float, str]]) -> Markup:
+    """For each name, a bar of a length from 0 to 1, and a text."""
+    lines = [
+        tag("tr", tag("th", name), tag("td", tag("i", style=f"width:{length:.1%}")), tag("td", text))
+        for name, length, text in rows
+    ]
+    return tag("table", lines, class_="bars")
+
+
+def figure(title: str, chart: "Chart", caption: str) -> Markup:
+    return tag("figure", tag("h3", title), chart.svg(), tag("figcaption", caption))
 
 
 class Chart:
@@ -70,8 +93,13 @@ class Chart:
         ends = {"x1": self._x(x), "x2": self._x(x), "y1": _PAD, "y2": _HEIGHT - _BOTTOM}
         self._parts.append(tag("line", class_="mark", **ends))
 
-    def dot(self, x: float, y: float) -> None:
-        self._parts.append(tag("circle", cx=self._x(x), cy=self._y(y), r=2.5))
+    def dot(self, x: float, y: float, style: str = "") -> None:
+        place = {"cx": self._x(x), "cy": self._y(y)}
+        self._parts.append(tag("circle", r=4 if style else 2, class_=style, **place))
+
+    def line(self, xs: Any, ys: Any, style: str) -> None:
+        points = " ".join(f"{self._x(x)},{self._y(y)}" for x, y in zip(xs, ys, strict=True))
+        self._parts.append(tag("polyline", points=points, class_=style))
 
     def bar(self, start: float, end: float, count: int, style: str) -> None:
         width, height = self._x(end) - self._x(start), self._y(0) - self._y(count)
@@ -93,6 +121,6 @@ def _span(values: Any) -> tuple[float, float]:
 
 
 def _ticks(low: float, high: float) -> np.ndarray:
-    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / 7))
-    step = steps[np.argmax(steps >= (high - low) / 7)]
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / 6))
+    step = steps[np.argmax(steps >= (high - low) / 6)]
     return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0

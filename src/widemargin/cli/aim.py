@@ -1,0 +1,72 @@
+"""What the user says matters: `--positive`, `--scoring` and `--threshold`, checked before a fit."""
+
+import difflib
+import warnings
+from typing import Any
+
+import click
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.metrics import get_scorer_names
+
+from widemargin.errors import listing
+from widemargin.scoring.metrics import (
+    OF_ONE_CLASS,
+    apply_scorer,
+    needs_probabilities,
+    positive_class,
+    single_metric,
+)
+from widemargin.scoring.responses import Responses
+from widemargin.scoring.scorecard import INLIER, OUTLIER
+from widemargin.table.target import label_named
+
+
+def positive_label(text: str | None, model: Any, labels: np.ndarray | None) -> Any:
+    """The label that --positive spells, or the rarer of two. Outliers may have been kept out."""
+    if text is None:
+        is_signed = labels is not None and set(labels.tolist()) <= {OUTLIER, INLIER}
+        if labels is None or is_regressor(model) or (is_signed and not is_classifier(model)):
+            return None
+        return positive_class(labels)
+    if is_regressor(model):
+        raise click.UsageError("--positive names a class, but this is regression.")
+    classes = np.unique([] if labels is None else labels)
+    if (label := label_named(text, classes)) is None and is_classifier(model):
+        fault = f"{text!r} is not one of the classes, {listing(classes.tolist())}."
+        raise click.BadParameter(fault, param_hint="--positive")
+    return text if label is None else label
+
+
+def check_scoring(name: str, model: Any, classes: np.ndarray | None, positive: Any) -> None:
+    """Try the scorer on made-up answers of the kind that the model will give."""
+    if name not in get_scorer_names():
+        alike = difflib.get_close_matches(name.lower(), get_scorer_names(), 4, 0.5)
+        usual = ["accuracy", "balanced_accuracy", "f1", "roc_auc", "r2"]
+        fault = f"{name!r} is none of scikit-learn's scorers, such as {listing(alike or usual)}."
+    elif is_regressor(model):
+        amounts = np.arange(1.5, 5)
+        fault = _fault(name, Responses(amounts), amounts, None, "regression")
+    else:
+        classes = np.array([OUTLIER, INLIER]) if not is_classifier(model) else np.asarray(classes)
+        y, shares = np.tile(classes, 2), np.full((2 * len(classes), len(classes)), 1 / len(classes))
+        said = Responses(y, shares[:, 0] if len(classes) == 2 else shares, shares, classes)
+        if needs_probabilities(name) and not hasattr(model, "predict_proba"):
+            fault = f"{name} needs probabilities. Train an SVC with --probability."
+        elif name in OF_ONE_CLASS and len(classes) > 2 and positive is None:
+            average = [other for other in get_scorer_names() if other.startswith(f"{name}_")]
+            fault = f"{name} is of one class, and there are {len(classes)}. Give --positive"
+            fault += f", or score by {listing(average[:2])}." if average else "."
+        else:
+            fault = _fault(name, said, y, classes[0], "these classes")
+    if fault:
+        raise click.BadParameter(fault, param_hint="--scoring")
+
+
+def _fault(name: str, said: Responses, y: np.ndarray, positive: Any, subject: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            apply_scorer(single_metric(name, positive), said, None, y, None)
+    except ValueError:
+        return f"{name} cannot score {subject}."
+    return ""

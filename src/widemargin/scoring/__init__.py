@@ -1,0 +1,1 @@
+"""How good a model is: metrics by name, and scores with their baselines and intervals."""
