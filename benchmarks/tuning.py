@@ -1,7 +1,8 @@
 """Time the tuner and feature elimination against scikit-learn's: tuning.py DATA_FOLDER [PART...]
 
-The parts are svmguide1, usps, default-grid, no-grid, golub and memory. scikit-learn's search of
-usps takes several minutes, and so does each of the full searches that --full adds to no-grid.
+The parts are svmguide1, usps, default-grid, no-grid, golub, nested, permutations and memory.
+scikit-learn's search of usps takes several minutes, and so does each of the full searches that
+--full adds to no-grid.
 """
 
 import argparse
@@ -16,11 +17,11 @@ import numpy as np
 import pandas as pd
 from sklearn import svm
 from sklearn.feature_selection import RFE
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, permutation_test_score, train_test_split
 from sklearn.preprocessing import MinMaxScaler, minmax_scale, scale
 from workloads import Folders, cadata, read_dense
 
-from widemargin import SVC, SVCCV, SVMRFE, SVR, SVRCV
+from widemargin import SVC, SVCCV, SVMRFE, SVR, SVRCV, nested_cv
 from widemargin.selection import race
 from widemargin.table import TableModel
 
@@ -116,6 +117,37 @@ def golub(folders):
     compare("golub", SVMRFE(1), RFE(svm.SVC(kernel="linear"), n_features_to_select=1), scale(X), y)
 
 
+def nested(folders):
+    parts = (read_dense(folders, f"golub.{part}") for part in ("train", "test"))
+    X, y = map(np.concatenate, zip(*parts, strict=True))
+    table = {f"gene {number}": column for number, column in enumerate(X.T)}
+    nested_cv(SVMRFE(step="halve"), X, y)  # compiles
+    cases = [({}, 0), ({"step": "halve"}, 0), ({"step": "halve"}, 20)]
+    for arguments, count in cases:
+        started = time.perf_counter()
+        found = nested_cv(TableModel(SVMRFE(**arguments)), table, y, cv=FOLDS, permutations=count)
+        seconds, sizes = time.perf_counter() - started, [len(kept) for kept in found.selected]
+        print(f"golub, {arguments}, {count} permutations: {seconds:.1f} s, {found}, genes {sizes}")
+
+
+def permutations(folders):
+    X, y = read_dense(folders, "colon-cancer")
+    ours = partial(nested_cv, SVC(kernel="linear"), X, y)
+    theirs = partial(permutation_test_score, svm.SVC(kernel="linear"), X, y, n_jobs=-1)
+    ours(permutations=10), theirs(n_permutations=10)  # compiles, and starts the workers
+    for scoring in ("accuracy", "roc_auc"):
+        started = time.perf_counter()
+        found = ours(permutations=1000, scoring=scoring)
+        between = time.perf_counter()
+        score, _, p_value = theirs(n_permutations=1000, scoring=scoring)
+        seconds = between - started, time.perf_counter() - between
+        print(
+            f"colon-cancer, {scoring}: ours {seconds[0]:.2f} s, scikit-learn {seconds[1]:.1f} s, "
+            f"{seconds[1] / seconds[0]:.1f}x\n  scores {found.mean:.4f} and {score:.4f}, "
+            f"p {found.p_value:.4f} and {p_value:.4f}"
+        )
+
+
 def memory(folders):
     X, y = read_dense(folders, "ijcnn1")
     X, y, budget = X[:20_000], y[:20_000], 100
@@ -130,7 +162,7 @@ def memory(folders):
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (svmguide1, usps, default_grid, no_grid, golub, memory)
+    for part in (svmguide1, usps, default_grid, no_grid, golub, nested, permutations, memory)
 }
 
 

@@ -23,7 +23,11 @@ RECORDS = {
     ),
     "Trace": ("discriminant.trace", "steps weights criterion errors"),
     # Results that a user may have attached to a model.
-    "NestedScore": ("selection.nested", "scores best_params feature_frequency feature_names"),
+    "NestedScore": (
+        "selection.nested",
+        "scores best_params feature_frequency feature_names metrics selected predictions "
+        "decision_scores probabilities permutation_scores",
+    ),
     "Margins": ("inspection.margins", "functional geometric slack role multiplier residual"),
     "Separability": ("inspection.separability", "separable model rows weights point"),
     "MercerReport": ("kernels.gram", "symmetric min_eigenvalue positive_semidefinite"),

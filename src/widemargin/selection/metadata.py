@@ -14,15 +14,21 @@ from sklearn.utils.validation import has_fit_parameter
 from widemargin.selection.folds import group_splitter, splits
 
 
-def fit_copy(estimator: Any, X: Any, y: Any, metadata: dict[str, np.ndarray]) -> Any:
-    """A fitted copy. `metadata` may hold "sample_weight" and "groups"."""
+def fit_copy(
+    estimator: Any, X: Any, y: Any, metadata: dict[str, np.ndarray], must_weigh: bool = True
+) -> Any:
+    """A fitted copy. `metadata` may hold "sample_weight" and "groups".
+
+    Weights that no part takes are an error, if it `must_weigh`.
+    """
     model = clone(estimator)
     if "groups" in metadata:
         for part in filter(_draws_folds, _parts(model)):
             part.set_params(cv=group_splitter(part.cv, y, not is_regressor(part)))
     route = _by_request if get_config()["enable_metadata_routing"] else _by_name
     arguments = route(model, y, metadata)
-    if "sample_weight" in metadata and not any(key.endswith("sample_weight") for key in arguments):
+    is_weighed = any(key.endswith("sample_weight") for key in arguments)
+    if must_weigh and "sample_weight" in metadata and not is_weighed:
         raise ValueError(f"sample_weight is given, but {type(estimator).__name__} takes none.")
     return model.fit(X, y, **arguments)
 
