@@ -1,0 +1,199 @@
+"""A rare class, weights, groups and outliers; and next month's file."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import widemargin as wm
+from widemargin.io import table_text, table_style
+
+pytestmark = pytest.mark.filterwarnings("default::UserWarning")
+
+
+def customers(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    buys = rng.random(n_rows) < 0.12
+    return pd.DataFrame(
+        {
+            "id": [f"{number:05d}" for number in range(n_rows)],
+            "age": (rng.normal(40, 8, n_rows) + 10 * buys).round(1),
+            "noise": rng.normal(size=n_rows).round(2),
+            "plan": np.where(rng.random(n_rows) < 0.2 + 0.3 * buys, "gold", "basic"),
+            "y": np.where(buys, "bought", "declined"),
+        }
+    )
+
+
+@pytest.fixture(autouse=True)
+def files(run):
+    customers(600, 0).to_csv("train.csv", index=False)
+    customers(1500, 1).to_csv("test.csv", index=False)
+
+
+TRAIN = "train train.csv --target y"
+
+
+@pytest.mark.parametrize("flags", ["", "--tune -C 1,10 --gamma 0.1", "--model LinearSVC --tune"])
+def test_a_threshold_finds_the_rare_class_and_is_saved(flags, result_of):
+    plain = result_of(f"{TRAIN} --model LinearSVC --test test.csv")["test"]
+    result = result_of(f"{TRAIN} {flags} --scoring f1 --threshold auto --test test.csv -o model")
+    assert result["positive"] == result["test"]["positive"] == "bought"
+    assert result["test"]["headline"]["score"] == result["test"]["f1"] > plain["f1"] + 0.05
+    assert result_of("predict model test.csv -o out")["scores"] == result["test"]
+    assert result_of("inspect model")["threshold"] == result["threshold"]
+    test = pd.read_csv("test.csv")
+    card = wm.scorecard(wm.load("model"), test, test["y"], scoring="f1")
+    assert card == {name: value for name, value in result["test"].items() if name != "rows"}
+
+
+def test_the_threshold_owes_nothing_to_the_test_file(run, result_of):
+    flags = f"{TRAIN} --scoring f1 --threshold auto"
+    cut = result_of(f"{flags} -o model")["threshold"]
+    assert result_of(f"{flags} --test test.csv")["threshold"] == cut
+    assert f"'bought' where the score is {-cut:.4g} or less" in run("inspect model").stdout
+    run("predict model test.csv --scores -o out")
+    out = pd.read_csv("out")
+    assert ((out["score"] <= -cut) == (out["prediction"] == "bought")).all()
+
+
+def test_a_threshold_for_libsvm_text(run, result_of):
+    table = customers(400, 0)
+    wm.io.write_libsvm(table[["age", "noise"]].to_numpy() / 10, np.where(table["y"] == "bought", 2, 7), "rows")
+    result = result_of("train rows --positive 2.0 --threshold -0.9 --cv 3 --test rows -o model")
+    assert (result["positive"], result["threshold"]) == (2, -0.9)
+    assert result_of("predict model rows -o out")["scores"] == result["test"]
+
+
+def test_the_baseline_stands_beside_a_useless_score(run):
+    result = run(f"{TRAIN} --column age=ignore --column plan=ignore --test test.csv")
+    share = (customers(1500, 1)["y"] == "declined").mean()
+    assert f"accuracy {share:.2%} (baseline {share:.2%})" in result.stdout
+    assert "Test file: the model is no better than one that knows nothing" in result.stderr
+
+
+@pytest.mark.parametrize("flags", ["", "--model LinearSVC --tune -C 1e-3,1"])
+def test_weights_count_in_the_fit_and_in_the_scores(flags, result_of):
+    table = customers(600, 0)
+    table["w"] = np.where(table["y"] == "bought", 7, 1)
+    table.to_csv("train.csv", index=False)
+    result = result_of(f"{TRAIN} {flags} --weights W --test train.csv --cv 3 -o model")
+    model = wm.load("model")
+    assert "w" not in model.get_feature_names_out()
+    expected = wm.TableModel(model.estimator).fit(table.drop(columns=["w", "y"]), table["y"], sample_weight=table["w"])
+    np.testing.assert_allclose(model.decision_function(table), expected.decision_function(table), atol=1e-2)
+    assert result["test"]["accuracy"] == pytest.approx(model.score(table, table["y"], table["w"]))
+    assert result["cross_validation"]["recall"] > 0.5
+
+
+@pytest.mark.parametrize("flags", ["--tune -C 1,100 --gamma 1e-4,0.05", "--model NuSVC --tune --gamma 1e-4,0.05 --nu 0.5"])
+def test_groups_reach_every_level_of_folds(flags, run, result_of):
+    rng = np.random.default_rng(0)
+    patients = np.arange(40).repeat(4)
+    table = pd.DataFrame(rng.normal(size=(40, 30))[patients] + 0.1 * rng.normal(size=(160, 30)))
+    table.add_prefix("x").assign(y=patients % 2, patient=patients % 40).to_csv("train.csv", index=False)
+    leaky = result_of(f"{TRAIN} {flags} --column patient=ignore --cv 4")
+    honest = result_of(f"{TRAIN} {flags} --groups patient --cv 4")
+    assert leaky["cross_validation"]["accuracy"] > 0.95
+    assert not honest["cross_validation"]["headline"]["beats_baseline"]
+    assert max(cell["score"] for cell in honest["tuning"]["cells"]) < 0.75
+    assert "in the test file and in training" in run(f"{TRAIN} --groups patient --test train.csv").stderr
+
+
+@pytest.mark.parametrize(("inlier", "outlier"), [("ok", "fraud"), (0, 1), (1, -1)])
+@pytest.mark.parametrize("is_clean", [False, True])
+def test_outliers_are_scored_on_any_labels(inlier, outlier, is_clean, run, result_of):
+    rng = np.random.default_rng(0)
+    is_odd = np.arange(400) % 10 == 0
+    table = pd.DataFrame(rng.normal(size=(400, 4)) * (1 + 6 * is_odd[:, None])).add_prefix("x")
+    table["y"] = np.where(is_odd, outlier, inlier)
+    table[~(is_odd & is_clean)].to_csv("train.csv", index=False)
+    table[is_odd | (np.arange(400) < 20)].to_csv("test.csv", index=False)  # mostly outliers
+    flags = f"{TRAIN} --model OneClassSVM --test test.csv --cv 3 --report page"
+    assert "flags about half of the rows" in run(flags).stderr
+    assert "half" not in run(f"{flags} --nu 0.1").stderr
+    scores = result_of(f"{flags} --nu 0.1")["test"]
+    assert scores["classes"][0]["rows"] == 40
+    assert scores["roc_auc"] > 0.9
+
+
+def test_ridge_keeps_its_own_positive(run):
+    run("train train.csv --target age --model Ridge --positive -o model")
+    assert wm.load("model").estimator_.positive is True
+
+
+def test_a_tuner_keeps_its_several_scores(run):
+    run(f"{TRAIN} --model SVCCV --Cs 1, --gammas 0.1, --scoring f1,accuracy --refit f1 -o model")
+    assert "mean_test_accuracy" in wm.load("model").estimator_.cv_results_
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        ("--positive yes", 2, "'yes' is not one of the classes, 'bought', 'declined'"),
+        ("--scoring F1_score", 2, "such as 'f1"),
+        ("--scoring r2", 2, "r2 cannot score these classes"),
+        ("--scoring neg_log_loss", 2, "--probability"),
+        ("--scoring roc_auc --threshold auto", 1, "Every threshold has the same"),
+        ("--threshold half", 2, "a number or the word auto"),
+        ("--threshold nan", 1, "'threshold' parameter"),
+        ("--threshold 3 --probability", 1, "a probability"),
+        ("--target age --positive 3", 2, "this is regression"),
+        ("--target age --scoring f1", 2, "f1 cannot score regression"),
+        ("--target age --threshold 1", 1, "for a classifier"),
+        ("--target id --task classification --scoring f1", 2, "Give --positive, or score by 'f1_macro'"),
+        ("--weights noise", 1, "needs a number of 0 or more in each row"),
+        ("--weights plan", 1, "have 'basic', 'gold'"),
+        ("--weights wait", 1, "no column 'wait'. Give --weights"),
+        ("--groups y", 1, "must name different columns"),
+        ("--groups plan --cv 3", 1, "at least 3 groups, and there are 2"),
+        ("--model OneClassSVM --target id --permutations 9", 1, "outliers that --positive names"),
+    ],
+)
+def test_a_mistake_is_named_before_any_fit(flags, code, message, run, monkeypatch):
+    monkeypatch.setattr(wm.TableModel, "fit", lambda *_, **__: pytest.fail("it began to fit"))
+    assert message in run(f"{TRAIN} {flags} -o model", code).stderr
+
+
+def test_kept_columns_are_as_they_were_written(run, write):
+    run(f"{TRAIN} -o model")
+    ids = ["007", "1.50", "12345678901234567890", "a;b", "=1+1", ""]
+    write("new.csv", [["id", "age", "noise", "plan", "prediction"], *([i, "41.0", "0", "gold", "x"] for i in ids)])
+    lines = run("predict model new.csv --keep ID --keep age --keep prediction --scores").stdout
+    header, *rows = csv.reader(lines.splitlines())
+    assert header == ["prediction", "id", "age", "prediction", "score"]
+    assert [row[1:4] for row in rows] == [[i.replace("=", "'="), "41.0", "x"] for i in ids]
+    assert "no column 'name'" in run("predict model new.csv --keep name -o out", 1).stderr
+    assert not Path("out").exists()
+
+
+def test_what_is_new_in_a_file_is_counted_over_its_blocks(run, result_of, monkeypatch):
+    run(f"{TRAIN} -o model")
+    assert result_of("predict model test.csv -o out")["drift"] == []
+    table = customers(1500, 1)
+    table.loc[[3, 1400], "plan"], table.loc[7, "plan"], table.loc[8, "plan"] = "silver", None, "GOLD"
+    table.loc[[1, 700, 1499], "age"], table.loc[[2, 900], "age"] = 999, np.nan
+    table.to_csv("new.csv", index=False)
+    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr(table_style, "SAMPLE_CHARACTERS", 2000)
+    drift = result_of("predict model new.csv -o out")["drift"]
+    counts = [[d[key] for key in ("column", "unseen_categories", "new_gaps", "out_of_range", "examples")] for d in drift]
+    assert counts == [["age", 0, 2, 3, [999]], ["plan", 2, 1, 0, ["silver"]]]
+    assert drift == wm.load("model").drift(table)
+    warnings = run("predict model new.csv -o out").stderr
+    assert "In column 'age', 3 rows have a value far outside training's" in warnings
+    assert "2 rows have a category that training did not: 'silver'; 1 row has a gap" in warnings
+
+
+@pytest.mark.parametrize("flags", ["--target y --kernel linear", "--target age --model Ridge", "--target y --model SVMRFE --n-features-to-select 2"])
+def test_linear_weights_are_in_the_columns_own_units(flags, run, result_of):
+    run(f"train train.csv {flags} -o model")
+    [problem], model = result_of("inspect model")["linear_weights"], wm.load("model")
+    table = pd.read_csv("test.csv")
+    values = pd.get_dummies(table, columns=["plan", "y"], prefix_sep="=")[list(problem["weights"])]
+    score = getattr(model, "decision_function", model.predict)(table)
+    weights = list(problem["weights"].values())
+    np.testing.assert_allclose(values.to_numpy(float) @ weights + problem["intercept"], score, atol=1e-8)
+    assert f"{weights[0]:+.4g}" in run("inspect model").stdout
