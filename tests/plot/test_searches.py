@@ -41,8 +41,9 @@ def test_one_parameter_is_a_curve():
     assert np.array_equal(ax.lines[0].get_ydata(), search.cv_results_["mean_test_score"][[1, 0, 2]])
 
 
-def test_the_chosen_count_is_marked():
-    pipeline = make_pipeline(StandardScaler(), SVMRFE()).fit(X, y)
+@pytest.mark.parametrize("Cs", [None, [0.1, 10]])
+def test_the_chosen_count_is_marked(Cs):
+    pipeline = make_pipeline(StandardScaler(), SVMRFE(Cs=Cs)).fit(X, y)
     ax, selector = plot.elimination(pipeline), pipeline[-1]
     assert_readable(ax.figure)
     top = selector.cv_results_["mean_test_score"].max()

@@ -1,5 +1,7 @@
 """`SVMRFE` and `nested_cv`."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, gram
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE, RFECV, SelectKBest
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -115,6 +118,65 @@ def test_the_count_is_chosen_as_rfecv_chooses_it(scoring, cache_size):
     for name, column in ours.cv_results_.items():
         assert_allclose(column, theirs.cv_results_[name], err_msg=name)
     assert_array_equal(ours.ranking_, theirs.ranking_)
+
+
+@pytest.mark.parametrize("scoring", [None, "f1_macro", lambda model, X, y: -abs(model.C - 0.1)])
+def test_c_is_chosen_along_with_the_count(scoring):
+    X, y = blobs(60, 8, 3)
+    arguments = {"cv": 3, "scoring": scoring, "tol": 1e-8}
+    model = SVMRFE(Cs=[10, 0.001, 0.1], **arguments).fit(X, y)
+    table = pd.DataFrame(model.cv_results_)
+    for C, rows in table.groupby("C"):
+        for name, column in SVMRFE(C=C, **arguments).fit(X, y).cv_results_.items():
+            assert_allclose(rows[name], column)
+    table["loss"] = -table["mean_test_score"].round(12)
+    best = table.sort_values(["loss", "n_features", "C"]).iloc[0]
+    assert model.best_params_ == {"n_features_to_select": best["n_features"], "C": best["C"]}
+    assert (model.n_features_, model.C_) == (best["n_features"], best["C"])
+    again = SVMRFE(**model.best_params_, tol=1e-8).fit(X, y)
+    assert_array_equal(model.ranking_, again.ranking_)
+    assert_allclose(model.decision_function(X), again.decision_function(X))
+
+
+def test_c_is_chosen_for_a_fixed_count():
+    X, y = blobs(60, 12)
+    Cs = [0.001, 0.1, 10]
+    ours = SVMRFE(3, 2, Cs=Cs, cv=3, tol=1e-8).fit(X, y)
+    selector = RFE(PEER, n_features_to_select=3, step=2)
+    theirs = GridSearchCV(selector, {"estimator__C": Cs}, cv=3).fit(X, y)
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    assert ours.best_params_ == {"C": theirs.best_params_["estimator__C"]}
+    assert_array_equal(ours.ranking_, theirs.best_estimator_.ranking_)
+
+
+def test_ties_go_to_fewer_features_and_then_to_the_smaller_c():
+    def scorer(model, X, y):
+        return float(X.shape[1] >= 3 or (X.shape[1] == 2 and model.C > 1))
+
+    model = SVMRFE(Cs=[9, 1, 4], cv=2, scoring=scorer).fit(*blobs(30, 4))
+    assert model.best_params_ == {"n_features_to_select": 2, "C": 4}
+
+
+@pytest.mark.parametrize("Cs", [[], [0], [1, np.inf], 3, "all"])
+def test_bad_values_of_c_are_refused(Cs):
+    with pytest.raises((TypeError, ValueError), match="Cs"):
+        SVMRFE(Cs=Cs).fit(*blobs(30))
+
+
+def test_the_positive_class_may_be_text():
+    X, y = blobs(60, 6)
+    expected = SVMRFE(scoring="recall", tol=1e-8).fit(X, y).cv_results_["mean_test_score"]
+    model = SVMRFE(scoring="recall", positive="a", tol=1e-8).fit(X, np.array(["b", "a"])[y])
+    assert_allclose(model.cv_results_["mean_test_score"], expected)
+
+
+def test_a_selector_from_before_cs_and_positive_still_works():
+    X, y = blobs(30)
+    old = SVMRFE(2, C=3).fit(X, y)
+    del old.Cs, old.positive
+    old = pickle.loads(pickle.dumps(old))
+    assert old.C_ == 3
+    assert_array_equal(clone(old).fit(X, y).ranking_, old.ranking_)
 
 
 def test_an_uncertified_step_is_reported():

@@ -32,6 +32,13 @@ def test_noise_scores_as_noise():
     assert nested_cv(model, *patients()[:2]).mean > 0.9
 
 
+def test_a_table_of_noise_scores_as_noise_when_c_and_the_count_are_chosen():
+    model = TableModel(SVMRFE(step="halve", Cs=[0.01, 1], cv=2))
+    sets = [patients(seed, width=64) for seed in range(4)]
+    assert 0.3 < np.mean([nested_cv(model, X, y, groups=g, cv=3).mean for X, y, g in sets]) < 0.7
+    assert nested_cv(model, *sets[0][:2], cv=3).mean > 0.9
+
+
 @pytest.mark.parametrize(
     "tuner",
     [SVCCV([1], [1e-3]), SVRCV([1], [1e-3]), SVMRFE(step="halve", min_features_to_select=64)],

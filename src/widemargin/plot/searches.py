@@ -75,6 +75,8 @@ def elimination(selector: Any, *, ax: Axes | None = None) -> Axes:
     style.require_matplotlib()
     selector = _holder(selector, "n_features", "an SVMRFE fitted with n_features_to_select=None")
     table, chosen = selector.cv_results_, selector.n_features_
+    if "C" in table:  # the curve of the chosen one
+        table = {name: column[table["C"] == selector.C_] for name, column in table.items()}
     counts, means = table["n_features"], table["mean_test_score"]
     ax = style.prepare(ax)
     _draw_curve(ax, counts, means, table["std_test_score"])

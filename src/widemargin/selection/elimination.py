@@ -83,10 +83,10 @@ class Features:
 class Elimination:
     """The fit to `rows`, which are numbers of the user's. Each fit starts from the last."""
 
-    def __init__(self, study: Study, rows: np.ndarray, run: Run) -> None:
+    def __init__(self, study: Study, rows: np.ndarray, C: float, run: Run) -> None:
         self._study, self._run, model = study, run, study.model
         self._training = replace(study.training, weights=study.merged_weights(rows))
-        self._problems = list(study.problems(rows, model.C))
+        self._problems = list(study.problems(rows, C))
         self._betas = [problem.start for problem in self._problems]
         self._offsets = np.zeros(len(self._problems))
         self.shortfall: Certificate | None = None  # of some fit that is not certified

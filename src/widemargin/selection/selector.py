@@ -1,6 +1,7 @@
 """`SVMRFE`."""
 
 from collections.abc import Iterator
+from itertools import islice, product
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,8 +20,9 @@ from widemargin.errors import warn
 from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
 from widemargin.selection.fold_scores import FoldScorer
+from widemargin.selection.grid import listed
 from widemargin.selection.results import leaders, score_columns
-from widemargin.selection.scoring import SINGLE, single_metric
+from widemargin.selection.scoring import SINGLE, is_accuracy, single_metric
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
 from widemargin.solvers.progress import ProgressBar
@@ -43,10 +45,13 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         a separate elimination inside each fold; among equal scores, the fewest features win.
     step : int, float or "halve"
         How many features go at once: a count, a fraction of all, or half of those that remain.
+    Cs : list of float or None
+        Values of C to try, each with eliminations of its own; None keeps `C`. Among equal scores
+        with as few features, the smallest wins.
     min_features_to_select : int
         The least count that cross-validation tries.
-    cv, scoring
-        As in `SVCCV`, with one metric. Used only to choose the count.
+    cv, scoring, positive
+        As in `SVCCV`, with one metric. Used only to choose the count and C.
 
     Attributes
     ----------
@@ -55,15 +60,18 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
     ranking_ : ndarray
         1 for the features kept, 2 for those removed last, and so on.
     estimator_ : SVC
-        The model on the features kept.
+        The model on the features kept, whose C is `C_`.
+    best_params_ : dict
+        If anything was chosen: "n_features_to_select", "C", or both.
     cv_results_ : dict
-        If the count was chosen: the scores by "n_features", as in `RFECV`. Their maximum is
-        optimistic; `nested_cv` gives an honest score.
+        Likewise: the scores by "n_features", as in `RFECV`; given `Cs`, by that and then by "C".
+        Their maximum is optimistic; `nested_cv` gives an honest score.
     """
 
     n_features_to_select: Any
     step: Any
     C: float
+    Cs: Any = None  # earlier releases' pickles have none
     min_features_to_select: int
     cv: Any
     scoring: Any
@@ -78,9 +86,11 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         kernel: Any = "linear",
         C: float = 1.0,
         *,
+        Cs: Any = None,
         min_features_to_select: int = 1,
         cv: Any = 5,
         scoring: Any = None,
+        positive: Any = None,
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -116,12 +126,12 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         with self._studying(X, y, sample_weight, groups) as study:
             with Run(self.n_jobs) as run, ProgressBar("fits", self.verbose) as bar:
                 trials, counts = _Trials(study, run, bar), self._counts(study.X.shape[1])
-                if self.n_features_to_select is None:
-                    folds = study.folds(self.cv, groups)
-                    counts = self._down_to_best(counts, trials.score(counts, folds, self.scoring))
-                self.ranking_ = trials.rank(counts)
+                C = self.C
+                if self.n_features_to_select is None or self.Cs is not None:
+                    counts, C = self._choose(trials, counts, study.folds(self.cv, groups))
+                self.ranking_ = trials.rank(counts, C)
             kept = study.X[:, self.support_]
-            self.estimator_ = self._new_model().fit(kept, study.y, sample_weight)
+            self.estimator_ = self._new_model(C=C).fit(kept, study.y, sample_weight)
         if trials.shortfall:
             warn_if_short(trials.shortfall, "A fit inside SVMRFE")
         return self
@@ -133,6 +143,7 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
                 "'precomputed', or an object from widemargin.kernels."
             )
         check_number("C", self.C, 0, above=True)
+        self._candidates()
         check_number("min_features_to_select", self.min_features_to_select, 1, whole=True)
         if isinstance(self.step, str):
             check_choice("step", self.step, ("halve",))
@@ -153,10 +164,32 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
             counts.append(max(least, counts[-1] - step))
         return counts
 
-    def _down_to_best(self, counts: list[int], scores: np.ndarray) -> list[int]:
-        self.cv_results_ = {"n_features": np.array(counts[::-1])}
-        self.cv_results_ |= score_columns(scores[::-1], SINGLE)
-        return counts[: leaders(scores.mean(axis=1))[-1] + 1]
+    def _candidates(self) -> list[float]:
+        """The values of C, in ascending order."""
+        return [self.C] if self.Cs is None else sorted(set(listed("Cs", self.Cs, above=True).values))
+
+    def _choose(
+        self, trials: "_Trials", counts: list[int], folds: list[Fold]
+    ) -> tuple[list[int], float]:
+        """The counts down to the best one, and the best C."""
+        Cs, is_open = self._candidates(), self.n_features_to_select is None
+        scored = counts if is_open else counts[-1:]
+        metric = single_metric(self.scoring, self.positive_)
+        scores = trials.score(counts, scored[0], Cs, folds, metric)[::-1].reshape(-1, len(folds))
+        cells = {"n_features": np.repeat(scored[::-1], len(Cs)), "C": np.tile(Cs, len(scored))}
+        best = leaders(scores.mean(axis=1))[0]
+        count, C = int(cells["n_features"][best]), Cs[best % len(Cs)]
+        self.best_params_: dict[str, Any] = {"n_features_to_select": count} if is_open else {}
+        if self.Cs is None:
+            del cells["C"]
+        else:
+            self.best_params_["C"] = C
+        self.cv_results_ = cells | score_columns(scores, SINGLE)
+        return counts[: counts.index(count) + 1], C
+
+    @property
+    def C_(self) -> float:
+        return self.estimator_.C
 
     @property
     def support_(self) -> np.ndarray:
@@ -191,26 +224,33 @@ class _Trials:
         self._study, self._run, self._bar = study, run, bar
         self.shortfall: Certificate | None = None
 
-    def rank(self, counts: list[int]) -> np.ndarray:
+    def rank(self, counts: list[int], C: float) -> np.ndarray:
         self._bar.expect(len(counts))
         ranking, rows = np.ones(counts[0], int), np.flatnonzero(self._study.weights)
-        for done, fit in enumerate(self._fits(rows, counts)):
+        for done, fit in enumerate(self._fits(rows, counts, C)):
             ranking[fit.removed] = len(counts) + 1 - done
         return ranking
 
-    def score(self, counts: list[int], folds: list[Fold], scoring: Any) -> np.ndarray:
-        """[count, fold]. A fold's held-out rows have no say in the features that it keeps."""
-        self._bar.expect(len(folds) * len(counts))
-        scorer = FoldScorer(self._study, {SINGLE: scoring})
-        scores = np.empty((len(counts), len(folds)))
-        for number, fold in enumerate(folds):
-            for done, fit in enumerate(self._fits(fold.train, counts)):
+    def score(
+        self, counts: list[int], most: int, Cs: list[float], folds: list[Fold], metric: Any
+    ) -> np.ndarray:
+        """[count, C, fold], for the counts from `most` down.
+
+        A fold's held-out rows have no say in the features that it keeps.
+        """
+        self._bar.expect(len(folds) * len(Cs) * len(counts))
+        scorer, first = FoldScorer(self._study, {SINGLE: metric}), counts.index(most)
+        scores = np.empty((len(counts) - first, len(Cs), len(folds)))
+        needs_columns = not is_accuracy({SINGLE: metric})
+        for (place, C), (number, fold) in product(enumerate(Cs), enumerate(folds)):
+            for done, fit in enumerate(islice(self._fits(fold.train, counts, C), first, None)):
                 answers = fit.answers(fold.test)
-                [scores[done, number]] = scorer.score(fold, answers, {}, fit.features.numbers)
+                columns = fit.features.numbers if needs_columns else None
+                [scores[done, place, number]] = scorer.score(fold, answers, {"C": C}, columns)
         return scores
 
-    def _fits(self, rows: np.ndarray, counts: list[int]) -> Iterator[Elimination]:
-        elimination = Elimination(self._study, rows, self._run)
+    def _fits(self, rows: np.ndarray, counts: list[int], C: float) -> Iterator[Elimination]:
+        elimination = Elimination(self._study, rows, C, self._run)
         for count in counts:
             elimination.fit_with(count)
             self._bar.advance()
