@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from widemargin.inspection.margins import margins as margins
     from widemargin.inspection.projection import project as project
     from widemargin.inspection.separability import separability as separability
+    from widemargin.inspection.shapley import explain as explain
     from widemargin.io.model_file import load as load
     from widemargin.io.model_file import save as save
     from widemargin.linear import Lasso as Lasso
@@ -48,6 +49,7 @@ _HOMES = {
     "SVMRFE": "selection",
     "nested_cv": "selection",
     "TableModel": "table",
+    "explain": "inspection.shapley",
     "margins": "inspection.margins",
     "project": "inspection.projection",
     "separability": "inspection.separability",

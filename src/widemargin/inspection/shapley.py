@@ -1,0 +1,156 @@
+"""`explain`: which way each kind of model gets its Shapley values."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_outlier_detector
+
+from widemargin.arrays import Matrix, as_array, is_sparse
+from widemargin.estimator import Model, model_of
+from widemargin.formula import Factor, Profile, Term
+from widemargin.inspection.explanation import Explanation
+from widemargin.inspection.players import Players
+from widemargin.inspection.product_shares import MEASURES, add_product_shares
+from widemargin.inspection.sampled_shares import sample_shares
+from widemargin.models.kernel import KernelModel
+from widemargin.multiclass import class_pairs
+from widemargin.native.threads import Threads
+
+MAX_VALUES = 250_000_000
+_VALUES_AT_ONCE = 2**20
+
+
+def explain(model: Any, X: Any, background: Any = None) -> Explanation:
+    """How far each column moved each row's score, as interventional Shapley values.
+
+    A set S of columns is worth v(S), the mean score of the background rows when they are given the
+    row's cells in S. A column's value is what it adds to v, averaged over all orders of the
+    columns. The values are exact for linear models, for product kernels such as RBF, and for sums
+    of those. For other kernels they are sampled, and come with standard errors.
+
+    The score is `decision_function`, or a regressor's `predict`. With more than two classes, it is
+    that of each binary problem.
+
+    Parameters
+    ----------
+    model : estimator
+        Fitted. It may stand in a `TableModel`, a search, an `SVMRFE`, or a pipeline whose steps
+        scale, fill or select single columns. Columns that it does not use get the value 0.
+    X : table, array or sparse matrix
+        The rows to explain, as `predict` takes them.
+    background : like X, optional
+        Typical rows to compare with. Time grows with their number, and a few dozen usually do. By
+        default `model.background_`, which a `TableModel` keeps.
+
+    Returns
+    -------
+    Explanation
+        With `values`, `base`, `names`, `exact`, `error` and `outputs`. Print it for a summary.
+    """
+    players = Players(model)
+    frozen, n_jobs = model_of(players.estimator), getattr(players.estimator, "n_jobs", None)
+    if isinstance(frozen, KernelModel) and frozen.formula is None and frozen.function is None:
+        raise ValueError("explain needs features, which a precomputed kernel does not have.")
+
+    def score(rows: Matrix) -> np.ndarray:
+        if isinstance(frozen, KernelModel):
+            return frozen.scores(rows, n_jobs=n_jobs)
+        return frozen.scores(rows).reshape(rows.shape[0], -1)
+
+    rows, typical = players.features(X), players.background(background)
+    base = score(typical).mean(axis=0)
+    shape = rows.shape[0], len(players.names), len(base)
+    if np.prod(shape, dtype=float) > MAX_VALUES:
+        raise ValueError(
+            "{:,} rows, {:,} columns and {:,} scores ".format(*shape)
+            + f"exceed the limit of {MAX_VALUES:,} values. Explain fewer rows at a time."
+        )
+    score(rows)  # refuses what the kernel cannot take
+    values, error = np.zeros(shape), np.zeros(shape)
+    with Threads(n_jobs) as threads:
+        exact = _add_exact_shares(values, frozen, rows, typical, players.owners, threads)
+    if not exact:
+        sample_shares(values, error, score, rows, typical, players.owners)
+    if players.table is not None and players.table.target_scale_ != 1:
+        for array in (values, base, error)[: 2 if exact else 3]:  # zeros take no memory yet
+            array *= players.table.target_scale_
+    base += getattr(players.table, "target_mean_", 0.0)
+    if len(base) == 1:
+        values, base, error = values[..., 0], base.item(), error[..., 0]
+    is_detector = is_outlier_detector(players.estimator)
+    outputs = ("inside vs outside",) if is_detector else _outputs(frozen, shape[2])
+    classes = np.array([-1, 1]) if is_detector else frozen.classes
+    return Explanation(
+        values, base, players.names, exact, error, outputs, classes, frozen.has_pairs
+    )
+
+
+def _outputs(model: Model, count: int) -> tuple[str, ...]:
+    if model.classes is None:
+        return ("the prediction",) if count == 1 else tuple(f"target {k}" for k in range(count))
+    if model.n_classes == 2:
+        return (f"{model.classes[1]} vs {model.classes[0]}",)
+    if not model.has_pairs:
+        return tuple(f"{label} vs the rest" for label in model.classes)
+    firsts, seconds = (model.classes[side] for side in class_pairs(model.n_classes))
+    return tuple(f"{first} vs {second}" for first, second in zip(firsts, seconds, strict=True))
+
+
+def _add_exact_shares(
+    values: np.ndarray,
+    model: Model,
+    rows: Matrix,
+    background: Matrix,
+    owners: np.ndarray,
+    threads: Threads,
+) -> bool:
+    """Whether the model has any. Shapley values are linear in the score, so terms add up."""
+    if not isinstance(model, KernelModel):
+        _add_linear_shares(values, np.atleast_2d(model.coef), rows, background, owners)
+        return True
+    if model.formula is None:
+        return False
+    slope, products = 0.0, []
+    for weight, factors in map(_without_ones, model.formula.terms):
+        if len(factors) == 1 and factors[0].name in ("linear", "poly") and factors[0].degree == 1:
+            slope += weight * factors[0].gamma
+        elif not all(map(_is_product, factors)):
+            return False
+        elif factors:
+            rates = [sum(f.gamma for f in factors if f.form.measure is each) for each in MEASURES]
+            products.append((weight, np.array(rates, float)))
+    if slope and len(model.support):
+        _add_linear_shares(values, slope * model.hyperplanes.normals(), rows, background, owners)
+    for weight, rates in products:
+        vectors, weights = model.support_vectors, weight * model.weights
+        add_product_shares(values, rates, vectors, weights, rows, background, owners, threads)
+    return True
+
+
+def _without_ones(term: Term) -> Term:
+    return Term(term.weight, tuple(factor for factor in term.factors if factor.degree))
+
+
+def _is_product(factor: Factor) -> bool:
+    """Whether it is a product of one factor for each feature."""
+    return factor.form.profile is Profile.DECAY and factor.form.measure in MEASURES
+
+
+def _add_linear_shares(
+    values: np.ndarray, normals: Matrix, rows: Matrix, background: Matrix, owners: np.ndarray
+) -> None:
+    """A feature's share is w (x - mean). `normals` has a line of w for each score."""
+    n_rows, n_columns, n_scores = values.shape
+    w = sp.coo_array(normals)
+    places = w.col, owners[w.col] * n_scores + w.row
+    to_values = sp.csr_array((w.data, places), shape=(len(owners), n_columns * n_scores))
+    mean = np.asarray(background.mean(axis=0)).reshape(1, -1)
+    of_mean, step = mean @ to_values, _VALUES_AT_ONCE // max(to_values.shape) + 1
+    for start in range(0, n_rows, step):
+        part = rows[start : start + step]
+        if is_sparse(part):
+            shares = as_array(part @ to_values) - of_mean
+        else:  # subtracting first loses no digits to a common offset
+            shares = (part - mean) @ to_values
+        values[start : start + step] += shares.reshape(-1, n_columns, n_scores)
