@@ -199,7 +199,8 @@ def check_labels(
 
         type_of_target(classes, input_name="y", raise_unknown=True)
     if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes[0]}; a classifier needs at least two.")
+        has = f"only one class, {classes[0]}" if len(classes) else "no rows"
+        raise ValueError(f"y has {has}; a classifier needs at least two.")
     if len(classes) > MAX_CLASSES or (len(classes) == n_rows > 200 and not may_be_distinct):
         raise ValueError(
             f"y has {len(classes):,} classes in {n_rows:,} rows: is the label an ID, or a target "

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import widemargin as wm
-from widemargin.io import table_text, table_style
+from widemargin.cli import reasons
+from widemargin.io import table_style, table_text
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 
@@ -61,7 +62,9 @@ def test_the_threshold_owes_nothing_to_the_test_file(run, result_of):
 
 def test_a_threshold_for_libsvm_text(run, result_of):
     table = customers(400, 0)
-    wm.io.write_libsvm(table[["age", "noise"]].to_numpy() / 10, np.where(table["y"] == "bought", 2, 7), "rows")
+    wm.io.write_libsvm(
+        table[["age", "noise"]].to_numpy() / 10, np.where(table["y"] == "bought", 2, 7), "rows"
+    )
     result = result_of("train rows --positive 2.0 --threshold -0.9 --cv 3 --test rows -o model")
     assert (result["positive"], result["threshold"]) == (2, -0.9)
     assert result_of("predict model rows -o out")["scores"] == result["test"]
@@ -82,24 +85,36 @@ def test_weights_count_in_the_fit_and_in_the_scores(flags, result_of):
     result = result_of(f"{TRAIN} {flags} --weights W --test train.csv --cv 3 -o model")
     model = wm.load("model")
     assert "w" not in model.get_feature_names_out()
-    expected = wm.TableModel(model.estimator).fit(table.drop(columns=["w", "y"]), table["y"], sample_weight=table["w"])
-    np.testing.assert_allclose(model.decision_function(table), expected.decision_function(table), atol=1e-2)
+    expected = wm.TableModel(model.estimator).fit(
+        table.drop(columns=["w", "y"]), table["y"], sample_weight=table["w"]
+    )
+    np.testing.assert_allclose(
+        model.decision_function(table), expected.decision_function(table), atol=1e-2
+    )
     assert result["test"]["accuracy"] == pytest.approx(model.score(table, table["y"], table["w"]))
     assert result["cross_validation"]["recall"] > 0.5
 
 
-@pytest.mark.parametrize("flags", ["--tune -C 1,100 --gamma 1e-4,0.05", "--model NuSVC --tune --gamma 1e-4,0.05 --nu 0.5"])
+@pytest.mark.parametrize(
+    "flags",
+    ["--tune -C 1,100 --gamma 1e-4,0.05", "--model NuSVC --tune --gamma 1e-4,0.05 --nu 0.5"],
+)
 def test_groups_reach_every_level_of_folds(flags, run, result_of):
     rng = np.random.default_rng(0)
     patients = np.arange(40).repeat(4)
     table = pd.DataFrame(rng.normal(size=(40, 30))[patients] + 0.1 * rng.normal(size=(160, 30)))
-    table.add_prefix("x").assign(y=patients % 2, patient=patients % 40).to_csv("train.csv", index=False)
+    table.add_prefix("x").assign(y=patients % 2, patient=patients % 40).to_csv(
+        "train.csv", index=False
+    )
     leaky = result_of(f"{TRAIN} {flags} --column patient=ignore --cv 4")
     honest = result_of(f"{TRAIN} {flags} --groups patient --cv 4")
     assert leaky["cross_validation"]["accuracy"] > 0.95
     assert not honest["cross_validation"]["headline"]["beats_baseline"]
     assert max(cell["score"] for cell in honest["tuning"]["cells"]) < 0.75
-    assert "in the test file and in training" in run(f"{TRAIN} --groups patient --test train.csv").stderr
+    assert (
+        "in the test file and in training"
+        in run(f"{TRAIN} --groups patient --test train.csv").stderr
+    )
 
 
 @pytest.mark.parametrize(("inlier", "outlier"), [("ok", "fraud"), (0, 1), (1, -1)])
@@ -119,14 +134,12 @@ def test_outliers_are_scored_on_any_labels(inlier, outlier, is_clean, run, resul
     assert scores["roc_auc"] > 0.9
 
 
-def test_ridge_keeps_its_own_positive(run):
-    run("train train.csv --target age --model Ridge --positive -o model")
-    assert wm.load("model").estimator_.positive is True
-
-
-def test_a_tuner_keeps_its_several_scores(run):
-    run(f"{TRAIN} --model SVCCV --Cs 1, --gammas 0.1, --scoring f1,accuracy --refit f1 -o model")
-    assert "mean_test_accuracy" in wm.load("model").estimator_.cv_results_
+def test_models_keep_the_flags_that_the_command_has_too(run):
+    run("train train.csv --target age --model Ridge --no-positive -o model")
+    run(f"{TRAIN} --model SVCCV --Cs 1, --gammas 0.1, --scoring f1 --positive declined -o model")
+    tuner = wm.load("model").estimator_
+    assert (tuner.scoring, tuner.positive_) == ("f1", "declined")
+    assert tuner.best_score_ > 0.9
 
 
 @pytest.mark.parametrize(
@@ -143,9 +156,13 @@ def test_a_tuner_keeps_its_several_scores(run):
         ("--target age --positive 3", 2, "this is regression"),
         ("--target age --scoring f1", 2, "f1 cannot score regression"),
         ("--target age --threshold 1", 1, "for a classifier"),
-        ("--target id --task classification --scoring f1", 2, "Give --positive, or score by 'f1_macro'"),
+        (
+            "--target id --task classification --scoring f1",
+            2,
+            "Give --positive, or score by 'f1_macro'",
+        ),
         ("--weights noise", 1, "needs a number of 0 or more in each row"),
-        ("--weights plan", 1, "have 'basic', 'gold'"),
+        ("--weights plan", 1, "have 'gold', 'basic'"),
         ("--weights wait", 1, "no column 'wait'. Give --weights"),
         ("--groups y", 1, "must name different columns"),
         ("--groups plan --cv 3", 1, "at least 3 groups, and there are 2"),
@@ -160,7 +177,13 @@ def test_a_mistake_is_named_before_any_fit(flags, code, message, run, monkeypatc
 def test_kept_columns_are_as_they_were_written(run, write):
     run(f"{TRAIN} -o model")
     ids = ["007", "1.50", "12345678901234567890", "a;b", "=1+1", ""]
-    write("new.csv", [["id", "age", "noise", "plan", "prediction"], *([i, "41.0", "0", "gold", "x"] for i in ids)])
+    write(
+        "new.csv",
+        [
+            ["id", "age", "noise", "plan", "prediction"],
+            *([i, "41.0", "0", "gold", "x"] for i in ids),
+        ],
+    )
     lines = run("predict model new.csv --keep ID --keep age --keep prediction --scores").stdout
     header, *rows = csv.reader(lines.splitlines())
     assert header == ["prediction", "id", "age", "prediction", "score"]
@@ -173,13 +196,20 @@ def test_what_is_new_in_a_file_is_counted_over_its_blocks(run, result_of, monkey
     run(f"{TRAIN} -o model")
     assert result_of("predict model test.csv -o out")["drift"] == []
     table = customers(1500, 1)
-    table.loc[[3, 1400], "plan"], table.loc[7, "plan"], table.loc[8, "plan"] = "silver", None, "GOLD"
+    table.loc[[3, 1400], "plan"], table.loc[7, "plan"], table.loc[8, "plan"] = (
+        "silver",
+        None,
+        "GOLD",
+    )
     table.loc[[1, 700, 1499], "age"], table.loc[[2, 900], "age"] = 999, np.nan
     table.to_csv("new.csv", index=False)
     monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 2000)
     monkeypatch.setattr(table_style, "SAMPLE_CHARACTERS", 2000)
     drift = result_of("predict model new.csv -o out")["drift"]
-    counts = [[d[key] for key in ("column", "unseen_categories", "new_gaps", "out_of_range", "examples")] for d in drift]
+    counts = [
+        [d[key] for key in ("column", "unseen_categories", "new_gaps", "out_of_range", "examples")]
+        for d in drift
+    ]
     assert counts == [["age", 0, 2, 3, [999]], ["plan", 2, 1, 0, ["silver"]]]
     assert drift == wm.load("model").drift(table)
     warnings = run("predict model new.csv -o out").stderr
@@ -187,7 +217,14 @@ def test_what_is_new_in_a_file_is_counted_over_its_blocks(run, result_of, monkey
     assert "2 rows have a category that training did not: 'silver'; 1 row has a gap" in warnings
 
 
-@pytest.mark.parametrize("flags", ["--target y --kernel linear", "--target age --model Ridge", "--target y --model SVMRFE --n-features-to-select 2"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target y --kernel linear",
+        "--target age --model Ridge",
+        "--target y --model SVMRFE --n-features-to-select 2",
+    ],
+)
 def test_linear_weights_are_in_the_columns_own_units(flags, run, result_of):
     run(f"train train.csv {flags} -o model")
     [problem], model = result_of("inspect model")["linear_weights"], wm.load("model")
@@ -195,5 +232,50 @@ def test_linear_weights_are_in_the_columns_own_units(flags, run, result_of):
     values = pd.get_dummies(table, columns=["plan", "y"], prefix_sep="=")[list(problem["weights"])]
     score = getattr(model, "decision_function", model.predict)(table)
     weights = list(problem["weights"].values())
-    np.testing.assert_allclose(values.to_numpy(float) @ weights + problem["intercept"], score, atol=1e-8)
+    np.testing.assert_allclose(
+        values.to_numpy(float) @ weights + problem["intercept"], score, atol=1e-8
+    )
     assert f"{weights[0]:+.4g}" in run("inspect model").stdout
+
+
+@pytest.mark.parametrize(
+    "flags", ["--target y --threshold -0.5", "--target age", "--target plan --kernel poly"]
+)
+def test_each_row_gets_its_strongest_reasons(flags, run, monkeypatch):
+    run(f"train train.csv {flags} -o model")
+    table = customers(12, 1)
+    table.to_csv("new.csv", index=False)
+    monkeypatch.setattr(reasons, "_VALUES_AT_ONCE", 20)
+    warnings = run("predict model new.csv --explain 9 -o out").stderr
+    out, explanation = pd.read_csv("out"), wm.explain(wm.load("model"), table)
+    strongest = np.abs(explanation.values).argmax(axis=1)
+    assert out["reason 1"].tolist() == explanation.names[strongest].tolist()
+    np.testing.assert_allclose(out["effect 1"], explanation.values[range(12), strongest], 1e-3)
+    assert out["reason 4"].isna().all()  # the ID, which is no reason
+    assert ("sampled" in warnings) == ("poly" in flags)
+
+
+def test_reasons_of_several_classes_favour_the_predicted_one(run):
+    X = np.repeat(np.eye(3), 10, axis=0) * 3 + np.random.default_rng(0).normal(size=(30, 3)) / 9
+    wm.io.write_libsvm(X, np.arange(30) // 10, "rows")
+    run("train rows -o model")
+    run("predict model rows --explain 1 -o out")
+    out = pd.read_csv("out")
+    assert out["reason 1"].tolist() == [f"feature {label + 1}" for label in out["prediction"]]
+    assert (out["effect 1"] > 0).all()
+    wm.save(wm.SVC().fit(X, np.arange(30) // 10), "model")
+    assert "keeps none" in run("predict model rows --explain 1", 1).stderr
+
+
+def test_the_report_leads_with_a_plain_sentence(run, result_of):
+    scores = result_of(f"{TRAIN} --scoring f1 --threshold auto --test test.csv --report page")[
+        "test"
+    ]
+    page = Path("page").read_text("utf-8")
+    lead = page.partition("<header")[2].partition("</header>")[0]
+    assert f"finds {scores['recall']:.0%} of those that are “bought”" in lead
+    assert "clearly better than knowing nothing" in lead
+    assert all(f"<h3>{title}</h3>" in page for title in ("Precision-recall", "ROC", "Calibration"))
+    assert page.partition("Which columns matter")[2].partition("<th>")[2].startswith("age<")
+    run(f"{TRAIN} --column age=ignore --column plan=ignore --report page")
+    assert "never says “bought”" in Path("page").read_text("utf-8")

@@ -203,7 +203,7 @@ def test_users_words_stay_text(run, write, plants):
 def test_the_reports_command_repeats_the_run(run, data, sections):
     run(f"train {data} --tune -C 1,10 --gamma 0.1,1 -o model --report page")
     first, texts = Path("model").read_bytes(), Page("page").texts
-    assert {*sections, "Scores", "Tuning", "Certificate"} <= set(texts)
+    assert {*sections, "Which columns matter", "Tuning", "Certificate"} <= set(texts)
     [command] = [text for text in texts if text.startswith("widemargin train")]
     Path("model").unlink()
     run(command.removeprefix("widemargin "))

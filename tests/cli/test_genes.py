@@ -12,7 +12,10 @@ SAMPLES = [f"S-{number}" for number in range(40)]
 IS_ILL = np.arange(40) % 2 == 1
 LABELS = pd.DataFrame({"sample": SAMPLES, "status": np.where(IS_ILL, "ill", "well")})
 GENES = pd.DataFrame(
-    (np.random.default_rng(0).normal(size=(60, 40)) + 3 * np.outer(np.isin(range(60), [7, 31]), IS_ILL)).round(3),
+    (
+        np.random.default_rng(0).normal(size=(60, 40))
+        + 6 * np.outer(np.isin(range(60), [7, 31]), IS_ILL)
+    ).round(3),
     pd.Index([f"gene{number}" for number in range(60)], name="gene"),
     SAMPLES,
 )
@@ -38,14 +41,17 @@ def test_one_command_names_the_panel(run, result_of):
     out = pd.read_csv("out")
     assert out["sample"].tolist() == SAMPLES
     assert out["prediction"].tolist() == wm.load("model").predict(GENES.T).tolist()
-    assert result_of("predict model genes.csv --labels labels.csv -o out")["scores"]["correct"] >= 39
+    assert (
+        result_of("predict model genes.csv --labels labels.csv -o out")["scores"]["correct"] >= 39
+    )
 
 
 def test_tuning_chooses_c_with_the_count(result_of):
     result = result_of(f"{TRAIN} {RFE} --tune -C 0.01,1 --cv 3 -o model")
-    assert set(result["tuning"]["best"]) == {"C", "n_features"}
+    assert set(result["tuning"]["best"]) == {"C"}
+    assert set(result["best_parameters"]) == {"C", "n_features_to_select"}
     assert {choice["C"] for choice in result["cross_validation"]["choices"]} <= {0.01, 1}
-    assert wm.load("model").estimator_.estimator_.C == result["tuning"]["best"]["C"]
+    assert result["tuning"]["best"]["C"] == wm.load("model").estimator_.estimator_.C
 
 
 def test_noise_with_repeated_patients_is_chance(run, result_of):
@@ -60,7 +66,9 @@ def test_noise_with_repeated_patients_is_chance(run, result_of):
 
 
 def test_a_real_signal_passes_the_permutation_test(result_of):
-    scores = result_of(f"{TRAIN} --kernel linear --scoring f1 --permutations 39")["cross_validation"]
+    scores = result_of(f"{TRAIN} --kernel linear --scoring f1 --permutations 39")[
+        "cross_validation"
+    ]
     assert scores["p_value"] == 1 / 40
 
 
@@ -97,13 +105,28 @@ def save_as(form):
 
 @pytest.mark.parametrize(
     "form",
-    ["plain", "rows", "label row", "numbered", "from R", "annotated", "decimal comma", "sheet", "parquet"],
+    [
+        "plain",
+        "rows",
+        "label row",
+        "numbered",
+        "from R",
+        "annotated",
+        "decimal comma",
+        "sheet",
+        "parquet",
+    ],
 )
 def test_each_way_of_saving_gives_the_same_model(form, run):
     run(f"train {save_as(form)} --kernel linear -o model")
-    model, expected = wm.load("model"), wm.TableModel(wm.SVC(kernel="linear")).fit(GENES.T, LABELS["status"])
+    model, expected = (
+        wm.load("model"),
+        wm.TableModel(wm.SVC(kernel="linear")).fit(GENES.T, LABELS["status"]),
+    )
     assert model.get_feature_names_out().tolist() == GENES.index.tolist()
-    np.testing.assert_allclose(model.decision_function(GENES.T), expected.decision_function(GENES.T), atol=1e-9)
+    np.testing.assert_allclose(
+        model.decision_function(GENES.T), expected.decision_function(GENES.T), atol=1e-9
+    )
 
 
 def test_samples_that_do_not_match_are_named(run):

@@ -28,7 +28,9 @@ def test_two_classes(labels, is_weighted):
     for name in ("accuracy", "balanced_accuracy", "precision", "recall", "f1"):
         assert card[name] == pytest.approx(getattr(metrics, f"{name}_score")(truth, said, **given))
     for name in ("roc_auc", "average_precision"):
-        assert card[name] == pytest.approx(getattr(metrics, f"{name}_score")(truth, scores, **given))
+        assert card[name] == pytest.approx(
+            getattr(metrics, f"{name}_score")(truth, scores, **given)
+        )
     baseline, always = card["baseline"], np.ones(400, bool)
     assert baseline["accuracy"] == pytest.approx(metrics.accuracy_score(truth, ~always, **given))
     assert baseline["f1"] == pytest.approx(metrics.f1_score(truth, always, **given))
@@ -76,7 +78,10 @@ def test_regression():
     model = wm.SVR().fit(X[:100], y[:100])
     card, data = wm.scorecard(model, X[100:], y[100:]), (X[100:], y[100:])
     assert card["headline"]["score"] == pytest.approx(model.score(*data))
-    for name, strategy, scorer in [("rmse", "mean", "root_mean_squared"), ("mae", "median", "mean_absolute")]:
+    for name, strategy, scorer in [
+        ("rmse", "mean", "root_mean_squared"),
+        ("mae", "median", "mean_absolute"),
+    ]:
         scorer, dummy = metrics.get_scorer(f"neg_{scorer}_error"), DummyRegressor(strategy=strategy)
         assert card[name] == pytest.approx(-scorer(model, *data))
         assert card["baseline"][name] == pytest.approx(-scorer(dummy.fit(*data), *data))

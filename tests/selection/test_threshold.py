@@ -30,7 +30,9 @@ def test_the_cut_comes_from_held_out_scores(labels):
     y, groups = np.array(labels)[IS_RARE.astype(int)], np.arange(300) // 3
     inner, sign = wm.SVC(C=30), 1 if labels[1] > labels[0] else -1
     model = wm.Thresholded(inner, scoring="f1", cv=GroupKFold(4)).fit(X, y, groups=groups)
-    held_out = cross_val_predict(inner, X, y, groups=groups, cv=GroupKFold(4), method="decision_function")
+    held_out = cross_val_predict(
+        inner, X, y, groups=groups, cv=GroupKFold(4), method="decision_function"
+    )
     assert model.positive_ == labels[1]
     assert model.threshold_ == pytest.approx(best_cut(sign * held_out, IS_RARE, np.ones(300), "f1"))
     scores = inner.fit(X, y).decision_function(X)
@@ -61,7 +63,11 @@ def test_mistakes(model, message):
 
 def test_a_conversion_never_drops_the_threshold(tmp_path):
     model = wm.Thresholded(threshold=-0.5).fit(X, IS_RARE.astype(int))
-    for convert in (wm.io.to_onnx, wm.io.to_sklearn, lambda m: wm.io.write_libsvm_model(m, tmp_path / "m")):
+    for convert in (
+        wm.io.to_onnx,
+        wm.io.to_sklearn,
+        lambda m: wm.io.write_libsvm_model(m, tmp_path / "m"),
+    ):
         with pytest.raises(ValueError, match="cannot hold a threshold"):
             convert(model)
 

@@ -9,7 +9,10 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import get_scorer_names
 
-from widemargin.errors import listing
+from widemargin.cli.cluster import wants_cluster
+from widemargin.cli.data import OUTLIERS, Data, task_for
+from widemargin.cli.scores import signs_of
+from widemargin.errors import listing, warn
 from widemargin.scoring.metrics import (
     OF_ONE_CLASS,
     apply_scorer,
@@ -20,6 +23,55 @@ from widemargin.scoring.metrics import (
 from widemargin.scoring.responses import Responses
 from widemargin.scoring.scorecard import INLIER, OUTLIER
 from widemargin.table.target import label_named
+
+
+def settle_aim(options: dict[str, Any], data: Data, estimator: Any) -> np.ndarray:
+    """Settle what matters, in the options, the estimator and `data.origin`. Gives the fit's y."""
+    y, known, scoring = data.y, estimator.get_params(), options["scoring"]
+    positive = options["positive"] = positive_label(options["positive"], estimator, y)
+    if "scoring" in known:
+        aim = {"scoring": scoring, "positive": positive}
+        unset = aim.keys() & known.keys() - options["arguments"].keys()
+        estimator.set_params(**{name: aim[name] for name in unset})
+    if scoring is not None:
+        check_scoring(scoring, estimator, None if y is None else np.unique(y), positive)
+    kept = {"positive_": positive, "scoring_": scoring}
+    data.origin |= {name: value for name, value in kept.items() if value is not None}
+    if task_for(estimator) == OUTLIERS:
+        y = _aim_at_outliers(options, data)
+    if options["threshold"] is not None:
+        from widemargin.selection.threshold import check_threshold
+
+        check_threshold(estimator, options["threshold"], scoring, y)
+    if wants_cluster(options) and options["threshold"] is not None:
+        raise click.UsageError("On a cluster, there is no --threshold.")
+    is_shared = type(estimator).__name__.removesuffix("CV") in ("SVC", "SVR")
+    if wants_cluster(options) and options["tune"] and not is_shared:
+        raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
+    assert y is not None
+    return y
+
+
+def _aim_at_outliers(options: dict[str, Any], data: Data) -> np.ndarray:
+    """The labels as 1 and -1; all 1 where there are none."""
+    signs = None if data.y is None else signs_of(data.y, options["positive"], None)
+    if data.y is not None and len(labels := np.unique(data.y).tolist()) == 1 and signs is None:
+        data.origin["inlier_"], signs = labels[0], np.ones(len(data), int)
+    signs = np.ones(len(data), int) if signs is None else signs
+    for flag in ("tune", "permutations"):
+        if options[flag] and len(set(signs.tolist())) < 2:
+            raise ValueError(
+                f"--{flag} needs rows labelled 1 and -1, or outliers that --positive names, to "
+                "score an outlier detector."
+            )
+    if "nu" not in options["arguments"] and not options["tune"]:
+        share = np.mean(signs == OUTLIER)
+        warn(
+            "The default --nu, 0.5, flags about half of the rows as outliers. Give the share that "
+            f"you expect, such as --nu {share or 0.05:.2g}."
+        )
+    options["positive"] = OUTLIER
+    return signs
 
 
 def positive_label(text: str | None, model: Any, labels: np.ndarray | None) -> Any:
@@ -41,7 +93,8 @@ def positive_label(text: str | None, model: Any, labels: np.ndarray | None) -> A
 def check_scoring(name: str, model: Any, classes: np.ndarray | None, positive: Any) -> None:
     """Try the scorer on made-up answers of the kind that the model will give."""
     if name not in get_scorer_names():
-        alike = difflib.get_close_matches(name.lower(), get_scorer_names(), 4, 0.5)
+        stem = name.lower().removesuffix("_score")
+        alike = difflib.get_close_matches(stem, get_scorer_names(), 4, 0.5)
         usual = ["accuracy", "balanced_accuracy", "f1", "roc_auc", "r2"]
         fault = f"{name!r} is none of scikit-learn's scorers, such as {listing(alike or usual)}."
     elif is_regressor(model):

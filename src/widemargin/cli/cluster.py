@@ -69,4 +69,6 @@ def fit_on_cluster(estimator: Any, X: Matrix, y: Any, sample_weight: Any) -> Any
 
     count = max(BLOCKS_FOR_WORKER * len(Session().workers()), X.size // BLOCK_ENTRIES)
     blocks = da.from_array(X, (-(-X.shape[0] // count), -1), name=False, asarray=False)
-    return estimator.fit(blocks, y, **{} if sample_weight is None else {"sample_weight": sample_weight})
+    return estimator.fit(
+        blocks, y, **{} if sample_weight is None else {"sample_weight": sample_weight}
+    )

@@ -29,26 +29,21 @@ class _Train(click.Command):
         names = [name for flag, name in zip(args, args[1:], strict=False) if flag == "--model"]  # noqa: RUF007
         names += [flag.removeprefix("--model=") for flag in args if flag.startswith("--model=")]
         classes = [model_class(name) for name in names[-1:] or ("SVR", "SVC")]
-        # Ridge and Lasso have no classes, and their own --positive is a switch.
-        ctx.meta["left_out"] = "positive" if getattr(classes[0](), "positive", None) is False else ""
-        taken = [flag for option in self._own_params(ctx) for flag in option.opts]
+        taken = [flag for option in self.params for flag in option.opts]
         ctx.meta["command"] = shlex.join(["widemargin", "train", *args])
         ctx.meta["model_flags"] = flags_for(classes, taken)
         ctx.meta["model_title"] = " or ".join(kind.__name__ for kind in classes)
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [*self._own_params(ctx), *ctx.meta.get("model_flags", ())]
-
-    def _own_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [each for each in super().get_params(ctx) if each.name != ctx.meta.get("left_out")]
+        return [*super().get_params(ctx), *ctx.meta.get("model_flags", ())]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from widemargin.cli.model_flags import model_names
 
         own_title = f"Arguments of {ctx.meta['model_title']}"
         sections = {
-            "Options": [o for o in self._own_params(ctx) if isinstance(o, click.Option)],
+            "Options": [o for o in super().get_params(ctx) if isinstance(o, click.Option)],
             own_title: ctx.meta["model_flags"],
         }
         for title, options in sections.items():
@@ -167,14 +162,14 @@ def main() -> None:
 def train(**options: Any) -> None:
     """Train a model on a table or a LIBSVM file.
 
-    DATA is a table (CSV, TSV, Parquet, xlsx) if --target or --labels is given, and otherwise LIBSVM text.
-    Text may be compressed: .gz, .bz2 or .xz.
+    DATA is a table (CSV, TSV, Parquet, xlsx) if --target or --labels is given, and otherwise
+    LIBSVM text. Text may be compressed: .gz, .bz2 or .xz.
     """
     from widemargin.cli.cluster import cluster_for
     from widemargin.cli.train import run_train
 
     with cluster_for(options):
-        run_train({"positive": None} | options, click.get_current_context().meta["command"])
+        run_train(options, click.get_current_context().meta["command"])
 
 
 @main.command()

@@ -39,12 +39,12 @@ def flags_for(classes: list[Any], taken: Collection[str]) -> list[click.Option]:
 
 
 def _flag(name: str, default: Any, taken: Collection[str]) -> click.Option:
-    word = name.replace("_", "-")
-    word = f"model-{word}" if f"--{word}" in taken else word
+    plain = name.replace("_", "-")
+    word = f"model-{plain}" if f"--{plain}" in taken else plain
     spellings = [f"-{word}"] * (len(word) == 1) + [f"--{word}"]
     described = f"Default: {default}."
     if isinstance(default, bool) or name == "verbose":  # which some classes give as 0
-        switch = f"--{word}/--no-{word}"
+        switch = f"--{word}/--no-{plain}"
         return click.Option([PREFIX + name, switch], default=None, help=described)
     return click.Option([PREFIX + name, *spellings], metavar="VALUE", help=described)
 

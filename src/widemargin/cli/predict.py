@@ -14,8 +14,9 @@ from rich.console import Console
 import widemargin
 from widemargin.cli.aim import check_scoring, positive_label
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import Data, column_name, is_transposed, stream_data
-from widemargin.cli.reasons import reason_columns
+from widemargin.cli.data import Data, column_name
+from widemargin.cli.reading import is_transposed, stream_data
+from widemargin.cli.reasons import check_explicable, reason_columns
 from widemargin.cli.samples import SAMPLE
 from widemargin.cli.score_lines import whole_if_possible
 from widemargin.cli.scores import Outcomes, responses_to
@@ -41,7 +42,11 @@ def run_predict(options: dict[str, Any]) -> None:
     if is_table and options["decimal"]:
         model.set_params(decimal=options["decimal"])
     if options["keep"] and not is_table:
-        raise click.UsageError("--keep copies a table's column, but the model was not trained on one.")
+        raise click.UsageError(
+            "--keep copies a table's column, but the model was not trained on one."
+        )
+    if options["explain"]:
+        check_explicable(model)
     _aim(model, options)
     outcomes, done = Outcomes(model, options["positive"], options["scoring"]), 0
     progress = Console(stderr=True, quiet=not (path and sys.stderr.isatty())).status("predicting")
@@ -55,7 +60,7 @@ def run_predict(options: dict[str, Any]) -> None:
             for title, field in extras.items():
                 columns += _named_columns(title, getattr(said, field), model)
             if options["explain"]:
-                columns += reason_columns(model, block.X, said.predictions, options["explain"])
+                columns += reason_columns(model, block, said.predictions, options["explain"])
             titles, cells = zip(*columns, strict=True)
             if not done and (is_table or len(columns) > 1):
                 file.write(_csv_lines([titles]))
@@ -63,8 +68,8 @@ def run_predict(options: dict[str, Any]) -> None:
             done += len(block)
             progress.update(f"predicted {done:,} rows")
         file.flush()
-    result = {"scores": outcomes.scores()} | outcomes.drift() | ({"saved": path} if path else {})
-    warn_unless_better(result["scores"], options["data"])
+    warn_unless_better(scores := outcomes.scores(), options["data"])
+    result = {"scores": scores} | outcomes.drift() | ({"saved": path} if path else {})
     show(result, options["as_json"], err=not path)
 
 
@@ -74,13 +79,19 @@ def _aim(model: Any, options: dict[str, Any]) -> None:
     if options["positive"] is not None:
         options["positive"] = positive_label(options["positive"], model, classes)
     if options["scoring"] is not None:
-        positive = getattr(model, "positive_", None) if options["positive"] is None else options["positive"]
+        positive = (
+            getattr(model, "positive_", None)
+            if options["positive"] is None
+            else options["positive"]
+        )
         check_scoring(options["scoring"], model, classes, positive)
 
 
 def _kept_columns(model: Any, block: Data, options: dict[str, Any]) -> list[Column]:
     wanted = [SAMPLE] * is_transposed(model, options) + list(options["keep"])
-    names = dict.fromkeys(column_name(block.table, each, options["data"], "keep") for each in wanted)
+    names = dict.fromkeys(
+        column_name(block.table, each, options["data"], "keep") for each in wanted
+    )
     columns = ((name, block.table[name]) for name in names)
     return [(n, c.tolist() if isinstance(c, np.ndarray) else c.to_pylist()) for n, c in columns]
 

@@ -20,8 +20,10 @@ def splitter(n_folds: int, y: np.ndarray, groups: np.ndarray | None, model: Any)
     """Shuffled with a fixed seed, or else of whole groups; and stratified for classes."""
     check_enough_rows(len(y), n_folds)
     if groups is not None and (n_groups := len(set(groups.tolist()))) < n_folds:
-        raise ValueError(f"{n_folds} folds need at least {n_folds} groups, and there are {n_groups}.")
-    counts = [] if is_regressor(model) else np.unique(y, return_counts=True)[1]
+        raise ValueError(
+            f"{n_folds} folds need at least {n_folds} groups, and there are {n_groups}."
+        )
+    counts: Any = [] if is_regressor(model) else np.unique(y, return_counts=True)[1]
     is_stratified = len(counts) > 1 and max(counts) >= n_folds
     if groups is not None:
         return (StratifiedGroupKFold if is_stratified else GroupKFold)(n_folds)
@@ -54,7 +56,8 @@ class Recipe(BaseEstimator):
     def fit(self, X: Matrix, y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> Self:
         from widemargin.selection.any_model import tuner_for  # slow to import
 
-        model, self.tuning_, folds = clone(self.estimator), None, None
+        model, folds = clone(self.estimator), None
+        self.tuning_: Any = None
         if self.tuned is not None or self.threshold == "auto":
             n_units = len(y if groups is None else set(groups.tolist()))
             folds = splitter(min(DEFAULT_FOLDS, max(2, n_units)), y, groups, model)
@@ -63,6 +66,7 @@ class Recipe(BaseEstimator):
             self.tuning_ = tuning_of(tuner.fit(X, y, sample_weight, groups))
             model = getattr(tuner, "best_estimator_", tuner)
             self.best_params_ = tuner.best_params_
+            model.set_params(**self.tuning_["best"])  # a selector's C says what it chose too
         elif self.on_cluster:
             model = fit_on_cluster(model, X, y, sample_weight)
         if self.threshold is not None:
@@ -100,6 +104,13 @@ class Recipe(BaseEstimator):
 def tuning_of(tuner: Any) -> dict[str, Any] | None:
     """The grid of a fitted tuner, as the summary and the report show it."""
     table = getattr(tuner, "cv_results_", {})
+    if "n_features" in table and "C" in table:  # a selector: each C, at its best count
+        Cs, scores = np.unique(table["C"]).tolist(), table["mean_test_score"]
+        table = {
+            "params": [{"C": C} for C in Cs],
+            "mean_test_score": np.array([scores[table["C"] == C].max() for C in Cs]),
+            "converged": np.full(len(Cs), tuner.certificate_.converged),
+        }
     if "params" not in table or "mean_test_score" not in table:
         return None
     model = getattr(tuner, "estimator", tuner)
@@ -115,6 +126,6 @@ def tuning_of(tuner: Any) -> dict[str, Any] | None:
         cell["rows"] = int(n_rows)
     return {
         "measure": getattr(tuner, "scoring", None) or measure,
-        "best": tuner.best_params_,
+        "best": {name: tuner.best_params_[name] for name in table["params"][0]},
         "cells": cells,
     }

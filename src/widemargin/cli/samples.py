@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from widemargin.cli.data import column_name
 from widemargin.errors import listing, warn
 from widemargin.io.table_layout import Dialect
-from widemargin.io.tables import Table, distinct_names, read_table
+from widemargin.io.tables import Table, distinct_names, index_columns, read_table
 from widemargin.table.cells import Cells
 from widemargin.table.spelling import find_name
 
@@ -22,6 +23,7 @@ def read_transposed(path: str, dialect: Dialect) -> Table:
     """A file with a row for each feature, as a table with a row for each sample."""
     has_header = dialect.header is not False  # samples are often numbered, and would pass for data
     table = read_table(path, replace(dialect, header=has_header))
+    table = {name: table[name] for name in index_columns(path)} | table  # pandas puts it last
     cells = Cells.of_table(table)
     first, *others = table
     notes = [name for name in others if not _is_mostly_numbers(cells[name])]
@@ -67,7 +69,39 @@ def _turned(columns: list[Any]) -> Iterable[Any]:
     return (turned.slice(row * width, width) for row in range(height))
 
 
-class Labels:
+def with_labels(
+    table: Table,
+    path: str,
+    asked: dict[str, Any],
+    options: dict[str, Any],
+    is_lenient: bool = False,
+) -> tuple[Table, dict[str, Any], list[str]]:
+    """The table with the columns of --labels that have a role, their names, and the key's name.
+
+    No other column comes along, as what is known of a sample often gives its label away. With
+    `is_lenient`, those that are `asked` for may be absent.
+    """
+    labels = _Labels(options["labels"], options["encoding"], list(asked.values()))
+    names = {
+        role: column_name(labels.table, wanted, labels.path, role)
+        for role, wanted in asked.items()
+        if find_name(wanted, labels.table)
+        or not (is_lenient or (role != "target" and find_name(wanted, table)))
+    }
+    key, own_key, places = labels.match(table, path, [names.get("target", "")])
+    if "target" not in names:
+        others = [name for name in labels.table if name not in (own_key, *names.values())]
+        if len(others) != 1:
+            raise ValueError(f"Give --target: {labels.path} has {listing(labels.table, 40)}.")
+        names["target"] = others[0]
+    return (
+        table | {name: labels.column(name, places) for name in names.values()},
+        asked | names,
+        [key],
+    )
+
+
+class _Labels:
     """A file with a row for each sample: its name, and what is known of it."""
 
     def __init__(self, path: str, encoding: str | None, wanted: Sequence[str]) -> None:
@@ -75,7 +109,7 @@ class Labels:
         if len(self.table) < 2:
             raise ValueError(f"{path} needs two columns: each sample's name, and its label.")
 
-    def match(self, table: Table, path: str, asked: Sequence[str]) -> "tuple[str, str, np.ndarray]":
+    def match(self, table: Table, path: str, asked: Sequence[str]) -> tuple[str, str, np.ndarray]:
         """The columns that name the samples in the table and here, and each row's row here, or -1.
 
         `asked` are columns that cannot be those.
@@ -92,17 +126,21 @@ class Labels:
             raise ValueError(
                 f"The samples of {path} are {listing(dict.fromkeys(samples), 3)}, but {self.path} "
                 f"has {listing(names, 3)}: {len(found):,} match."
-                + " If the samples are in columns, give --transpose." * (key != SAMPLE)
+                + " If the samples are in columns, give --transpose."
+                * (key != SAMPLE)
             )
         self._refuse_conflicts(names)
         if lone := [name for name, place in zip(samples, places, strict=True) if place < 0]:
             warn(f"{self.path} has no row for {listing(dict.fromkeys(lone))} of {path}.")
-        if spare := [n for n in dict.fromkeys(names) if n not in {names[p] for p in found}]:
+        matched = {names[place] for place in found}
+        if spare := [name for name in dict.fromkeys(names) if name not in matched]:
             warn(f"{path} has no sample {listing(spare)} of {self.path}.")
         return key, mine, places
 
     def _refuse_conflicts(self, names: list[str]) -> None:
-        rows = set(zip(names, *(_texts(Cells(cells)) for cells in self.table.values()), strict=True))
+        rows = set(
+            zip(names, *(_texts(Cells(cells)) for cells in self.table.values()), strict=True)
+        )
         counts = Counter(row[0] for row in rows if row[0])
         if twice := sorted(name for name, count in counts.items() if count > 1):
             raise ValueError(f"{self.path} has rows that disagree for {listing(twice)}.")

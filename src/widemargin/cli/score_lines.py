@@ -35,7 +35,13 @@ def number(name: str, value: float) -> str:
     """A score, as people write that one."""
     if name.endswith("accuracy"):
         return f"{value:.2%}"
-    return f"{value:.3f}" if name in OF_EACH_CLASS else f"{value:.4f}" if name == "r2" else f"{value:.5g}"
+    return (
+        f"{value:.3f}"
+        if name in OF_EACH_CLASS
+        else f"{value:.4f}"
+        if name == "r2"
+        else f"{value:.5g}"
+    )
 
 
 def headline_title(scores: Figures) -> str:
@@ -77,7 +83,7 @@ def score_lines(scores: Figures, *, by_class: bool) -> Iterator[str]:
         yield headline_text(scores)
     yield ", ".join([*overall, *parts])
     if "p_value" in scores:
-        yield f"p = {scores['p_value']:.2g}, against {scores['permutations']:,} shuffles of the labels"
+        yield f"p = {scores['p_value']:.2g}, from {scores['permutations']:,} shuffles of the labels"
     if by_class and "classes" in scores:
         yield from _class_table(scores)
 

@@ -31,7 +31,11 @@ def signs_of(labels: np.ndarray, outlier: Any, inlier: Any) -> np.ndarray | None
     classes = np.unique(labels)
     if outlier is not None:
         label = label_named(str(outlier), classes)
-        return np.where(labels == label, OUTLIER, INLIER) if label is not None else np.ones(len(labels), int)
+        return (
+            np.where(labels == label, OUTLIER, INLIER)
+            if label is not None
+            else np.ones(len(labels), int)
+        )
     if inlier is not None and (label := label_named(str(inlier), classes)) is not None:
         return np.where(labels == label, INLIER, OUTLIER)
     is_clear = len(classes) == 2 or set(classes.tolist()) <= {OUTLIER, INLIER}

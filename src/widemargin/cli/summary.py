@@ -87,11 +87,17 @@ def weights_of(model: Any) -> dict[str, Any]:
     if not hasattr(model, "linear_weights"):
         return {}
     linear, decision = model.linear_weights(), model_of(unwrap(model)[1])
-    labels = [] if decision.classes is None else list(map(whole_if_possible, decision.classes.tolist()))
+    labels = (
+        [] if decision.classes is None else list(map(whole_if_possible, decision.classes.tolist()))
+    )
     if decision.has_pairs:
-        titles = [f"{labels[a]} vs {labels[b]}" for a, b in zip(*class_pairs(len(labels)), strict=True)]
+        titles = [
+            f"{labels[a]} vs {labels[b]}" for a, b in zip(*class_pairs(len(labels)), strict=True)
+        ]
     else:
-        titles = list(map(str, labels[len(labels) == 2 :])) or [getattr(model, "target_name_", "score")]
+        titles = list(map(str, labels[len(labels) == 2 :])) or [
+            getattr(model, "target_name_", "score")
+        ]
     problems = zip(titles, linear["weights"].tolist(), linear["intercept"].tolist(), strict=True)
     return {
         "linear_weights": [
@@ -122,12 +128,18 @@ def show(result: dict[str, Any], as_json: bool, *, err: bool = False) -> None:
         say("\n".join(_column_lines(columns)), err=err)
     for title, text in lines(result):
         say(f"{title:<18}{text}", err=err)
-    blocks = {title: score_lines(result[name], by_class=name != "training") for name, title in SCORE_TITLES.items() if name in result}
+    blocks = {
+        title: score_lines(result[name], by_class=name != "training")
+        for name, title in SCORE_TITLES.items()
+        if name in result
+    }
     if "selected" in result:
         blocks["Chosen features"] = _selected_lines(result["selected"])
     if "linear_weights" in result:
         blocks["Weights"] = _weight_lines(result["linear_weights"])
-    blocks |= {name.capitalize(): iter([result[name]]) for name in ("saved", "report") if name in result}
+    blocks |= {
+        name.capitalize(): iter([result[name]]) for name in ("saved", "report") if name in result
+    }
     for title, texts in blocks.items():
         for place, text in enumerate(texts):
             say(f"{'' if place else title:<18}{text}", err=err)
@@ -199,6 +211,7 @@ def selected_text(feature: dict[str, Any]) -> str:
 
 
 def _selected_lines(selected: list[dict[str, Any]]) -> Iterator[str]:
+    yield f"{sum(feature['in_model'] for feature in selected):,} in the model"
     width = max(len(feature["name"]) for feature in selected[:_MOST_LISTED])
     for feature in selected[:_MOST_LISTED]:
         yield f"{feature['name']:<{width}}  {selected_text(feature)}".rstrip()
@@ -212,7 +225,9 @@ def _weight_lines(problems: list[dict[str, Any]]) -> Iterator[str]:
     shown = problems[:_MOST_PROBLEMS]
     names = list(shown[0]["weights"])
     rows = [["for each unit of", *(problem["score"] for problem in shown)]]
-    rows += [[name, *(f"{p['weights'][name]:+.4g}" for p in shown)] for name in names[:_MOST_LISTED]]
+    rows += [
+        [name, *(f"{p['weights'][name]:+.4g}" for p in shown)] for name in names[:_MOST_LISTED]
+    ]
     rows.append(["(intercept)", *(f"{problem['intercept']:+.4g}" for problem in shown)])
     yield from aligned(rows)
     if len(names) > _MOST_LISTED or len(problems) > _MOST_PROBLEMS:
@@ -237,5 +252,3 @@ def _certificate_text(certificate: dict[str, Any]) -> str:
     text = status if certificate["converged"] else f"NOT CERTIFIED ({status})"
     text += f": {figures}" * bool(figures) + f" (the worst of {parts:,} problems)" * (parts > 1)
     return f"{text}; {SHORTFALLS[status]}" if status in SHORTFALLS else text
-
-

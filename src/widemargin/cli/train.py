@@ -3,36 +3,40 @@
 import sys
 import time
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 import widemargin
-from widemargin.cli.aim import check_scoring, positive_label
+from widemargin.cli.aim import settle_aim
 from widemargin.cli.cluster import wants_cluster
 from widemargin.cli.console import check_outputs
-from widemargin.cli.data import OUTLIERS, Data, kinds_of, read_training_data, stream_data, task_for
+from widemargin.cli.cross_validation import (
+    cross_validate,
+    fold_facts,
+    outcomes_of,
+    selection_frequency,
+)
+from widemargin.cli.data import Data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS
-from widemargin.cli.model_flags import given_arguments, model_class, parse_value
+from widemargin.cli.model_flags import given_arguments, model_class
+from widemargin.cli.reading import kinds_of, read_training_data, stream_data
 from widemargin.cli.recipe import Recipe, splitter, tuning_of
 from widemargin.cli.report.page import write_report
-from widemargin.cli.scores import Outcomes, responses_to, signs_of
+from widemargin.cli.scores import Outcomes, responses_to
 from widemargin.cli.summary import SCORE_TITLES, describe, show
 from widemargin.errors import listing, warn
 from widemargin.inspection.background import is_linear, typical_rows
-from widemargin.scoring.responses import Responses
-from widemargin.scoring.scorecard import OUTLIER, warn_unless_better
+from widemargin.scoring.scorecard import warn_unless_better
 from widemargin.solvers.progress import occasional_lines
 from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
 
 _SEARCHED = ("C", "gamma", "nu", "alpha", "epsilon", "degree", "kernel")
-_SIGNIFICANT = 0.05
 
 Options = dict[str, Any]
 
@@ -60,7 +64,7 @@ def _needs_folds(options: Options) -> bool:
 
 def _train(options: Options, command: str) -> dict[str, Any]:
     data, estimator = _prepare(options, options["arguments"])
-    y = _aim(options, data, estimator)
+    y = settle_aim(options, data, estimator)
     folds = options["n_folds"] and splitter(options["n_folds"], y, data.groups, estimator)
 
     start = time.perf_counter()
@@ -79,23 +83,15 @@ def _train(options: Options, command: str) -> dict[str, Any]:
         result["test"] = held_out["test"].scores()
         result |= held_out["test"].drift()
     if folds:
-        metric = _fold_metric(training, options)
-        nested = widemargin.nested_cv(
-            _unfitted(estimator, data, options),
-            data.X,
-            y,
-            cv=folds,
-            scoring=metric,
-            positive=options["positive"],
-            permutations=options["permutations"] or 0,
-            verbose=options["shows_bar"],
-            **data.metadata,
+        nested = cross_validate(
+            _unfitted(estimator, data, options), data, y, folds, training, options
         )
-        held_out["cross_validation"] = outcomes = Outcomes(model)
-        said = nested.predictions, nested.decision_scores, nested.probabilities
-        outcomes.add(data, Responses(*said, getattr(model, "classes_", None)))
-        result["cross_validation"] = outcomes.scores() | _fold_facts(nested, metric)
-        _keep_frequencies(model, nested, options["output"])
+        held_out["cross_validation"] = outcomes_of(nested, model, data)
+        result["cross_validation"] = held_out["cross_validation"].scores() | fold_facts(nested)
+        if nested.selected is not None:
+            model.selection_frequency_ = selection_frequency(nested)
+            if options["output"]:
+                widemargin.save(model, options["output"])
     for name in held_out:
         warn_unless_better(result[name], SCORE_TITLES[name])
     result = describe(model) | result
@@ -138,64 +134,14 @@ def _prepare(options: Options, arguments: dict[str, Any]) -> tuple[Data, Any]:
     return data, kind(**arguments)
 
 
-def _aim(options: Options, data: Data, estimator: Any) -> np.ndarray:
-    """Settle what matters, in the options, the estimator and `data.origin`. Gives the fit's y."""
-    y, known, scoring = data.y, estimator.get_params(), options["scoring"]
-    positive = options["positive"] = positive_label(options["positive"], estimator, y)
-    if "scoring" in known:
-        chosen = {"scoring": scoring and parse_value(scoring), "positive": positive}
-        given = options["arguments"]
-        estimator.set_params(**{name: chosen[name] for name in chosen.keys() & known.keys() - given})
-        scoring = options["scoring"] = scoring if chosen["scoring"] == scoring else None  # or several
-    if scoring is not None:
-        check_scoring(scoring, estimator, None if y is None else np.unique(y), positive)
-    kept = {"positive_": positive, "scoring_": scoring}
-    data.origin |= {name: value for name, value in kept.items() if value is not None}
-    if task_for(estimator) == OUTLIERS:
-        y = _aim_at_outliers(options, data)
-    if options["threshold"] is not None:
-        from widemargin.selection.threshold import check_threshold
-
-        check_threshold(estimator, options["threshold"], scoring, y)
-    if wants_cluster(options) and options["threshold"] is not None:
-        raise click.UsageError("On a cluster, there is no --threshold.")
-    is_shared = type(estimator).__name__.removesuffix("CV") in ("SVC", "SVR")
-    if wants_cluster(options) and options["tune"] and not is_shared:
-        raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
-    assert y is not None
-    return y
-
-
-def _aim_at_outliers(options: Options, data: Data) -> np.ndarray:
-    """The labels as 1 and -1; all 1 where there are none."""
-    signs = None if data.y is None else signs_of(data.y, options["positive"], None)
-    if data.y is not None and len(labels := np.unique(data.y).tolist()) == 1 and signs is None:
-        data.origin["inlier_"], signs = labels[0], np.ones(len(data), int)
-    signs = np.ones(len(data), int) if signs is None else signs
-    for flag in ("tune", "permutations"):
-        if options[flag] and len(set(signs.tolist())) < 2:
-            raise ValueError(
-                f"--{flag} needs rows labelled 1 and -1, or outliers that --positive names, to "
-                "score an outlier detector."
-            )
-    if "nu" not in options["arguments"] and not options["tune"]:
-        share = np.mean(signs == OUTLIER)
-        warn(
-            "The default --nu, 0.5, flags about half of the rows as outliers. Give the share that "
-            f"you expect, such as --nu {share or 0.05:.2g}."
-        )
-    options["positive"] = OUTLIER
-    return signs
-
-
 def _unfitted(estimator: Any, data: Data, options: Options) -> Any:
     """The whole procedure: a table's preprocessing, tuning, the fit and the threshold."""
     is_tuner = hasattr(estimator, "refit")  # SVCCV and SVRCV always tune, and find a cluster
     tuned = options["arguments"] if options["tune"] and not is_tuner else None
     on_cluster = wants_cluster(options) and not is_tuner
     if tuned is not None or on_cluster or options["threshold"] is not None:
-        aim = (options[name] for name in ("scoring", "positive", "threshold"))
-        estimator = Recipe(estimator, tuned, *aim, on_cluster=on_cluster)
+        aim = {name: options[name] for name in ("scoring", "positive", "threshold")}
+        estimator = Recipe(estimator, tuned, on_cluster=on_cluster, **aim)
     if not data.is_table:
         return estimator
     kinds = kinds_of(options) | dict.fromkeys(data.unlearnt, "ignore")
@@ -205,8 +151,12 @@ def _unfitted(estimator: Any, data: Data, options: Options) -> Any:
 def _fit(estimator: Any, data: Data, y: np.ndarray, options: Options) -> tuple[Any, Any]:
     """The model to save, and its grid if it was tuned."""
     shows_bar = options["shows_bar"] and not estimator.get_params().get("verbose", True)
-    model = _unfitted(clone(estimator).set_params(**{"verbose": True} if shows_bar else {}), data, options)
-    fitted = model.fit(data.X, y, **data.metadata).estimator_ if data.is_table else model.fit(data.X, y)
+    model = _unfitted(
+        clone(estimator).set_params(**{"verbose": True} if shows_bar else {}), data, options
+    )
+    fitted = (
+        model.fit(data.X, y, **data.metadata).estimator_ if data.is_table else model.fit(data.X, y)
+    )
     tuning = fitted.tuning_ if isinstance(fitted, Recipe) else None
     fitted = fitted.best_estimator_ if isinstance(fitted, Recipe) else fitted
     if shows_bar:  # the bar belongs to this run alone
@@ -241,31 +191,3 @@ def _test(model: Any, training: Data, options: Options) -> Outcomes:
             "the test score is too good."
         )
     return outcomes
-
-
-def _fold_metric(training: Outcomes, options: Options) -> str:
-    """That of the permutation test. Without one, any that cannot fail: scores are pooled."""
-    if options["permutations"] and training.evidence:
-        return options["scoring"] or training.evidence.usual_scoring
-    return "neg_mean_absolute_error" if training.task == REGRESSION else "accuracy"
-
-
-def _fold_facts(nested: Any, metric: str) -> dict[str, Any]:
-    facts: dict[str, Any] = {"folds": len(nested.scores)}
-    if any(nested.best_params):
-        facts["choices"] = nested.best_params
-    if nested.p_value is not None:
-        facts |= {"p_value": nested.p_value, "permutations": len(nested.permutation_scores)}
-        if nested.p_value > _SIGNIFICANT >= 1 / (1 + facts["permutations"]):
-            warn(f"Shuffled labels often give as good a {metric}: p = {nested.p_value:.2g}.")
-    return facts
-
-
-def _keep_frequencies(model: Any, nested: Any, path: str | None) -> None:
-    if nested.selected is None:
-        return
-    names, counts = np.unique(np.concatenate(nested.selected), return_counts=True)
-    shares = counts / len(nested.selected)
-    model.selection_frequency_ = dict(zip(names.tolist(), shares.tolist(), strict=True))
-    if path:
-        widemargin.save(model, path)

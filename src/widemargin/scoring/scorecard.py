@@ -19,7 +19,7 @@ from widemargin.scoring.responses import Responses
 from widemargin.validation import check_weights, group_numbers, warn_if_misaligned
 
 OUTLIER, INLIER = -1, 1
-OF_EACH_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
+OF_EACH_CLASS: tuple[str, ...] = ("precision", "recall", "f1", "roc_auc", "average_precision")
 SHARES = ("accuracy", "balanced_accuracy", "jaccard", *OF_EACH_CLASS)  # and their averages
 
 _UNEVEN = 2  # times the rarest class's weight, from which accuracy flatters
@@ -163,7 +163,7 @@ class Evidence:
         return "balanced_accuracy" if is_uneven else "accuracy"
 
     def _tally(self, weights: np.ndarray) -> np.ndarray:
-        """For each class, the weight of its rows, of those called so, and of those that are both."""
+        """For each class, the weight of its rows, of those called so, and of those both."""
         size, hits = len(self.labels), weights * (self.truth == self.said)
         true = np.bincount(self.truth + 1, weights, size + 1)[1:]
         return np.array([true, *(np.bincount(self.said, each, size) for each in (weights, hits))])
@@ -175,7 +175,11 @@ class Evidence:
             spread = self.truth - np.average(self.truth, weights=weights)
             squared, variance = (np.average(e**2, weights=weights) for e in (errors, spread))
             mae = np.average(np.abs(errors), weights=weights)
-            return {"r2": 1 - squared / variance if variance else None, "rmse": squared**0.5, "mae": mae}
+            return {
+                "r2": 1 - squared / variance if variance else None,
+                "rmse": squared**0.5,
+                "mae": mae,
+            }
         true, called, hits = self._tally(weights)
         recall = _ratio(hits, true)
         return {
@@ -198,7 +202,9 @@ class Evidence:
             own = {name: counted[name][place] for name in OF_EACH_CLASS[:3]} | self._ranking(place)
             share, rate = shares[place], called[place] / self.weights.sum()
             # Guessing, at the model's own rate; but for F1 it is best always to name the class.
-            chance = dict(zip(OF_EACH_CLASS, (share, rate, 2 * share / (1 + share), 0.5, share), strict=True))
+            chance = dict(
+                zip(OF_EACH_CLASS, (share, rate, 2 * share / (1 + share), 0.5, share), strict=True)
+            )
             baseline = {name: chance[name] for name in own}
             classes.append({"label": label, "rows": counts[place], **own, "baseline": baseline})
         figures = {
@@ -254,21 +260,30 @@ class Evidence:
             return None
         rows = np.arange(len(self.truth))
         units = rows if self.groups is None else group_numbers(self.groups, len(rows))
-        ends = interval(measure, units, self._trials(name, units) if name.startswith(SHARES) else None)
+        ends = interval(
+            measure, units, self._trials(name, units) if name.startswith(SHARES) else None
+        )
         low, high = ends or (None, None)
-        verdict = {"baseline": baseline, "beats_baseline": (score if low is None else low) > baseline}
+        verdict = {
+            "baseline": baseline,
+            "beats_baseline": (score if low is None else low) > baseline,
+        }
         return _plain({"name": name, "score": score, "low": low, "high": high} | verdict)
 
     def _trials(self, name: str, units: np.ndarray) -> int:
         """How many independent cases a score rests on: but for accuracy, the rarest class's."""
         if name == "accuracy":
             return int(units.max()) + 1
-        return int(np.unique(np.unique([self.truth, units], axis=1)[0], return_counts=True)[1].min())
+        return int(
+            np.unique(np.unique([self.truth, units], axis=1)[0], return_counts=True)[1].min()
+        )
 
     def _by_scorer(self, name: str, is_kept: np.ndarray) -> float:
         responses, y, positive = self.responses, self.truth, self.place
         if self.labels and not isinstance(self.labels[0], int | float):  # text is slow to compare
-            responses = replace(responses, predictions=self.said, classes_=np.arange(len(self.labels)))
+            responses = replace(
+                responses, predictions=self.said, classes_=np.arange(len(self.labels))
+            )
         elif self.labels:  # a scorer of errors needs the numbers themselves
             y = np.array([*self.labels, min(self.labels) - 1])[y]
             positive = None if positive is None else self.labels[positive]

@@ -11,11 +11,12 @@ from sklearn.utils.validation import has_fit_parameter
 from widemargin.arrays import Matrix
 from widemargin.linear.base import LinearEstimator
 from widemargin.native.rows import wrap
+from widemargin.scoring.metrics import SINGLE, apply_scorer, single_metric
 from widemargin.selection.folds import accuracy_shares, splits
 from widemargin.selection.grid import HAVE_GAMMA, Axis, cells_of
 from widemargin.selection.path import Cell, Settings
 from widemargin.selection.results import leaders, results_table
-from widemargin.scoring.metrics import SINGLE, apply_scorer, single_metric
+from widemargin.selection.selector import SVMRFE
 from widemargin.selection.tuners import SVCCV, SVRCV
 from widemargin.solvers.linear.rows import remove_offsets, row_variance
 from widemargin.solvers.progress import ProgressBar
@@ -23,9 +24,17 @@ from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
 from widemargin.validation import check_weights
 
+SELECTOR_CS = (0.001, 0.01, 0.1, 1.0, 10.0)  # for standardised features, from thousands to a few
+
 
 def tuner_for(estimator: Any, given: dict[str, Any], cv: Any, scoring: Any, positive: Any) -> Any:
     """`given` are the user's arguments: a list is searched, and a single value is kept."""
+    aim = {"cv": cv, "scoring": scoring, "positive": positive}
+    listed = {name for name, value in given.items() if isinstance(value, list)}
+    if isinstance(estimator, SVMRFE) and estimator.kernel == "linear" and listed <= {"C", "Cs"}:
+        Cs = np.atleast_1d(given.get("Cs", given.get("C", SELECTOR_CS))).tolist()
+        unset = {name: value for name, value in aim.items() if name not in given}
+        return clone(estimator).set_params(C=Cs[0], Cs=Cs, **unset)
     kind = {SVC: SVCCV, SVR: SVRCV}.get(type(estimator))
     refitting = RefittingTuner(estimator, given, cv, scoring, positive)
     if kind is None or isinstance(given.get("gamma"), str):
@@ -38,7 +47,6 @@ def tuner_for(estimator: Any, given: dict[str, Any], cv: Any, scoring: Any, posi
     }
     if not lists.keys() <= known.keys():
         return refitting
-    aim = {"cv": cv, "scoring": scoring, "positive": positive}
     arguments = (estimator.get_params(deep=False) | aim).items()
     kept = {
         name: value for name, value in arguments if name in known and not isinstance(value, list)
@@ -81,7 +89,12 @@ class RefittingTuner:
         return self
 
     def _cells(
-        self, grid: list[Settings], X: Matrix, y: np.ndarray, metadata: dict[str, Any], bar: ProgressBar
+        self,
+        grid: list[Settings],
+        X: Matrix,
+        y: np.ndarray,
+        metadata: dict[str, Any],
+        bar: ProgressBar,
     ) -> list[Cell]:
         """A cell that cannot be fitted scores NaN."""
         folds = splits(self.cv, X, y, metadata.get("groups"), not is_regressor(self.estimator))
@@ -95,7 +108,9 @@ class RefittingTuner:
             [test for _, test in folds],
         )
         classes, codes = np.unique(y, return_inverse=True)
-        shares = accuracy_shares(tests, check_weights(weights, len(y)), class_weight, classes, codes)
+        shares = accuracy_shares(
+            tests, check_weights(weights, len(y)), class_weight, classes, codes
+        )
         refusal = ValueError("The folds are too small to be scored.")
         bar.expect(scores.size)
         for fold, (train, test) in enumerate(folds):
@@ -124,7 +139,9 @@ class RefittingTuner:
 
 
 def _taken_by(model: Any, metadata: dict[str, Any], rows: Any) -> dict[str, Any]:
-    return {name: values[rows] for name, values in metadata.items() if has_fit_parameter(model, name)}
+    return {
+        name: values[rows] for name, values in metadata.items() if has_fit_parameter(model, name)
+    }
 
 
 def _usual_axes(estimator: Any, X: Matrix, y: np.ndarray) -> dict[str, np.ndarray]:

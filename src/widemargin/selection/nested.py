@@ -14,13 +14,13 @@ from sklearn.utils import get_tags, indexable
 from widemargin.arguments import Seed, check_number
 from widemargin.arrays import is_sparse, length_of
 from widemargin.errors import listing
+from widemargin.scoring.metrics import metrics_of, scorers_positive
+from widemargin.scoring.responses import Responses
 from widemargin.selection.choices import chosen_parameters, frequencies, selection_of
 from widemargin.selection.folds import splits
 from widemargin.selection.outer_fold import OuterFold
 from widemargin.selection.permutations import PermutationTest, Splits, checked_shuffles
-from widemargin.scoring.responses import Responses
 from widemargin.selection.results import TIE
-from widemargin.scoring.metrics import metrics_of, scorers_positive
 from widemargin.solvers.progress import ProgressBar
 from widemargin.validation import check_weights, random_state_of, warn_if_misaligned
 

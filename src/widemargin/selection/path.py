@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.problems.dual import DualProblem, Point, Solution
+from widemargin.scoring.metrics import is_accuracy
 from widemargin.selection.fold_scores import FoldAnswers, FoldScorer
 from widemargin.selection.gram import coefficient_matrix, support_of
 from widemargin.selection.sample import sums_beyond
-from widemargin.scoring.metrics import is_accuracy
 from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, started_at

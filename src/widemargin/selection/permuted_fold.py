@@ -13,11 +13,11 @@ from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from widemargin.scoring.metrics import ClassScorer, is_stock
+from widemargin.scoring.responses import Responses
 from widemargin.selection.choices import is_table_model
 from widemargin.selection.outer_fold import OuterFold
 from widemargin.selection.relabelling import SharedKernel, can_share
-from widemargin.scoring.responses import Responses
-from widemargin.scoring.metrics import ClassScorer, is_stock
 from widemargin.solvers.driver import Run
 
 # Tags alone do not tell: `SelectKBest` uses labels that it does not require.
@@ -123,7 +123,9 @@ class PermutedFold:
         if (classes[places] != truth).any():  # training lacked a class
             return fold.score(self._metric, None, responses, y)
         cells = places * len(classes) + classes.searchsorted(responses.predictions)
-        key = np.bincount(cells, fold.weights(fold.test)).tobytes() + repr(classes.tolist()).encode()
+        key = (
+            np.bincount(cells, fold.weights(fold.test)).tobytes() + repr(classes.tolist()).encode()
+        )
         if key not in self._known:
             self._known[key] = fold.score(self._metric, None, responses, y)
         return self._known[key]

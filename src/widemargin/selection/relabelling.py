@@ -14,9 +14,9 @@ from widemargin.backends.choice import kernel_operator
 from widemargin.formula import Formula
 from widemargin.problems.dual import DualProblem
 from widemargin.problems.training_set import TrainingSet
+from widemargin.scoring.responses import Responses
 from widemargin.selection.gram import coefficient_matrix, matrix_megabytes
 from widemargin.selection.outer_fold import OuterFold
-from widemargin.scoring.responses import Responses
 from widemargin.solvers.driver import Run
 from widemargin.solvers.kernel.starts import linear_starts
 from widemargin.svm.classifiers import SVC

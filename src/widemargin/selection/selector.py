@@ -17,12 +17,12 @@ from widemargin.arguments import ClassWeight, Seed, check_choice, check_number
 from widemargin.arrays import ColumnLike, RowsLike, check_stored
 from widemargin.certificate import Certificate
 from widemargin.errors import warn
+from widemargin.scoring.metrics import SINGLE, is_accuracy, single_metric
 from widemargin.selection.base import ClassifierChooser
 from widemargin.selection.elimination import Elimination
 from widemargin.selection.fold_scores import FoldScorer
 from widemargin.selection.grid import listed
 from widemargin.selection.results import leaders, score_columns
-from widemargin.scoring.metrics import SINGLE, is_accuracy, single_metric
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
 from widemargin.solvers.progress import ProgressBar
@@ -166,7 +166,9 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
 
     def _candidates(self) -> list[float]:
         """The values of C, in ascending order."""
-        return [self.C] if self.Cs is None else sorted(set(listed("Cs", self.Cs, above=True).values))
+        return (
+            [self.C] if self.Cs is None else sorted(set(listed("Cs", self.Cs, above=True).values))
+        )
 
     def _choose(
         self, trials: "_Trials", counts: list[int], folds: list[Fold]

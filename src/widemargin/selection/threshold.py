@@ -14,12 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arguments import check_choice, check_number
 from widemargin.arrays import ColumnLike
 from widemargin.errors import warn
-from widemargin.scoring.metrics import apply_scorer, ignores_predictions, positive_class, single_metric
+from widemargin.scoring.metrics import (
+    apply_scorer,
+    ignores_predictions,
+    positive_class,
+    single_metric,
+)
 from widemargin.scoring.responses import Responses
 from widemargin.selection.metadata import fit_copy
 from widemargin.selection.nested import nested_cv
 from widemargin.svm.classifiers import SVC
-from widemargin.validation import check_labels, check_weights
+from widemargin.validation import check_labels, check_weights, require_y
 
 
 def _has(method: str) -> Callable[[Any], bool]:
@@ -75,12 +80,13 @@ class Thresholded(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Choose the cut, and fit the estimator to all rows. No fold splits one of the `groups`."""
         estimator = SVC() if self.estimator is None else self.estimator
-        classes, codes = check_labels(self, y, len(np.atleast_1d(y)))
+        require_y(self, y)
+        classes, codes = check_labels(self, y, np.asarray(y).size)
         y = classes[codes]
         check_threshold(estimator, self.threshold, self.scoring, y)
         positive = positive_class(y, self.positive)
         given = {"sample_weight": sample_weight, "groups": groups}
-        metadata = {name: np.asarray(rows) for name, rows in given.items() if rows is not None}
+        metadata: Any = {name: np.asarray(rows) for name, rows in given.items() if rows is not None}
         cut: Any = self.threshold
         if cut == "auto":
             held_out = nested_cv(estimator, X, y, cv=self.cv, **metadata)
@@ -133,7 +139,9 @@ class Thresholded(ClassifierMixin, BaseEstimator):
 
 def check_threshold(estimator: Any, threshold: Any, scoring: Any, y: Any) -> None:
     if not is_classifier(estimator):
-        raise ValueError(f"A threshold is for a classifier, which {type(estimator).__name__} is not.")
+        raise ValueError(
+            f"A threshold is for a classifier, which {type(estimator).__name__} is not."
+        )
     if (n_classes := len(np.unique(y))) != 2:
         raise ValueError(
             "Only binary classification is supported. A threshold parts two classes, and there are "

@@ -9,12 +9,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from widemargin.arguments import ClassWeight, Seed, check_choice, check_number
 from widemargin.arrays import ColumnLike, RowsLike, check_stored
+from widemargin.scoring.metrics import SINGLE, apply_scorer, metrics_of
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
 from widemargin.selection.path import Cell
 from widemargin.selection.race import Race, is_worth_racing
 from widemargin.selection.results import best_index, results_table
-from widemargin.scoring.metrics import SINGLE, apply_scorer, metrics_of
 from widemargin.selection.search import Search, warn_of_gaps
 from widemargin.selection.study import Study
 from widemargin.selection.workspace import SearchWorkspace

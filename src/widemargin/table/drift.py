@@ -28,7 +28,9 @@ def drift_of(column: Column, cells: Cells, mark: str | None) -> Drift | None:
         examples = [text for text, _ in unseen.most_common(_MOST_EXAMPLES)]
     elif column.kind == "number" and column.span is not None:
         values, (low, high) = numbers_of(column, cells, mark), column.span
-        room = max(high / 4 - low / 4, 2 * column.scale)  # which a few rows of the same kind stay in
+        room = max(
+            high / 4 - low / 4, 2 * column.scale
+        )  # which a few rows of the same kind stay in
         far = values[(values < low - room) | (values > high + room)]
         counts["new_gaps"] = 0 if column.has_gaps else int(np.isnan(values).sum())
         counts["out_of_range"] = len(far)
@@ -52,12 +54,14 @@ def merged(drifts: Iterable[Drift]) -> list[Drift]:
 
 
 def sentence(drift: Drift) -> str:
-    parts, examples = [], listing(drift["examples"], 3)
+    parts, examples = [], drift["examples"]
     if count := drift["unseen_categories"]:
-        parts.append(f"{_rows(count)} a category that training did not: {examples}")
+        parts.append(f"{_rows(count)} a category that training did not: {listing(examples, 3)}")
     if count := drift["out_of_range"]:
-        low, high = drift["training_range"]
-        parts.append(f"{_rows(count)} a value far outside training's {low:g} to {high:g}: {examples}")
+        span = "{:g} to {:g}".format(*drift["training_range"])
+        parts.append(
+            f"{_rows(count)} a value far outside training's {span}, such as {examples[-1]:g}"
+        )
     if count := drift["new_gaps"]:
         parts.append(f"{_rows(count)} a gap, where training had none")
     return f"In column {drift['column']!r}, {'; '.join(parts)}."

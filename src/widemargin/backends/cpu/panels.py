@@ -84,7 +84,7 @@ def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
         slots[panel.features[line]] = 0
     for at in range(width, (counts[LINES] + 1) * width, n):
         store(panel.values, at, zero)
-    most = min(most, len(slots))
+    most = min(most, np.int64(len(slots)))
     for at in range((counts[CLEARED] + 1) * width, (most + 1) * width, n):
         store(panel.values, at, zero)
     used = 0

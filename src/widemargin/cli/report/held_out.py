@@ -14,12 +14,18 @@ _MOST_DOTS, _MOST_CURVES, _CURVE_POINTS, _BINS = 2_000, 6, 300, 10
 
 def score_table(scores: Figures) -> Markup:
     """Each score beside its baseline."""
-    names = [n for n in ("accuracy", "balanced_accuracy", "r2", "rmse", "mae") if scores.get(n) is not None]
+    names = [
+        n
+        for n in ("accuracy", "balanced_accuracy", "r2", "rmse", "mae")
+        if scores.get(n) is not None
+    ]
     cells = [[tag("td", number(n, of[n])) for of in (scores, scores["baseline"])] for n in names]
     tables = [grid("", ["this model", "knowing nothing"], [TITLES.get(n, n) for n in names], cells)]
     if classes := shown_classes(scores):
         names = [name for name in OF_EACH_CLASS if any(name in each for each in classes)]
-        cells = [[tag("td", f"{each['rows']:,}"), *(_beside(each, n) for n in names)] for each in classes]
+        cells = [
+            [tag("td", f"{each['rows']:,}"), *(_beside(each, n) for n in names)] for each in classes
+        ]
         titles = [class_name(each["label"], scores) for each in classes]
         explanation = (
             "Precision is how often the model is right when it names a class, recall is the share "
@@ -87,14 +93,18 @@ def curves(title: str, evidence: Evidence, scores: Figures) -> str:
         own, weights = scores["classes"][place], evidence.weights
         precision, recall, _ = precision_recall_curve(is_member, values, sample_weight=weights)
         trade.line(*_thinned(recall[:-1], precision[:-1]), f"series{series}")
-        roc.line(*_thinned(*roc_curve(is_member, values, sample_weight=weights)[:2]), f"series{series}")
+        roc.line(
+            *_thinned(*roc_curve(is_member, values, sample_weight=weights)[:2]), f"series{series}"
+        )
         false_alarms = np.average(evidence.said[~is_member] == place, weights=weights[~is_member])
         trade.dot(own["recall"], own["precision"], "chosen")
         roc.dot(false_alarms, own["recall"], "chosen")
     if len(ranked) == 1:
         trade.level(own["baseline"]["precision"], "mark")
     figures = [
-        figure("Precision-recall", trade, "To find more, accept more false alarms. Higher is better."),
+        figure(
+            "Precision-recall", trade, "To find more, accept more false alarms. Higher is better."
+        ),
         figure("ROC", roc, "The same choice, against the other rows. Top left is best."),
         _calibration(evidence, ranked),
     ]
@@ -106,7 +116,9 @@ def curves(title: str, evidence: Evidence, scores: Figures) -> str:
     )
     if evidence.place is None and len(evidence.labels) > len(ranked):
         explanation += f" These are the {len(ranked)} classes that it gets worst."
-    return section(f"{title}: curves", explanation, [tag("p", legend), tag("div", figures, class_="figures")])
+    return section(
+        f"{title}: curves", explanation, [tag("p", legend), tag("div", figures, class_="figures")]
+    )
 
 
 def _thinned(xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,7 +52,9 @@ def grid(corner: str, across: list[Any], down: list[Any], cells: list[list[Marku
 def bars(rows: Iterable[tuple[str, float, str]]) -> Markup:
     """For each name, a bar of a length from 0 to 1, and a text."""
     lines = [
-        tag("tr", tag("th", name), tag("td", tag("i", style=f"width:{length:.1%}")), tag("td", text))
+        tag(
+            "tr", tag("th", name), tag("td", tag("i", style=f"width:{length:.1%}")), tag("td", text)
+        )
         for name, length, text in rows
     ]
     return tag("table", lines, class_="bars")

@@ -68,7 +68,10 @@ def write_report(
     evidence = {name: each.evidence for name, each in held_out.items() if each.evidence}
     sections = [
         tag("header", tag("p", lead(first)), tag("p", verdict), class_="" if is_better else "poor"),
-        [section(f"{SCORE_TITLES[n]}: scores", _SOURCES[n], score_table(result[n])) for n in evidence],
+        [
+            section(f"{SCORE_TITLES[n]}: scores", _SOURCES[n], score_table(result[n]))
+            for n in evidence
+        ],
         _panel(result["selected"]) if "selected" in result else "",
         _effects(model, data, result),
         [
@@ -109,11 +112,14 @@ def _details(result: dict[str, Any], model: Any, data: Data) -> list[str]:
 
 
 def _effects(model: Any, data: Data, result: dict[str, Any]) -> str:
-    names, effects, n_rows, is_exact = column_effects(model, data)
-    if not effects.any():
-        return ""
+    if not (found := column_effects(model, data)):
+        too_large = "The model is too large to work that out here. predict --explain does, by row."
+        return section("Which columns matter", too_large, "")
+    names, effects, n_rows, is_exact = found
     order = (-effects).argsort(kind="stable")[: min(_MOST_EFFECTS, (effects > 0).sum())]
-    rows = [(names[place], effects[place] / effects.max(), f"{effects[place]:.3g}") for place in order]
+    rows = [
+        (names[place], effects[place] / effects.max(), f"{effects[place]:.3g}") for place in order
+    ]
     subject = "prediction" if result["task"] == REGRESSION else "score"
     explanation = (
         f"How far each column moves a row's {subject}, on average over {n_rows:,} training rows "

@@ -46,7 +46,13 @@ def judgement(scores: Figures) -> tuple[str, bool]:
     if not (headline := scores.get("headline")):
         return "", True
     name, is_better = headline["name"], headline["beats_baseline"]
-    verdict = "clearly" if is_better else "not clearly" if headline["score"] > headline["baseline"] else "no"
+    verdict = (
+        "clearly"
+        if is_better
+        else "not clearly"
+        if headline["score"] > headline["baseline"]
+        else "no"
+    )
     meaning = f" ({_MEANINGS[name]})" if name in _MEANINGS else ""
     text = (
         f"It is {verdict} better than knowing nothing. Its {headline_title(scores)}{meaning} is "
