@@ -29,9 +29,9 @@ def cross_validate(
     if options["permutations"] and training.evidence:
         test = {name: options[name] for name in ("positive", "permutations")}
         test["scoring"] = options["scoring"] or training.evidence.usual_scoring
-    verbose = options["shows_bar"]
+    test |= data.metadata
     return widemargin.nested_cv(
-        procedure, data.X, y, cv=folds, verbose=verbose, **test | data.metadata
+        procedure, data.X, y, cv=folds, verbose=options["shows_bar"], **test
     )
 
 
