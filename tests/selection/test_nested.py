@@ -152,6 +152,8 @@ def test_an_outlier_detector_is_scored_as_a_classifier(model):
     assert_allclose(found.metrics["f1"], f1)
     assert found.mean == pytest.approx(np.mean(found.predictions == y))
     assert found.metrics["auc"].mean() > 0.9
+    ranked = nested_cv(model, X, (y > 0).astype(int), cv=SHUFFLED, scoring="roc_auc")
+    assert_array_equal(ranked.scores, nested_cv(model, X, y, cv=SHUFFLED, scoring="roc_auc").scores)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin.arrays import Matrix, as_array, without_offsets
+from widemargin.arrays import Matrix, as_array, is_sparse, without_offsets
 from widemargin.certificate import Certificate
 from widemargin.selection.face import solve_on_face
 from widemargin.selection.fold_scores import FoldAnswers
@@ -48,7 +48,9 @@ class Features:
         return self._numbers[~self._is_gone]
 
     def remaining(self) -> Matrix:
-        return self.X[:, ~self._is_gone]
+        if is_sparse(self.X):
+            return self.X[:, ~self._is_gone]
+        return self.X.compress(~self._is_gone, axis=1)  # an index would give Fortran order
 
     def remove_least(self, importance: np.ndarray, count: int) -> np.ndarray:
         """Returns their numbers. `importance` is by remaining feature, or by column of `X`."""

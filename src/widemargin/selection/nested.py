@@ -20,7 +20,7 @@ from widemargin.selection.outer_fold import OuterFold
 from widemargin.selection.permutations import PermutationTest, Splits, checked_shuffles
 from widemargin.selection.responses import Responses
 from widemargin.selection.results import TIE
-from widemargin.selection.scoring import metrics_of, scorers_positive
+from widemargin.selection.scoring import OF_ONE_CLASS, metrics_of, scorers_positive
 from widemargin.solvers.progress import ProgressBar
 from widemargin.validation import check_weights, random_state_of, warn_if_misaligned
 
@@ -120,6 +120,8 @@ def nested_cv(
     draw = partial(_splits, cv, rows, groups, classifying)
     folds, new_fold = draw(y), partial(OuterFold.of, estimator, X, metadata=metadata)
     metrics = _metrics(scoring, y, positive, classifying)
+    if is_outlier_detector(estimator) and not classifying:
+        _check_only_ranking(metrics, y)
     leading, null = next(iter(metrics.values())), None
     if permutations:
         shuffles = checked_shuffles(y, metadata, classifying)
@@ -160,12 +162,7 @@ def _length_of_columns(X: Mapping[Any, Any]) -> int:
 def _classifies(estimator: Any, y: Any) -> bool:
     """A `TableModel` without an estimator may do either. Many rare numbers are then amounts."""
     if is_outlier_detector(estimator):
-        if not set(labels := np.unique(y).tolist()) <= {1, -1}:
-            raise ValueError(
-                "An outlier detector needs y of 1 for inliers and -1 for outliers, but y holds "
-                f"{listing(labels)}."
-            )
-        return True
+        return set(np.unique(y).tolist()) <= {1, -1}
     may_do_either = is_classifier(estimator) and get_tags(estimator).regressor_tags is not None
     if may_do_either and np.asarray(y).dtype.kind in "iuf":
         counts = np.unique(y, return_counts=True)[1]
@@ -193,6 +190,15 @@ def _metrics(scoring: Any, y: Any, positive: Any, classifying: bool) -> dict[str
     scoring = [scoring] if isinstance(scoring, str) else scoring
     metrics = metrics_of(scoring, positive)
     return {name: metrics[name] for name in scoring} if type(scoring) in (list, tuple) else metrics
+
+
+def _check_only_ranking(metrics: dict[str, Any], y: Any) -> None:
+    """An outlier detector's predictions would never match other labels, though scores may rank."""
+    if not all(callable(each) or OF_ONE_CLASS.get(each) == "scores" for each in metrics.values()):
+        raise ValueError(
+            "An outlier detector needs y of 1 for inliers and -1 for outliers, but y holds "
+            f"{listing(np.unique(y).tolist())}."
+        )
 
 
 def _features(selections: list[Any]) -> dict[str, Any]:
