@@ -17,7 +17,12 @@ import numpy as np
 import pandas as pd
 from sklearn import svm
 from sklearn.feature_selection import RFE
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, permutation_test_score, train_test_split
+from sklearn.model_selection import (
+    GridSearchCV,
+    StratifiedKFold,
+    permutation_test_score,
+    train_test_split,
+)
 from sklearn.preprocessing import MinMaxScaler, minmax_scale, scale
 from workloads import Folders, cadata, read_dense
 

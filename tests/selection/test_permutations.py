@@ -121,7 +121,9 @@ def test_the_p_value_counts_ties_and_repeats_for_any_threads():
 )
 def test_folds_are_as_well_stratified_under_the_null(cv):
     """If they were not, the commonest class of training would be the rarer in the test."""
-    found = nested_cv(DummyClassifier(), np.zeros((20, 1)), np.arange(20) % 2, cv=cv, permutations=9)
+    found = nested_cv(
+        DummyClassifier(), np.zeros((20, 1)), np.arange(20) % 2, cv=cv, permutations=9
+    )
     assert_array_equal(found.permutation_scores, 0.5)
 
 

@@ -123,7 +123,9 @@ class PermutedFold:
         if (classes[places] != truth).any():  # training lacked a class
             return fold.score(self._metric, None, responses, y)
         cells = places * len(classes) + classes.searchsorted(responses.predictions)
-        key = np.bincount(cells, fold.weights(fold.test)).tobytes() + repr(classes.tolist()).encode()
+        key = (
+            np.bincount(cells, fold.weights(fold.test)).tobytes() + repr(classes.tolist()).encode()
+        )
         if key not in self._known:
             self._known[key] = fold.score(self._metric, None, responses, y)
         return self._known[key]

@@ -166,7 +166,9 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
 
     def _candidates(self) -> list[float]:
         """The values of C, in ascending order."""
-        return [self.C] if self.Cs is None else sorted(set(listed("Cs", self.Cs, above=True).values))
+        return (
+            [self.C] if self.Cs is None else sorted(set(listed("Cs", self.Cs, above=True).values))
+        )
 
     def _choose(
         self, trials: "_Trials", counts: list[int], folds: list[Fold]
