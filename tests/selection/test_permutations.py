@@ -9,14 +9,17 @@ from sklearn import model_selection as selection
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from widemargin import SVC, SVCCV, SVMRFE, SVR, NuSVR, OneClassSVM, TableModel, nested_cv
+from widemargin.selection.outer_fold import OuterFold
 from widemargin.selection.relabelling import SharedKernel
 from widemargin.selection.shuffles import Shuffles
+from widemargin.solvers.driver import Run
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Nearly every|The kernel matrix|The model pred)")
 EXACT = {"tol": 1e-10}
@@ -85,6 +88,25 @@ def test_sparse_rows_and_text_labels_share_too(n_rows):
         for scoring in ("accuracy", by_refitting("accuracy"))
     )
     assert_allclose(quick, slow)
+
+
+@pytest.mark.parametrize("positive", [None, "no"])
+def test_the_roc_area_halves_ties(positive):
+    X, y = blobs(60, 1)
+    data = RidgeClassifier(), X.round(), np.array(["no", "yes"])[y]
+    quick = nested_cv(*data, cv=2, permutations=5, scoring="roc_auc", positive=positive)
+    slow = nested_cv(*data, cv=2, permutations=5, scoring=by_refitting("roc_auc"))
+    assert_allclose(quick.permutation_scores, slow.permutation_scores)
+
+
+def test_copies_of_rows_get_the_scores_of_a_fit_that_merges_them():
+    X, y = blobs(60, 1)
+    fold = OuterFold.of(SVC(**EXACT), X.round(), np.arange(40), np.arange(40, 60), {})
+    labellings = list(Shuffles.of(y, None, None).draw(10, 0))
+    with Run() as run:
+        shared = SharedKernel.of(fold, run).responses(labellings)
+    for found, labels in zip(shared, labellings, strict=True):
+        assert_allclose(found.scores, fold.responses(fold.fit(labels)).scores, atol=1e-8)
 
 
 def test_only_steps_that_use_labels_are_fitted_again(monkeypatch):

@@ -108,7 +108,11 @@ class PermutedFold:
         if self._standardises:
             mean, scale = self._scaling(y)
             responses = Responses(responses.predictions * scale + mean)
-        if self._counts_suffice and responses.classes_ is not None:
+        if getattr(self._metric, "name", self._metric) == "roc_auc":
+            test = self._fold.test
+            if (area := _roc_area(responses, y[test], self._fold.weights(test))) is not None:
+                return area
+        elif self._counts_suffice and responses.classes_ is not None:
             try:
                 return self._score_by_counts(replace(responses, scores=None, probabilities=None), y)
             except ValueError:  # the scorer asks for more than predictions
@@ -129,6 +133,19 @@ class PermutedFold:
         if key not in self._known:
             self._known[key] = fold.score(self._metric, None, responses, y)
         return self._known[key]
+
+
+def _roc_area(responses: Responses, y: np.ndarray, weights: np.ndarray | None) -> float | None:
+    """The share of pairs in order, without a scorer's checks. None except for two classes."""
+    classes, scores = responses.classes_, responses.scores
+    if classes is None or len(classes) != 2 or scores is None or scores.ndim != 1:
+        return None
+    ranks = np.unique(scores, return_inverse=True)[1]
+    weights = np.ones(len(y)) if weights is None else weights
+    low, high = (np.bincount(ranks, weights * (y == label)) for label in classes)
+    if not (low.any() and high.any() and ((y == classes[0]) | (y == classes[1])).all()):
+        return None
+    return float((high * (low.cumsum() - low / 2)).sum() / (low.sum() * high.sum()))
 
 
 def _ignores_labels(step: Any) -> bool:
