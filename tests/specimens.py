@@ -40,6 +40,7 @@ SPECIMENS = {
     "svc-cv": wm.SVCCV([0.3, 3], [0.1, 1], cv=2),
     "svr-cv": wm.SVRCV([0.3, 3], [0.1], epsilons=[0.1, 0.2], cv=2),
     "svm-rfe": wm.SVMRFE(cv=2),
+    "thresholded": wm.Thresholded(wm.LinearSVC(), scoring="f1", cv=2),
     "table-classifier": wm.TableModel(wm.SVC(), kinds={"remark": "text"}),
     "table-regressor": wm.TableModel(wm.Ridge(), kinds={"remark": "text"}),
 }
@@ -61,6 +62,7 @@ def rows_of(seed):
 def sample(name, seed):
     """Rows and targets. The seed also chooses the kind of label, and dense or sparse rows."""
     X, codes = rows_of(seed)
+    codes = codes % 2 if name == "thresholded" else codes
     labels, numbers = LABELS[seed % 4][codes], X[:, 0] + np.sin(X[:, 1]) + codes
     y = labels if is_classifier(ALL_SPECIMENS[name]) else numbers
     return in_form(name, X, sparse=seed % 4 in (1, 2)), y

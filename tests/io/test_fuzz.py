@@ -183,7 +183,8 @@ def damage(members, chance):
 
 
 def test_model_files(chance, tmp_path):
-    models = [kind().fit(X, Y) for kind in catalogue.public_estimators().values()]
+    kinds = catalogue.public_estimators().values()
+    models = [kind().fit(X, Y % 2 if kind is wm.Thresholded else Y) for kind in kinds]
     models.append(
         wm.SVC(kernel=kernels.RBF() + kernels.Linear(), probability=True).fit(sp.csr_matrix(X), Y)
     )

@@ -39,7 +39,7 @@ def rewrite(path, change, compression=zipfile.ZIP_STORED):
 
 @pytest.mark.parametrize("name", sorted(catalogue.public_estimators()))
 def test_every_estimator_comes_back_exactly(name, tmp_path):
-    model = catalogue.public_estimator(name)().fit(X, Y)
+    model = catalogue.public_estimator(name)().fit(X, Y % 2 if name == "Thresholded" else Y)
     wm.save(model, tmp_path / "first")
     assert b'"_' not in zipfile.ZipFile(tmp_path / "first").read("model.json"), "a private name"
     loaded = wm.load(tmp_path / "first")

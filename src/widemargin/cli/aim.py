@@ -49,6 +49,10 @@ def settle_aim(options: dict[str, Any], data: Data, estimator: Any) -> np.ndarra
     if wants_cluster(options) and options["tune"] and not is_shared:
         raise click.UsageError("On a cluster, --tune is for SVC and SVR only.")
     assert y is not None
+    if options["permutations"]:
+        from widemargin.selection.permutations import checked_shuffles
+
+        checked_shuffles(y, data.metadata, not is_regressor(estimator))
     return y
 
 

@@ -129,6 +129,8 @@ def _prepare(options: Options, arguments: dict[str, Any]) -> tuple[Data, Any]:
             labels.get(cell_text(key), labels.get(unquoted(cell_text(key)), key)): weight
             for key, weight in weights.items()
         }
+    if hasattr(kind, "get_support") and (options["transpose"] or options["labels"]):
+        arguments.setdefault("step", "halve")  # one at a time is slow on thousands of genes
     if data.weights is not None and not has_fit_parameter(kind(), "sample_weight"):
         raise click.UsageError(f"{kind.__name__} takes no --weights.")
     return data, kind(**arguments)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from widemargin.inspection.wrappers import has_threshold
+
 
 class Selection(NamedTuple):
     """Which features pass all selectors, and the names of all, where they have names.
@@ -32,7 +34,7 @@ def chosen_parameters(model: Any) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     for step in _steps(model):
         chosen |= getattr(step, "best_params_", {})
-        if _has_threshold(step):
+        if has_threshold(step):
             chosen["threshold"] = step.threshold_
     return chosen
 
@@ -46,7 +48,7 @@ def kept_features(model: Any) -> np.ndarray | None:
 def selection_of(model: Any) -> Selection | None:
     mask = names = mask_names = None
     for step in _steps(model):
-        if hasattr(step, "best_estimator_") or _has_threshold(step):
+        if hasattr(step, "best_estimator_") or has_threshold(step):
             continue
         names = getattr(step, "feature_names_in_", names)
         if hasattr(step, "get_support"):
@@ -72,17 +74,12 @@ def frequencies(selections: Sequence[Selection]) -> tuple[np.ndarray | None, np.
     return np.array(list(counts.values())) / len(masks), np.array(list(counts), object)
 
 
-def _has_threshold(model: Any) -> bool:
-    """`SelectFromModel` has one too, but on features, and it predicts nothing."""
-    return all(hasattr(model, name) for name in ("predict", "estimator_", "threshold_"))
-
-
 def _steps(model: Any) -> list[Any]:
     """A fitted model's parts in the order that data meets them, each wrapper before its content."""
     if isinstance(model, Pipeline):
         return [part for _, step in model.steps for part in _steps(step)]
     if hasattr(model, "best_estimator_"):
         return [model, *_steps(model.best_estimator_)]
-    if _has_threshold(model) or is_table_model(model):
+    if has_threshold(model) or is_table_model(model):
         return [model, *_steps(model.estimator_)]
     return [model] if hasattr(model, "fit") else []

@@ -72,6 +72,8 @@ def _as_mapping(X: Any) -> dict[str, Any]:
 def _as_array(values: Any) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     series = nw.from_native(values, series_only=True, pass_through=True)
