@@ -50,7 +50,7 @@ def describe(model: Any) -> dict[str, Any]:
         on = "probability" if hasattr(cut, "predict_proba") else "score"
         facts |= {"threshold": cut.threshold_, "threshold_on": on}
     if hasattr(estimator, "get_support"):
-        facts["selected"] = _selected(model, estimator.get_support(indices=True))
+        facts["selected"] = _selected(model)
     if hasattr(final, "dual_coef_"):
         facts["support_vectors"] = final.dual_coef_.shape[-1]
     if certificate := getattr(final, "certificate_", None):
@@ -64,15 +64,18 @@ def describe(model: Any) -> dict[str, Any]:
     return {name: _plain(value) for name, value in facts.items() if value is not None}
 
 
-def _selected(model: Any, places: np.ndarray) -> list[dict[str, Any]]:
+def _selected(model: Any) -> list[dict[str, Any]]:
     """The features kept, and others that most folds kept. The steadiest come first."""
-    is_table = isinstance(model, TableModel)
-    kept = (model.get_feature_names_out()[places] if is_table else places).tolist()
+    from widemargin.selection.choices import kept_features  # slow to import
+
+    kept = np.asarray(kept_features(model)).tolist()
     shares = getattr(model, "selection_frequency_", {})
     others = sorted({key for key, share in shares.items() if share > 0.5}.difference(kept))
     features = [
         {
-            "name": key if is_table else f"feature {key + getattr(model, 'index_base_', 1)}",
+            "name": key
+            if isinstance(key, str)
+            else f"feature {key + getattr(model, 'index_base_', 1)}",
             "frequency": shares.get(key, 0.0) if shares else None,
             "in_model": keys is kept,
         }

@@ -21,19 +21,20 @@ def score_table(scores: Figures) -> Markup:
     ]
     cells = [[tag("td", number(n, of[n])) for of in (scores, scores["baseline"])] for n in names]
     tables = [grid("", ["this model", "knowing nothing"], [TITLES.get(n, n) for n in names], cells)]
+    if scores.get("headline", {}).get("beats_baseline") and "accuracy" in scores:
+        why = "Accuracy misleads here: to find a rare class, a model must accept some false alarms."
+        tables += [tag("p", why)] * (scores["accuracy"] <= scores["baseline"]["accuracy"])
     if classes := shown_classes(scores):
         names = [name for name in OF_EACH_CLASS if any(name in each for each in classes)]
-        cells = [
-            [tag("td", f"{each['rows']:,}"), *(_beside(each, n) for n in names)] for each in classes
-        ]
-        titles = [class_name(each["label"], scores) for each in classes]
+        cells = [[_beside(each, name) for name in names] for each in classes]
+        titles = [[class_name(c["label"], scores), tag("small", f"{c['rows']:,}")] for c in classes]
         explanation = (
             "Precision is how often the model is right when it names a class, recall is the share "
             "of that class that it finds, and F1 combines them. The last two say how well it ranks "
             "the rows. All are 1 at best. Under each is what knowing nothing gives."
         )
-        across = ["rows", *(TITLES.get(name, name) for name in names)]
-        tables += [tag("p", explanation), grid("class", across, titles, cells)]
+        corner, across = ["class", tag("small", "rows")], [TITLES.get(name, name) for name in names]
+        tables += [tag("p", explanation), grid(corner, across, titles, cells)]
     return tag("div", tables)
 
 

@@ -43,7 +43,7 @@ def section(title: str, explanation: str, content: Any) -> Markup:
     return tag("section", tag("h2", title), tag("p", explanation) if explanation else "", content)
 
 
-def grid(corner: str, across: list[Any], down: list[Any], cells: list[list[Markup]]) -> Markup:
+def grid(corner: Any, across: list[Any], down: list[Any], cells: list[list[Markup]]) -> Markup:
     header = tag("tr", [tag("th", title) for title in (corner, *across)])
     rows = [tag("tr", tag("th", title), row) for title, row in zip(down, cells, strict=True)]
     return tag("div", tag("table", header, rows, class_="grid"), class_="scrolls")

@@ -36,9 +36,9 @@ header { border-left: 5px solid #1c5cab; padding-left: 1rem } header.poor { bord
 header p { color: inherit } header p:first-child { font-size: 1.25rem; line-height: 1.4 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } .scrolls { overflow-x: auto }
 th, td { padding: .25rem .7rem .25rem 0; text-align: left; vertical-align: top; border-bottom: 1px solid #e3e7ec }
-th { font-weight: 600 } small { display: block } .facts td, .facts th, .bars th { overflow-wrap: anywhere }
-.facts th { min-width: 7rem } .facts .word { white-space: nowrap }
-.grid td, .grid th { text-align: right; font-size: 13px; padding: .25rem .35rem }
+th { font-weight: 600 } small { display: block; font-weight: 400 } .facts td, .facts th, .bars th { overflow-wrap: anywhere }
+.facts th { min-width: 9rem }
+.grid td, .grid th { text-align: right; font-size: 13px; padding: .25rem .3rem }
 .bars { width: 100%; max-width: 40rem } .bars th, .bars td:nth-child(2) { width: 38% } .bars td { font-size: 13px }
 .bars i { display: block; height: .9rem; margin-top: .25rem; background: #1c5cab }
 .best { outline: 3px solid #e08a00; outline-offset: -3px; font-weight: 700 }
@@ -143,7 +143,7 @@ def _panel(selected: list[dict[str, Any]]) -> Markup:
 def _columns(columns: list[dict[str, str]]) -> Markup:
     shown = shown_columns(columns)
     rows = [
-        tag("tr", tag("th", c["name"]), tag("td", c["kind"], class_="word"), tag("td", c["note"]))
+        tag("tr", tag("th", c["name"]), tag("td", c["kind"], tag("small", c["note"])))
         for c in shown
     ]
     explanation = "How each was read. --column NAME=KIND overrides it."

@@ -6,7 +6,7 @@ from widemargin.scoring.scorecard import Figures
 _MEANINGS = {
     "accuracy": "the share of rows that it gets right",
     "balanced_accuracy": "the share that it gets right of each class, averaged",
-    "f1": "one number from 0 to 1 for finding them and being right",
+    "f1": "which sums up finding them and being right, from 0 to 1",
     "precision": "how often it is right when it says so",
     "recall": "the share of them that it finds",
     "roc_auc": "how often it ranks a row of the class above one that is not",
@@ -29,7 +29,7 @@ def lead(scores: Figures) -> str:
     if not (own and own[0]["rows"]):
         return (
             f"{rows}, the model is right {_percent(scores['accuracy'])} of the time, where always "
-            f"giving the commonest answer is right {_percent(scores['baseline']['accuracy'])}."
+            f"giving the commonest answer scores {_percent(scores['baseline']['accuracy'])}."
         )
     name, baseline = f"“{class_name(scores['positive'], scores)}”", scores["baseline"]
     if not baseline["recall"]:
@@ -37,7 +37,7 @@ def lead(scores: Figures) -> str:
     return (
         f"{rows}, the model finds {_percent(scores['recall'])} of those that are {name}, and when "
         f"it says {name} it is right {_percent(scores['precision'])} of the time, where a guess "
-        f"is right {_percent(baseline['precision'])}."
+        f"is right {_percent(baseline['precision'])} of the time."
     )
 
 
