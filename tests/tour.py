@@ -129,6 +129,12 @@ def linear_routes():
     wm.LinearClassifier("log_loss").fit(sp.csr_array(X), y)
 
 
+def explanations():
+    X, y = sample("svc", 0)
+    for kind in KINDS_OF_ROWS:
+        wm.explain(wm.SVC().fit(kind(X), y), kind(X[:2]), kind(X[2:5]))
+
+
 def commands():
     X, y = blobs(60, 4, 3, seed=0)
     wm.io.write_libsvm(X, y, "rows")
@@ -163,6 +169,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for stage in (estimators, kinds_of_input, kinds_of_argument, kernel_routes, linear_routes):
             stage()
+        explanations()
         commands()
         if importlib.util.find_spec("distributed"):
             cluster()

@@ -50,32 +50,20 @@ class Explanation:
         `labels` has a class for each row, such as the predicted one, or is one class for all.
         Where classes meet in pairs, a push is the mean over the pairs of that class.
         """
-        codes = self._codes(labels)
+        if self.classes is None:
+            raise ValueError("A regressor has no classes to push toward: read `values`.")
+        codes = _codes(labels, self.classes, len(self.values))
         if self.values.ndim == 2:
             return np.where(codes[:, None] == 1, self.values, 0.0 - self.values)
         rows = np.arange(len(codes))
         if not self.by_pair:
             return self.values[rows, :, codes]
-        n_classes, total = np.size(self.classes), np.zeros(self.values.shape[:2])
+        n_classes, total = len(self.classes), np.zeros(self.values.shape[:2])
         for step in range(1, n_classes):  # a rival at a time, so that no copy of all is made
             rivals = (codes + step) % n_classes
             pushes = self.values[rows, :, pair_numbers(codes, rivals, n_classes)]
             total += np.where(codes < rivals, 1, -1)[:, None] * pushes
         return total / (n_classes - 1)
-
-    def _codes(self, labels: ArrayLike) -> np.ndarray:
-        if self.classes is None:
-            raise ValueError("A regressor has no classes to push toward: read `values`.")
-        given, n_rows = np.asarray(labels), len(self.values)
-        if given.shape not in ((), (n_rows,)):
-            raise ValueError(f"labels has shape {given.shape}, but {n_rows} rows are explained.")
-        places = {label: place for place, label in enumerate(self.classes.tolist())}
-        wanted = np.broadcast_to(given, n_rows).tolist()
-        if unknown := [label for label in dict.fromkeys(wanted) if label not in places]:
-            raise ValueError(
-                f"The model has no class {listing(unknown)}. It has {listing(places)}."
-            )
-        return np.array([places[label] for label in wanted])
 
     def __repr__(self) -> str:
         n_rows, n_columns = self.values.shape[:2]
@@ -100,4 +88,16 @@ class Explanation:
 
 def mean_sizes(values: np.ndarray) -> np.ndarray:
     """Each column's mean absolute value, over rows and scores. It copies a row at a time."""
-    return sum(abs(row).reshape(len(row), -1).mean(axis=1) for row in values) / len(values)
+    sizes = (abs(row).reshape(len(row), -1).mean(axis=1) for row in values)
+    return sum(sizes, np.zeros(values.shape[1])) / len(values)
+
+
+def _codes(labels: ArrayLike, classes: np.ndarray, n_rows: int) -> np.ndarray:
+    given = np.asarray(labels)
+    if given.shape not in ((), (n_rows,)):
+        raise ValueError(f"labels has shape {given.shape}, but {n_rows} rows are explained.")
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    wanted = np.broadcast_to(given, n_rows).tolist()
+    if unknown := [label for label in dict.fromkeys(wanted) if label not in places]:
+        raise ValueError(f"The model has no class {listing(unknown)}. It has {listing(places)}.")
+    return np.array([places[label] for label in wanted])

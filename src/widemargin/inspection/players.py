@@ -14,6 +14,8 @@ from widemargin.estimator import Estimator
 from widemargin.inspection.wrappers import unwrap
 from widemargin.validation import check_rows, refuse_dask
 
+MAX_COLUMNS = 2**24
+
 # Each of their features depends on one column alone, and is named after it.
 _COLUMNWISE = (
     preprocessing.Binarizer,
@@ -100,6 +102,13 @@ def _flattened(steps: Sequence[Any]) -> Iterator[Any]:
 def _input_names(step: Any) -> np.ndarray:
     if hasattr(step, "feature_names_in_"):
         return np.array(step.feature_names_in_, object)
+    if not hasattr(step, "n_features_in_"):
+        raise ValueError("explain needs columns, and this model's kernel takes whole objects.")
+    if step.n_features_in_ > MAX_COLUMNS:
+        raise ValueError(
+            f"The model has {step.n_features_in_:,} columns, and explain gives a value to at most "
+            f"{MAX_COLUMNS:,}. Drop the empty ones, or hash to fewer."
+        )
     return np.array([f"x{place}" for place in range(step.n_features_in_)], object)
 
 

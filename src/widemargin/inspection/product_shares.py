@@ -18,6 +18,7 @@ factor that underflows does no harm. Each lane of a SIMD vector holds one suppor
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,22 +33,25 @@ from widemargin.native.vector import (
     WIDE_VECTORS,
     aligned_zeros,
     exp2,
+    lane_sum,
     largest,
     load_wide,
     maximum,
     minimum,
     splat,
     store,
+    where_greater,
 )
 
 MEASURES = Measure.SQUARED, Measure.ABSOLUTE, Measure.CHI  # the order of `rates`
 
 _LANES = 8 * WIDE_VECTORS
 _MOST_NODES = 16
+_BLOCK = 24  # columns that stay in the fastest cache while all nodes pass over them
 _ROUNDING = 2.0**-53
 _MOST_COST = 100.0  # in bits. Beyond it a factor counts for nothing, and a sum would lose digits
 _NEGLIGIBLE = 2.0**-80
-_ROWS_AT_ONCE, _BACKGROUND_AT_ONCE = 2**17, 2**15  # in entries, which bounds the workspace
+_ROWS_AT_ONCE, _BACKGROUND_AT_ONCE = 2**19, 2**17  # in entries, which bounds the workspace
 _TASK_ROWS, _TASK_CYCLES, _CELL_CYCLES = 16, 3e8, 4
 
 
@@ -70,7 +74,7 @@ class Rules(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's memory. Each array but `differing` has `_LANES` numbers for each entry."""
+    """One thread's memory. Each array of floats has `_LANES` numbers for each entry."""
 
     panel: np.ndarray  # [feature] the support vectors
     zero_costs: np.ndarray  # [column] the cost of a cell of zeros
@@ -78,8 +82,13 @@ class Workspace(NamedTuple):
     shares: np.ndarray  # [column] of one row, summed over the background
     row_factors: np.ndarray  # [cell of the row]
     background_factors: np.ndarray  # [cell of the background]
-    pairs: np.ndarray  # [differing column, 4] b, a - b, the product before it, and its integral
-    differing: np.ndarray
+    pairs: np.ndarray  # [differing column, 3] b, a - b, and the integral
+    befores: np.ndarray  # [column of a block] the product of the factors before it
+    ends: np.ndarray  # [1 + block, node] the product after the current block; those before each
+    weights: np.ndarray  # [place in `scores`]
+    differing: np.ndarray  # columns
+    scores: np.ndarray  # those in which the panel has weights
+    score_places: np.ndarray  # [score]
 
 
 def add_product_shares(
@@ -103,7 +112,7 @@ def add_product_shares(
             _add_batch(values[span], rates, vectors, weights, batch, typical, owners, threads)
 
 
-def _batches(X: Matrix, entries: int) -> Any:
+def _batches(X: Matrix, entries: int) -> Iterator[tuple[slice, sp.csr_array]]:
     """Spans of rows with about so many entries, each with its rows as CSR."""
     step = max(1, entries * X.shape[0] // max(1, X.size))
     for start in range(0, X.shape[0], step):
@@ -181,7 +190,7 @@ def _add_shares(
     values: np.ndarray,
 ) -> None:
     """A task is `step` rows, which share the background's factors at each panel of vectors."""
-    space = _new_workspace(rows, background, n_features, len(columns))
+    space = _new_workspace(rows, background, n_features, len(columns), weights.width)
     n_vectors, n_typical = len(vectors.starts) - 1, len(background.starts) - 1
     is_typical = np.zeros(len(columns), np.bool_)
     for column in background.columns:
@@ -190,6 +199,7 @@ def _add_shares(
         for first in range(0, n_vectors, _LANES):
             stop = min(n_vectors, first + _LANES)
             total = _load_panel(rates, vectors, first, stop, space)
+            scores = space.scores[: _load_weights(weights, first, stop, space)]
             _fill_factors(rates, background, 0, n_typical, space, space.background_factors)
             for row in range(task * step, min(len(values), (task + 1) * step)):
                 rest = total - _fill_factors(rates, rows, row, row + 1, space, space.row_factors)
@@ -197,15 +207,17 @@ def _add_shares(
                     _add_pair(rules, rows, row, background, other, rest, space)
                 for column in range(len(columns)):
                     if is_typical[column]:
-                        _collect(space, column, weights, first, stop, values[row, columns[column]])
+                        _collect(space, column, scores, values[row, columns[column]])
                 for column in rows.columns[rows.starts[row] : rows.starts[row + 1]]:
                     if not is_typical[column]:
-                        _collect(space, column, weights, first, stop, values[row, columns[column]])
+                        _collect(space, column, scores, values[row, columns[column]])
             _clear_panel(vectors, first, stop, space)
 
 
 @helper
-def _new_workspace(rows: Cells, background: Cells, n_features: int, n_columns: int) -> Workspace:
+def _new_workspace(
+    rows: Cells, background: Cells, n_features: int, n_columns: int, n_scores: int
+) -> Workspace:
     like, longest = rows.values, _most_cells(rows)
     most_differing = min(n_columns, longest + _most_cells(background))
     return Workspace(
@@ -215,8 +227,13 @@ def _new_workspace(rows: Cells, background: Cells, n_features: int, n_columns: i
         aligned_zeros(like, _LANES * n_columns, 0),
         aligned_zeros(like, 0, _LANES * longest),
         aligned_zeros(like, 0, _LANES * len(background.columns)),
-        aligned_zeros(like, 0, _LANES * 4 * most_differing),
-        np.empty(most_differing, np.int64),
+        aligned_zeros(like, 0, _LANES * 3 * most_differing),
+        aligned_zeros(like, 0, _LANES * _BLOCK),
+        aligned_zeros(like, 0, _LANES * _MOST_NODES * (most_differing // _BLOCK + 2)),
+        aligned_zeros(like, 0, _LANES * n_scores),
+        np.empty(most_differing, np.uint64),
+        np.zeros(n_scores, np.uint64),
+        np.zeros(n_scores, np.int64),
     )
 
 
@@ -257,6 +274,22 @@ def _load_panel(rates: np.ndarray, vectors: Cells, first: int, stop: int, space:
 
 
 @lean
+def _load_weights(weights: Rows, first: int, stop: int, space: Workspace) -> int:
+    """Spread these vectors' weights over the lanes. Returns in how many scores they have any."""
+    count = 0
+    for lane in range(stop - first):
+        for k in range(weights.starts[first + lane], weights.starts[first + lane + 1]):
+            score = weights.columns[k]
+            place = space.score_places[score]
+            if place >= count or space.scores[place] != score:  # left from an earlier panel
+                place, count = count, count + 1
+                space.score_places[score], space.scores[place] = place, score
+                store(space.weights, place * _LANES, splat(load_wide(space.panel, 0), 0))
+            space.weights[place * _LANES + lane] = weights.values[k]
+    return count
+
+
+@lean
 def _clear_panel(vectors: Cells, first: int, stop: int, space: Workspace) -> None:
     for lane in range(stop - first):
         for cell in range(vectors.starts[first + lane], vectors.starts[first + lane + 1]):
@@ -292,13 +325,13 @@ def _add_pair(
 ) -> None:
     """Add the shares of a row against a background row. `rest` is the cost of the row's zeros."""
     pairs, zero, none = space.pairs, splat(rest, 0), len(space.shares)
-    common = ceiling = splat(rest, 1)
+    common = one = splat(rest, 1)
     spread, count = zero, 0
     first, i_stop = rows.starts[row], rows.starts[row + 1]
     i, j, j_stop = first, background.starts[other], background.starts[other + 1]
     while i < i_stop or j < j_stop:
-        mine = rows.columns[i] if i < i_stop else none
-        theirs = background.columns[j] if j < j_stop else none
+        mine = rows.columns[np.uint64(i)] if i < i_stop else none
+        theirs = background.columns[np.uint64(j)] if j < j_stop else none
         column = min(mine, theirs)
         if mine == column:
             a, i = load_wide(space.row_factors, (i - first) * _LANES), i + 1
@@ -309,54 +342,81 @@ def _add_pair(
             b, j = load_wide(space.background_factors, j * _LANES), j + 1
         else:
             b = load_wide(space.zero_factors, column * _LANES)
-        size = maximum(a - b, b - a)
-        if largest(size) == 0:
-            common = common * a
-            continue
-        at, space.differing[count] = 4 * _LANES * count, column
+        size = maximum(a, b) - minimum(a, b)
+        at, space.differing[np.uint64(count)] = 3 * _LANES * count, column
         store(pairs, at, b)
         store(pairs, at + _LANES, a - b)
-        store(pairs, at + 3 * _LANES, zero)
-        spread, ceiling, count = spread + size, ceiling * maximum(a, b), count + 1
+        store(pairs, at + 2 * _LANES, zero)
+        gap = largest(size)  # a branch on it would often be mispredicted
+        common = common * where_greater(splat(a, gap), zero, one, a)
+        spread, count = spread + size, count + (gap > 0)
     common = common * exp2(minimum(zero - rest, zero))
-    if largest(common * ceiling) < _NEGLIGIBLE:  # no mixture of the two rows comes near a vector
-        return
-    _integrate(rules, largest(spread), common, count, pairs)
+    _integrate(rules, largest(spread), common, count, space)
     for k in range(count):
-        at, to = 4 * _LANES * k, space.differing[k] * _LANES
-        share = load_wide(pairs, at + _LANES) * load_wide(pairs, at + 3 * _LANES)
+        at, to = 3 * _LANES * k, space.differing[k] * _LANES
+        share = load_wide(pairs, at + _LANES) * load_wide(pairs, at + 2 * _LANES)
         store(space.shares, to, load_wide(space.shares, to) + share)
 
 
 @inlined
-def _integrate(rules: Rules, spread: float, common: Any, count: int, pairs: np.ndarray) -> None:
-    """Set each differing column's integral, times `common`."""
+def _integrate(rules: Rules, spread: float, common: Any, count: int, space: Workspace) -> None:
+    """Set each differing column's integral, times `common`. `spread` is S."""
     n = 1
     while 2 * n < count and rules.reach[n] < spread and n < _MOST_NODES:
         n += 1
     pieces = 1 if 2 * n >= count else int(spread / rules.reach[n]) + 1
+    pairs, ends, width = space.pairs, space.ends, 1 / pieces
+    n_blocks, row = (count + _BLOCK - 1) // _BLOCK, n * _LANES
     for piece in range(pieces):
+        if n == _MOST_NODES and _vanishes(common, piece * width, width, count, pairs):
+            continue
         for node in range(n):
-            t, before = splat(common, (piece + rules.nodes[n, node]) / pieces), common
-            for k in range(count):
-                at = 4 * _LANES * k
-                store(pairs, at + 2 * _LANES, before)
-                before = before * (load_wide(pairs, at) + t * load_wide(pairs, at + _LANES))
-            after = splat(common, rules.weights[n, node] / pieces)
-            for k in range(count - 1, -1, -1):
-                at = 4 * _LANES * k
-                others = after * load_wide(pairs, at + 2 * _LANES)
-                store(pairs, at + 3 * _LANES, load_wide(pairs, at + 3 * _LANES) + others)
-                after = after * (load_wide(pairs, at) + t * load_wide(pairs, at + _LANES))
+            store(ends, node * _LANES, splat(common, rules.weights[n, node] * width))
+            store(ends, row + node * _LANES, common)
+        for block in range(1, n_blocks):
+            for node in range(n):
+                t = splat(common, (piece + rules.nodes[n, node]) * width)
+                before = load_wide(ends, block * row + node * _LANES)
+                for k in range((block - 1) * _BLOCK, block * _BLOCK):
+                    before = before * _factor(pairs, k, t)
+                store(ends, (block + 1) * row + node * _LANES, before)
+        for block in range(n_blocks, 0, -1):
+            first, stop = (block - 1) * _BLOCK, min(count, block * _BLOCK)
+            for node in range(n):
+                t = splat(common, (piece + rules.nodes[n, node]) * width)
+                before = load_wide(ends, block * row + node * _LANES)
+                for k in range(first, stop):
+                    store(space.befores, (k - first) * _LANES, before)
+                    before = before * _factor(pairs, k, t)
+                after = load_wide(ends, node * _LANES)
+                for k in range(stop - 1, first - 1, -1):
+                    others = after * load_wide(space.befores, (k - first) * _LANES)
+                    at = (3 * k + 2) * _LANES
+                    store(pairs, at, load_wide(pairs, at) + others)
+                    after = after * _factor(pairs, k, t)
+                store(ends, node * _LANES, after)
 
 
 @inlined
-def _collect(
-    space: Workspace, column: int, weights: Rows, first: int, stop: int, out: np.ndarray
-) -> None:
+def _factor(pairs: np.ndarray, k: int, t: Any) -> Any:
+    return load_wide(pairs, 3 * k * _LANES) + t * load_wide(pairs, (3 * k + 1) * _LANES)
+
+
+@inlined
+def _vanishes(common: Any, start: float, width: float, count: int, pairs: np.ndarray) -> bool:
+    """Whether a piece adds nothing: it adds at most the product of the factors' largest values."""
+    low, high = splat(common, start), splat(common, start + width)
+    for k in range(count):
+        common = common * maximum(_factor(pairs, k, low), _factor(pairs, k, high))
+        if largest(common) < _NEGLIGIBLE:
+            return True
+    return False
+
+
+@inlined
+def _collect(space: Workspace, column: int, scores: np.ndarray, out: np.ndarray) -> None:
     """Move a column's shares into its value for each score."""
-    for vector in range(first, stop):
-        share = space.shares[column * _LANES + vector - first]
-        for k in range(weights.starts[vector], weights.starts[vector + 1]):
-            out[weights.columns[k]] += weights.values[k] * share
-    store(space.shares, column * _LANES, splat(load_wide(space.shares, 0), 0))
+    shares = load_wide(space.shares, column * _LANES)
+    for k in range(len(scores)):
+        out[scores[k]] += lane_sum(shares * load_wide(space.weights, k * _LANES))
+    store(space.shares, column * _LANES, splat(shares, 0))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_outlier_detector
+from sklearn.base import is_outlier_detector, is_regressor
 
 from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.estimator import Model, model_of
@@ -71,11 +71,11 @@ def explain(model: Any, X: Any, background: Any = None) -> Explanation:
     with Threads(n_jobs) as threads:
         exact = _add_exact_shares(values, frozen, rows, typical, players.owners, threads)
     if not exact:
-        sample_shares(values, error, score, rows, typical, players.owners)
-    if players.table is not None and players.table.target_scale_ != 1:
-        for array in (values, base, error)[: 2 if exact else 3]:  # zeros take no memory yet
+        sample_shares(values, error, frozen, rows, typical, players.owners, n_jobs)
+    if players.table is not None and is_regressor(players.estimator):
+        for array in (values, base, error):
             array *= players.table.target_scale_
-    base += getattr(players.table, "target_mean_", 0.0)
+        base += players.table.target_mean_
     if len(base) == 1:
         values, base, error = values[..., 0], base.item(), error[..., 0]
     is_detector = is_outlier_detector(players.estimator)
@@ -105,7 +105,7 @@ def _add_exact_shares(
     owners: np.ndarray,
     threads: Threads,
 ) -> bool:
-    """Whether the model has any. Shapley values are linear in the score, so terms add up."""
+    """Add the shares of each term of the score. If one has no exact shares, only return False."""
     if not isinstance(model, KernelModel):
         _add_linear_shares(values, np.atleast_2d(model.coef), rows, background, owners)
         return True
@@ -118,8 +118,8 @@ def _add_exact_shares(
         elif not all(map(_is_product, factors)):
             return False
         elif factors:
-            rates = [sum(f.gamma for f in factors if f.form.measure is each) for each in MEASURES]
-            products.append((weight, np.array(rates, float)))
+            sums = [sum(f.gamma for f in factors if f.form.measure is each) for each in MEASURES]
+            products.append((weight, np.array(sums, float)))
     if slope and len(model.support):
         _add_linear_shares(values, slope * model.hyperplanes.normals(), rows, background, owners)
     for weight, rates in products:
@@ -129,6 +129,7 @@ def _add_exact_shares(
 
 
 def _without_ones(term: Term) -> Term:
+    """A polynomial of degree 0 is the constant 1."""
     return Term(term.weight, tuple(factor for factor in term.factors if factor.degree))
 
 

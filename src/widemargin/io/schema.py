@@ -25,6 +25,10 @@ RECORDS = {
     # Results that a user may have attached to a model.
     "NestedScore": ("selection.nested", "scores best_params feature_frequency feature_names"),
     "Margins": ("inspection.margins", "functional geometric slack role multiplier residual"),
+    "Explanation": (
+        "inspection.explanation",
+        "values base names exact error outputs classes by_pair",
+    ),
     "Separability": ("inspection.separability", "separable model rows weights point"),
     "MercerReport": ("kernels.gram", "symmetric min_eigenvalue positive_semidefinite"),
     "Descent": ("descent.methods", "path values status"),
