@@ -7,6 +7,7 @@ from widemargin.plot.boundaries import boundary
 from widemargin.plot.curves import losses, margin_distribution
 from widemargin.plot.feature_space import lift
 from widemargin.plot.paths import descent_path
+from widemargin.plot.reasons import explanation
 from widemargin.plot.searches import elimination, grid
 from widemargin.plot.traces import trace, training
 
@@ -14,6 +15,7 @@ __all__ = [
     "boundary",
     "descent_path",
     "elimination",
+    "explanation",
     "grid",
     "lift",
     "losses",
