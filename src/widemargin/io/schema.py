@@ -29,6 +29,10 @@ RECORDS = {
         "decision_scores probabilities permutation_scores",
     ),
     "Margins": ("inspection.margins", "functional geometric slack role multiplier residual"),
+    "Explanation": (
+        "inspection.explanation",
+        "values base names exact error outputs classes by_pair",
+    ),
     "Separability": ("inspection.separability", "separable model rows weights point"),
     "MercerReport": ("kernels.gram", "symmetric min_eigenvalue positive_semidefinite"),
     "Descent": ("descent.methods", "path values status"),
