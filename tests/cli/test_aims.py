@@ -245,7 +245,7 @@ def test_each_row_gets_its_strongest_reasons(flags, run, monkeypatch):
     run(f"train train.csv {flags} -o model")
     table = customers(12, 1)
     table.to_csv("new.csv", index=False)
-    monkeypatch.setattr(reasons, "_VALUES_AT_ONCE", 20)
+    monkeypatch.setattr(reasons, "_WORK_AT_ONCE", 3e4)
     warnings = run("predict model new.csv --explain 9 -o out").stderr
     out, explanation = pd.read_csv("out"), wm.explain(wm.load("model"), table)
     strongest = np.abs(explanation.values).argmax(axis=1)

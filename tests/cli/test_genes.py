@@ -93,6 +93,8 @@ def save_as(form):
             table.to_csv("genes.csv", index=False)
         case "decimal comma":
             GENES.to_csv("genes.csv", sep=";", decimal=",")
+        case "trailing separator":
+            LABELS.assign(**{"": ""}).to_csv("labels.csv", index=False)
         case "sheet":
             GENES.to_excel("genes.xlsx")
             LABELS.iloc[:, ::-1].to_excel("labels.xlsx", index=False)
@@ -113,6 +115,7 @@ def save_as(form):
         "from R",
         "annotated",
         "decimal comma",
+        "trailing separator",
         "sheet",
         "parquet",
     ],

@@ -50,6 +50,10 @@ def run_predict(options: dict[str, Any]) -> None:
     _aim(model, options)
     outcomes, done = Outcomes(model, options["positive"], options["scoring"]), 0
     progress = Console(stderr=True, quiet=not (path and sys.stderr.isatty())).status("predicting")
+
+    def show_rows(count: int) -> None:
+        progress.update(f"predicted {done + count:,} rows")
+
     with open_output(path) if path else nullcontext(sys.stdout.buffer) as file, progress:
         for block in stream_data(model, options["data"], options):
             kept = _kept_columns(model, block, options)
@@ -60,13 +64,15 @@ def run_predict(options: dict[str, Any]) -> None:
             for title, field in extras.items():
                 columns += _named_columns(title, getattr(said, field), model)
             if options["explain"]:
-                columns += reason_columns(model, block, said.predictions, options["explain"])
+                columns += reason_columns(
+                    model, block, said.predictions, options["explain"], show_rows
+                )
             titles, cells = zip(*columns, strict=True)
             if not done and (is_table or len(columns) > 1):
                 file.write(_csv_lines([titles]))
             file.write(_csv_lines(zip(*cells, strict=True)))
+            show_rows(len(block))
             done += len(block)
-            progress.update(f"predicted {done:,} rows")
         file.flush()
     warn_unless_better(scores := outcomes.scores(), options["data"])
     result = {"scores": scores} | outcomes.drift() | ({"saved": path} if path else {})

@@ -1,6 +1,6 @@
 """Explanations as the commands give them: a few for each row, and which columns matter in all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,14 @@ from widemargin.cli.data import Data
 from widemargin.errors import warn
 from widemargin.estimator import model_of
 from widemargin.inspection.background import BACKGROUND_ROWS, is_linear
+from widemargin.inspection.shapley import has_exact_shares
 from widemargin.inspection.wrappers import unwrap
 from widemargin.scoring.metrics import take
 from widemargin.table import TableModel
 
-_VALUES_AT_ONCE = 2**22
-_MOST_ROWS, _FEWEST_ROWS, _REPORT_WORK = 500, 5, 2e9  # some seconds
+_WORK_AT_ONCE = 2e9  # some seconds
+_VALUE_WORK = 100  # which keeps the values of one call within 160 MB
+_MOST_ROWS, _FEWEST_ROWS = 500, 5
 
 
 class Effects(NamedTuple):
@@ -36,55 +38,53 @@ def check_explicable(model: Any) -> None:
 
 
 def reason_columns(
-    model: Any, data: Data, predictions: np.ndarray, count: int
+    model: Any, data: Data, predictions: np.ndarray, count: int, on_rows: Callable[[int], None]
 ) -> Iterator[tuple[str, list[Any]]]:
     """The name and the effect of each row's strongest columns. One that did nothing is blank."""
-    names, effects = [], []
-    for explanation, pushes in _pushes(model, data, predictions):
-        strongest = np.argsort(-np.abs(pushes), axis=1, kind="stable")[:, :count]
-        names.append(_names(model, explanation)[strongest])
-        effects.append(np.take_along_axis(pushes, strongest, axis=1))
-        if not explanation.exact:
-            warn(
-                "This kernel has no exact reasons: they are sampled. `explain` gives their errors."
-            )
-    pairs = zip(np.concatenate(names).T, np.concatenate(effects).T, strict=True)
+    if not has_exact_shares(model_of(unwrap(model)[1])):
+        warn("This kernel has no exact reasons: they are sampled. `explain` gives their errors.")
+    names, places, effects, step = _names(model), [], [], max(1, _rows_at_once(model, data))
+    for start in range(0, len(data), step):
+        rows = np.arange(start, min(start + step, len(data)))
+        pushes = _pushes(model, take(data.X, rows), predictions[rows])
+        places.append(np.argsort(-np.abs(pushes), axis=1, kind="stable")[:, :count].copy())
+        effects.append(np.take_along_axis(pushes, places[-1], axis=1))
+        on_rows(start + len(rows))
+    pairs = zip(names[np.concatenate(places).T], np.concatenate(effects).T, strict=True)
     for rank, (name, effect) in enumerate(pairs, 1):
         yield f"reason {rank}", np.where(effect == 0, "", name).tolist()
         yield f"effect {rank}", [float(f"{each:.4g}") if each else "" for each in effect.tolist()]
 
 
 def column_effects(model: Any, data: Data) -> Effects | None:
-    """On as many training rows as take some seconds. None if even a few would take minutes."""
-    final, n_rows = unwrap(model)[1], _MOST_ROWS
-    work = model.n_features_in_ * model_of(final).n_problems * 100
-    if not is_linear(model):
-        work += final.n_support_.sum() * BACKGROUND_ROWS * _entries_in_row(model, data)
-    if (n_rows := min(n_rows, int(_REPORT_WORK / work))) < _FEWEST_ROWS:
+    """On as many training rows as take some seconds. None if those are too few."""
+    if (n_rows := min(_MOST_ROWS, _rows_at_once(model, data))) < _FEWEST_ROWS:
         return None
-    sample, sums = data.sample(n_rows), []
-    for explanation, pushes in _pushes(model, sample, model.predict(sample.X)):
-        sums.append(np.abs(pushes).sum(axis=0))
-        is_exact = explanation.exact
-    return Effects(
-        _names(model, explanation), np.sum(sums, axis=0) / len(sample), len(sample), is_exact
-    )
+    X = data.sample(n_rows).X
+    sizes = np.abs(_pushes(model, X, model.predict(X)))
+    is_exact = has_exact_shares(model_of(unwrap(model)[1]))
+    return Effects(_names(model), sizes.mean(axis=0), len(sizes), is_exact)
 
 
-def _entries_in_row(model: Any, data: Data) -> float:
-    return model.n_features_in_ if data.is_table else 1 + data.X.nnz / len(data)
+def _rows_at_once(model: Any, data: Data) -> int:
+    """By a rough count of the work, in factors of a kernel."""
+    frozen = model_of(unwrap(model)[1])
+    work = _VALUE_WORK * model.n_features_in_ * frozen.n_problems
+    if not is_linear(model):
+        entries = model.n_features_in_ if data.is_table else 1 + data.X.nnz / len(data)
+        walks = 1 if has_exact_shares(frozen) else 30 + entries / 30
+        work += len(frozen.support) * BACKGROUND_ROWS * entries * walks
+    return int(_WORK_AT_ONCE / work)
 
 
-def _pushes(model: Any, data: Data, predictions: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
-    """In pieces: [row, column] of the one score, or of several toward the predicted class."""
-    step = _VALUES_AT_ONCE // (model.n_features_in_ * model_of(unwrap(model)[1]).n_problems) + 1
-    for rows in np.split(np.arange(len(data)), range(step, len(data), step)):
-        found = widemargin.explain(model, take(data.X, rows))
-        yield found, found.values if found.values.ndim == 2 else found.toward(predictions[rows])
+def _pushes(model: Any, X: Any, predictions: np.ndarray) -> np.ndarray:
+    """[row, column]: of the one score, or of several toward the predicted class."""
+    found = widemargin.explain(model, X)
+    return found.values if found.values.ndim == 2 else found.toward(predictions)
 
 
-def _names(model: Any, explanation: Any) -> np.ndarray:
+def _names(model: Any) -> np.ndarray:
     if isinstance(model, TableModel):
-        return explanation.names
+        return np.array([column.name for column in model.columns_], object)
     numbers = np.arange(model.n_features_in_) + getattr(model, "index_base_", 1)
     return np.char.add("feature ", numbers.astype(str))

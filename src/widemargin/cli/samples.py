@@ -33,9 +33,9 @@ def read_transposed(path: str, dialect: Dialect) -> Table:
             "row is a feature: its name, and then its value in each sample."
         )
     leading = list(table)[: list(table).index(samples[0])]
-    if len(leading) == 1 and cells[first].is_numeric and not _are_whole(cells[first]):
-        raise ValueError(f"With --transpose, the first column of {path} must name the features.")
     namer = max(leading, key=lambda name: len(cells[name].texts))
+    if not any(cells[namer].texts) or (cells[namer].is_numeric and not _are_whole(cells[namer])):
+        raise ValueError(f"With --transpose, the first column of {path} must name the features.")
     if unused := [name for name in (first, *notes) if name != namer]:
         warn(f"{path}: {namer!r} names the features, and {listing(unused, 4)} are left out.")
     features = _texts(cells[namer])
@@ -90,7 +90,8 @@ def with_labels(
     }
     key, own_key, places = labels.match(table, path, [names.get("target", "")])
     if "target" not in names:
-        others = [name for name in labels.table if name not in (own_key, *names.values())]
+        filled = (name for name, cells in labels.table.items() if any(Cells(cells).texts))
+        others = [name for name in filled if name not in (own_key, *names.values())]
         if len(others) != 1:
             raise ValueError(f"Give --target: {labels.path} has {listing(labels.table, 40)}.")
         names["target"] = others[0]

@@ -68,9 +68,10 @@ def explain(model: Any, X: Any, background: Any = None) -> Explanation:
         )
     score(rows)  # refuses what the kernel cannot take
     values, error = np.zeros(shape), np.zeros(shape)
-    with Threads(n_jobs) as threads:
-        exact = _add_exact_shares(values, frozen, rows, typical, players.owners, threads)
-    if not exact:
+    if exact := has_exact_shares(frozen):
+        with Threads(n_jobs) as threads:
+            _add_exact_shares(values, frozen, rows, typical, players.owners, threads)
+    else:
         sample_shares(values, error, frozen, rows, typical, players.owners, n_jobs)
     if players.table is not None and is_regressor(players.estimator):
         for array in (values, base, error):
@@ -97,6 +98,15 @@ def _outputs(model: Model, count: int) -> tuple[str, ...]:
     return tuple(f"{first} vs {second}" for first, second in zip(firsts, seconds, strict=True))
 
 
+def has_exact_shares(model: Model) -> bool:
+    if not isinstance(model, KernelModel):
+        return True
+    return model.formula is not None and all(
+        _is_linear(factors) or all(map(_is_product, factors))
+        for _, factors in map(_without_ones, model.formula.terms)
+    )
+
+
 def _add_exact_shares(
     values: np.ndarray,
     model: Model,
@@ -104,19 +114,16 @@ def _add_exact_shares(
     background: Matrix,
     owners: np.ndarray,
     threads: Threads,
-) -> bool:
-    """Add the shares of each term of the score. If one has no exact shares, only return False."""
+) -> None:
+    """Shapley values are linear in the score, so those of its terms add up."""
     if not isinstance(model, KernelModel):
         _add_linear_shares(values, np.atleast_2d(model.coef), rows, background, owners)
-        return True
-    if model.formula is None:
-        return False
+        return
+    assert model.formula is not None
     slope, products = 0.0, []
     for weight, factors in map(_without_ones, model.formula.terms):
-        if len(factors) == 1 and factors[0].name in ("linear", "poly") and factors[0].degree == 1:
+        if _is_linear(factors):
             slope += weight * factors[0].gamma
-        elif not all(map(_is_product, factors)):
-            return False
         elif factors:
             sums = [sum(f.gamma for f in factors if f.form.measure is each) for each in MEASURES]
             products.append((weight, np.array(sums, float)))
@@ -125,12 +132,15 @@ def _add_exact_shares(
     for weight, rates in products:
         vectors, weights = model.support_vectors, weight * model.weights
         add_product_shares(values, rates, vectors, weights, rows, background, owners, threads)
-    return True
 
 
 def _without_ones(term: Term) -> Term:
     """A polynomial of degree 0 is the constant 1."""
     return Term(term.weight, tuple(factor for factor in term.factors if factor.degree))
+
+
+def _is_linear(factors: tuple[Factor, ...]) -> bool:
+    return len(factors) == 1 and factors[0].name in ("linear", "poly") and factors[0].degree == 1
 
 
 def _is_product(factor: Factor) -> bool:
