@@ -73,7 +73,7 @@ def test_a_threshold_for_libsvm_text(run, result_of):
 def test_the_baseline_stands_beside_a_useless_score(run):
     result = run(f"{TRAIN} --column age=ignore --column plan=ignore --test test.csv")
     share = (customers(1500, 1)["y"] == "declined").mean()
-    assert f"accuracy {share:.2%} (baseline {share:.2%})" in result.stdout
+    assert f" of 1,500), balanced 50.00%; baselines {share:.2%}, 50.00%" in result.stdout
     assert "Test file: the model is no better than one that knows nothing" in result.stderr
 
 

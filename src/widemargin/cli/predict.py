@@ -63,10 +63,8 @@ def run_predict(options: dict[str, Any]) -> None:
             columns = [("prediction", said.predictions.tolist()), *kept]
             for title, field in extras.items():
                 columns += _named_columns(title, getattr(said, field), model)
-            if options["explain"]:
-                columns += reason_columns(
-                    model, block, said.predictions, options["explain"], show_rows
-                )
+            if count := options["explain"]:
+                columns += reason_columns(model, block, said.predictions, count, show_rows)
             titles, cells = zip(*columns, strict=True)
             if not done and (is_table or len(columns) > 1):
                 file.write(_csv_lines([titles]))

@@ -16,6 +16,7 @@ TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
 }
+OVERALL = ("accuracy", "balanced_accuracy", "r2", "rmse", "mae")
 MOST_CLASSES = 30
 
 
@@ -69,19 +70,24 @@ def shown_classes(scores: Figures) -> list[Figures]:
 
 
 def score_lines(scores: Figures, *, by_class: bool) -> Iterator[str]:
-    parts = [f"{scores.get('labelled', scores['rows']):,} rows"]
-    parts += [f"{scores['outliers']:,} flagged as outliers"] if "outliers" in scores else []
-    parts += [f"{scores['folds']} folds"] if "folds" in scores else []
-    parts += [f"{scores['correct']:,} right"] if "correct" in scores else []
-    overall = [
-        f"{TITLES.get(name, name)} {number(name, scores[name])} "
-        f"(baseline {number(name, scores['baseline'][name])})"
-        for name in ("accuracy", "balanced_accuracy", "r2", "rmse", "mae")
-        if scores.get(name) is not None and name != scores.get("headline", {}).get("name")
-    ]
     if "headline" in scores:
         yield headline_text(scores)
-    yield ", ".join([*overall, *parts])
+    parts, names = [], [name for name in OVERALL if scores.get(name) is not None]
+    if "outliers" in scores:
+        parts.append(f"{scores['outliers']:,} outliers in {scores['rows']:,} rows")
+    if "accuracy" in scores:
+        counts = f"{scores['correct']:,} of {scores['labelled']:,}"
+        balanced = f"balanced {scores['balanced_accuracy']:.2%}"
+        parts.append(f"accuracy {scores['accuracy']:.2%} ({counts}), {balanced}")
+    if "rmse" in scores:
+        errors = ", ".join(f"{TITLES[name]} {number(name, scores[name])}" for name in names)
+        parts.append(f"{errors} ({scores['labelled']:,} rows)")
+    if "folds" in scores:
+        parts.append(f"{scores['folds']} folds")
+    baselines = ", ".join(number(name, scores["baseline"][name]) for name in names)
+    yield (", ".join(parts) or f"{scores['rows']:,} rows") + f"; baselines {baselines}" * bool(
+        names
+    )
     if "p_value" in scores:
         yield f"p = {scores['p_value']:.2g}, from {scores['permutations']:,} shuffles of the labels"
     if by_class and "classes" in scores:

@@ -14,8 +14,9 @@ from widemargin.scoring.responses import Responses
 
 SINGLE = "score"  # the name of the metric, where there is only one
 
+RANKINGS = ("roc_auc", "average_precision")
 OF_ONE_CLASS = (
-    *("precision", "recall", "f1", "jaccard", "roc_auc", "average_precision"),
+    *("precision", "recall", "f1", "jaccard", *RANKINGS),
     *("neg_brier_score", "d2_brier_score", "positive_likelihood_ratio"),
     "neg_negative_likelihood_ratio",
 )
@@ -99,7 +100,7 @@ def needs_probabilities(name: str) -> bool:
 
 def ignores_predictions(name: str) -> bool:
     """Whether the scorer of this name looks only at scores or probabilities."""
-    return needs_probabilities(name) or name in ("roc_auc", "average_precision", "top_k_accuracy")
+    return needs_probabilities(name) or name in (*RANKINGS, "top_k_accuracy")
 
 
 def is_stock(metric: Any) -> bool:

@@ -14,7 +14,7 @@ from sklearn.utils import get_tags, indexable
 from widemargin.arguments import Seed, check_number
 from widemargin.arrays import is_sparse, length_of
 from widemargin.errors import listing
-from widemargin.scoring.metrics import OF_ONE_CLASS, metrics_of, scorers_positive
+from widemargin.scoring.metrics import RANKINGS, metrics_of, scorers_positive
 from widemargin.scoring.responses import Responses
 from widemargin.selection.choices import chosen_parameters, frequencies, selection_of
 from widemargin.selection.folds import splits
@@ -194,7 +194,7 @@ def _metrics(scoring: Any, y: Any, positive: Any, classifying: bool) -> dict[str
 
 def _check_only_ranking(metrics: dict[str, Any], y: Any) -> None:
     """An outlier detector's predictions would never match other labels, though scores may rank."""
-    if not all(callable(each) or OF_ONE_CLASS.get(each) == "scores" for each in metrics.values()):
+    if not all(callable(each) or each in RANKINGS for each in metrics.values()):
         raise ValueError(
             "An outlier detector needs y of 1 for inliers and -1 for outliers, but y holds "
             f"{listing(np.unique(y).tolist())}."

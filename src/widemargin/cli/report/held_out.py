@@ -6,7 +6,14 @@ import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from widemargin.cli.report.markup import Chart, Markup, figure, grid, section, shaded_cell, tag
-from widemargin.cli.score_lines import MOST_CLASSES, TITLES, class_name, number, shown_classes
+from widemargin.cli.score_lines import (
+    MOST_CLASSES,
+    OVERALL,
+    TITLES,
+    class_name,
+    number,
+    shown_classes,
+)
 from widemargin.scoring.scorecard import OF_EACH_CLASS, Evidence, Figures
 
 _MOST_DOTS, _MOST_CURVES, _CURVE_POINTS, _BINS = 2_000, 6, 300, 10
@@ -14,11 +21,7 @@ _MOST_DOTS, _MOST_CURVES, _CURVE_POINTS, _BINS = 2_000, 6, 300, 10
 
 def score_table(scores: Figures) -> Markup:
     """Each score beside its baseline."""
-    names = [
-        n
-        for n in ("accuracy", "balanced_accuracy", "r2", "rmse", "mae")
-        if scores.get(n) is not None
-    ]
+    names = [name for name in OVERALL if scores.get(name) is not None]
     cells = [[tag("td", number(n, of[n])) for of in (scores, scores["baseline"])] for n in names]
     tables = [grid("", ["this model", "knowing nothing"], [TITLES.get(n, n) for n in names], cells)]
     if scores.get("headline", {}).get("beats_baseline") and "accuracy" in scores:
