@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import widemargin as wm
 from widemargin.cli import reasons
+from widemargin.cli.commands import main
 from widemargin.io import table_style, table_text
+from widemargin.svm.base import KernelMachine
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 
@@ -279,3 +282,95 @@ def test_the_report_leads_with_a_plain_sentence(run, result_of):
     assert page.partition("Which columns matter")[2].partition("<th>")[2].startswith("age<")
     run(f"{TRAIN} --column age=ignore --column plan=ignore --report page")
     assert "never says “bought”" in Path("page").read_text("utf-8")
+
+
+@pytest.mark.parametrize("model", ["SVR --gamma 0.1", "Ridge"])
+@pytest.mark.parametrize(
+    "name", ["neg_mean_absolute_percentage_error", "neg_mean_squared_log_error"]
+)
+def test_a_regressor_is_tuned_in_the_targets_own_units(model, name, result_of):
+    result = result_of(
+        f"train train.csv --target age --model {model} --scoring {name} --tune --test test.csv"
+    )
+    best = max(cell["score"] for cell in result["tuning"]["cells"])
+    assert best == pytest.approx(result["test"]["headline"]["score"], rel=0.15)
+    assert result["tuning"]["measure"] == name
+
+
+def repeated_noise(n_patients, seed):
+    rng, patients = np.random.default_rng(seed), np.arange(n_patients).repeat(4)
+    rows = rng.normal(size=(n_patients, 30))[patients] + 0.1 * rng.normal(size=(len(patients), 30))
+    return pd.DataFrame(rows).add_prefix("x").assign(y=patients % 2, patient=patients)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--tune -C 1,3 --gamma 0.03", "--model SVMRFE --kernel rbf --n-features-to-select 29"],
+)
+def test_groups_reach_the_folds_that_calibrate(flags, result_of):
+    repeated_noise(100, 0).to_csv("train.csv", index=False)
+    repeated_noise(100, 1).drop(columns="patient").to_csv("test.csv", index=False)
+    flags = f"{TRAIN} {flags} --probability --random-state 0 --scoring neg_log_loss --test test.csv"
+    assert result_of(f"{flags} --column patient=ignore")["test"]["headline"]["score"] < -0.9
+    assert result_of(f"{flags} --groups patient")["test"]["headline"]["score"] > -0.8
+
+
+def test_the_report_tells_of_a_leak(run):
+    repeated_noise(30, 0).to_csv("train.csv", index=False)
+    run(f"{TRAIN} --groups patient --test train.csv --report page")
+    page = Path("page").read_text("utf-8")
+    assert "Do not trust these scores. 30 of" in page
+    assert "had not seen" not in page
+    assert "so the test score is too good" in page.partition("<h2>Warnings")[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--cv 3 --probability --scoring neg_log_loss", "A fold has no 'odd' to train on"),
+        (
+            "--positive odd --scoring roc_auc --decision-function-shape ovo",
+            "a score for each class",
+        ),
+        ("--target plan --cv 300 --scoring roc_auc --permutations 9", "one has no 'gold' to test"),
+        ("--model OneClassSVM --positive od", "'od' is not one of the classes"),
+        ("--test other.csv", "no column 'age'"),
+    ],
+)
+def test_what_cannot_be_scored_is_known_before_any_fit(flags, message, monkeypatch):
+    table = customers(600, 0)
+    table.loc[0, "y"] = "odd"
+    table.to_csv("train.csv", index=False)
+    table.drop(columns="age").to_csv("other.csv", index=False)
+    monkeypatch.setattr(KernelMachine, "_fit", lambda *_: pytest.fail("it began to fit"))
+    result = CliRunner().invoke(main, f"{TRAIN} {flags} -o model".split(), catch_exceptions=False)
+    assert message in result.stderr
+
+
+def test_a_later_file_is_predicted_whatever_it_lacks_for_scores(run, result_of):
+    table = customers(600, 0).assign(w=1.5)
+    table.loc[:40, "y"] = "odd"
+    table.to_csv("train.csv", index=False)
+    run(f"{TRAIN} --weights w --probability --scoring neg_log_loss -o model")
+    table[41:].assign(w="").to_csv("new.csv", index=False)
+    warnings = run("predict model new.csv -o out").stderr
+    assert "cannot be scored by neg_log_loss. They have no 'odd'" in warnings
+    assert "The scores ignore it" in warnings
+    table[:41].to_csv("new.csv", index=False)
+    assert "headline" not in result_of("predict model new.csv -o out")["scores"]
+
+
+def test_a_threshold_around_a_table_model_predicts_too(run):
+    table = customers(600, 0)
+    model = wm.Thresholded(wm.TableModel(wm.SVC()), -0.9).fit(table.drop(columns="y"), table["y"])
+    wm.save(model, "model")
+    run("predict model train.csv --explain 1 -o out")
+    assert pd.read_csv("out")["prediction"].tolist() == model.predict(table).tolist()
+
+
+def test_a_tuner_of_numbered_classes_scores_the_label_1(result_of):
+    table = customers(300, 0)
+    table.assign(y=np.where(table["y"] == "bought", 2, 1)).to_csv("train.csv", index=False)
+    flags = f"{TRAIN} --scoring f1 -o model"
+    assert result_of(f"{flags} --model SVCCV --Cs 1, --gammas 1,")["positive"] == 1
+    assert result_of(flags)["positive"] == 2

@@ -137,7 +137,7 @@ def test_samples_that_do_not_match_are_named(run):
     result = run(f"{TRAIN} -o model")
     assert "labels.csv has no row for 'S-3' of genes.csv" in result.stderr
     assert "genes.csv has no sample 'S-300'" in result.stderr
-    assert "39 rows" in result.stdout
+    assert " of 39)" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,22 @@ def test_samples_that_do_not_match_are_named(run):
 def test_mismatched_files_are_refused(labels, line, message, run):
     labels.to_csv("labels.csv", index=False)
     assert message in run(f"{line} -o model", 1).stderr
+
+
+@pytest.mark.parametrize("first_row", [0, 1])
+def test_row_numbers_do_not_pass_for_numbered_samples(first_row, run, result_of):
+    GENES.set_axis(range(1, 41), axis=1).to_csv("genes.csv")
+    labels = LABELS.assign(sample=range(1, 41)).sample(frac=1, random_state=0)
+    labels.set_axis(range(first_row, 40 + first_row)).to_csv("labels.csv")
+    assert result_of(f"{TRAIN} --target status --cv 3")["cross_validation"]["accuracy"] > 0.8
+    labels.assign(order=range(1, 41)).to_csv("labels.csv", index=False)
+    assert "Which of 'sample', 'order'" in run(f"{TRAIN} --target status --cv 3", 1).stderr
+
+
+def test_a_later_file_needs_only_the_panel(run):
+    run(f"{TRAIN} {RFE} --n-features-to-select 2 -o model")
+    GENES.loc[["gene31", "gene7"]].to_csv("panel.csv")
+    whole = run("predict model genes.csv --scores").stdout
+    assert run("predict model panel.csv --scores").stdout == whole
+    GENES.loc[["gene31", "gene8"]].to_csv("panel.csv")
+    assert "no column 'gene7'." in run("predict model panel.csv", 1).stderr

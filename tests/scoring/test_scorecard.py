@@ -130,3 +130,18 @@ def test_copies_within_a_group_are_no_more_evidence():
     once, grouped = wm.scorecard(model, X, y), wm.scorecard(model, X[rows], y[rows], groups=rows)
     assert grouped["headline"] == pytest.approx(once["headline"])
     assert wm.scorecard(model, X[rows], y[rows])["headline"]["low"] > once["headline"]["low"] + 0.03
+
+
+@pytest.mark.parametrize(
+    ("model", "change", "arguments", "message"),
+    [
+        (wm.SVC(), np.char.upper, {}, "none of the model's classes"),
+        (wm.SVC(), np.copy, {"scoring": metrics.get_scorer("f1")}, "the name of a scorer"),
+        (wm.SVC(), np.copy, {"scoring": "f2"}, "'f2' is not a valid"),
+        (wm.OneClassSVM(), np.copy, {"positive": "rar"}, "not one of the classes"),
+    ],
+)
+def test_mistakes(model, change, arguments, message):
+    X, y = rare(100)
+    with pytest.raises(ValueError, match=message):
+        wm.scorecard(model.fit(X, y), X, change(y), **arguments)

@@ -15,20 +15,26 @@ from widemargin.cli.scores import signs_of
 from widemargin.errors import listing, warn
 from widemargin.scoring.metrics import (
     OF_ONE_CLASS,
+    RANKINGS,
     apply_scorer,
     needs_probabilities,
     positive_class,
+    scorers_positive,
     single_metric,
 )
 from widemargin.scoring.responses import Responses
-from widemargin.scoring.scorecard import INLIER, OUTLIER
+from widemargin.scoring.scorecard import INLIER, OUTLIER, scores_pairs
 from widemargin.table.target import label_named
 
 
 def settle_aim(options: dict[str, Any], data: Data, estimator: Any) -> np.ndarray:
     """Settle what matters, in the options, the estimator and `data.origin`. Gives the fit's y."""
     y, known, scoring = data.y, estimator.get_params(), options["scoring"]
-    positive = options["positive"] = positive_label(options["positive"], estimator, y)
+    positive = positive_label(options["positive"], estimator, y)
+    if "scoring" in known and scoring and options["positive"] is None and is_classifier(estimator):
+        # A tuner's scorers look at the label 1 where there is one, as scikit-learn's do.
+        positive = 1 if scorers_positive(y) is None and positive is not None else positive
+    options["positive"] = positive
     if "scoring" in known:
         aim = {"scoring": scoring, "positive": positive}
         unset = aim.keys() & known.keys() - options["arguments"].keys()
@@ -88,7 +94,7 @@ def positive_label(text: str | None, model: Any, labels: np.ndarray | None) -> A
     if is_regressor(model):
         raise click.UsageError("--positive names a class, but this is regression.")
     classes = np.unique([] if labels is None else labels)
-    if (label := label_named(text, classes)) is None and is_classifier(model):
+    if (label := label_named(text, classes)) is None and len(classes) > 1:
         fault = f"{text!r} is not one of the classes, {listing(classes.tolist())}."
         raise click.BadParameter(fault, param_hint="--positive")
     return text if label is None else label
@@ -110,6 +116,8 @@ def check_scoring(name: str, model: Any, classes: np.ndarray | None, positive: A
         said = Responses(y, shares[:, 0] if len(classes) == 2 else shares, shares, classes)
         if needs_probabilities(name) and not hasattr(model, "predict_proba"):
             fault = f"{name} needs probabilities. Train an SVC with --probability."
+        elif name in (*RANKINGS, "top_k_accuracy") and scores_pairs(model, len(classes)):
+            fault = f"{name} needs a score for each class: leave out --decision-function-shape ovo."
         elif name in OF_ONE_CLASS and len(classes) > 2 and positive is None:
             average = [other for other in get_scorer_names() if other.startswith(f"{name}_")]
             fault = f"{name} is of one class, and there are {len(classes)}. Give --positive"

@@ -205,9 +205,10 @@ def predict(**options: Any) -> None:
 @_json_option
 def inspect(model: str, as_json: bool) -> None:
     """Show what a saved model is, with its certificate, and a linear one's weights."""
+    from widemargin.cli.reading import load_model
     from widemargin.cli.summary import describe, show, weights_of
 
-    loaded = widemargin.load(model)
+    loaded = load_model(model)
     show(describe(loaded) | weights_of(loaded), as_json)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+WARNINGS: dict[str, None] = {}  # those of this run, in order
+
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160)) if code != 10}
 
 
@@ -24,11 +26,12 @@ def say(text: str, *, err: bool = False) -> None:
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Show each warning once, and turn an error that the user can mend into a message."""
-    said = set()
+    said = WARNINGS
+    said.clear()
 
     def show(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in said:
-            said.add(str(message))
+            said[str(message)] = None
             say(f"Warning: {message}", err=True)
 
     with warnings.catch_warnings():

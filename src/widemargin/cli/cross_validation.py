@@ -1,5 +1,6 @@
 """`train --cv` and `--permutations`: each row is predicted by a procedure that never saw it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,34 @@ import numpy as np
 import widemargin
 from widemargin.cli.data import Data
 from widemargin.cli.scores import Outcomes
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
+from widemargin.scoring.metrics import ignores_predictions
 from widemargin.scoring.responses import Responses
 from widemargin.table.target import REGRESSION
 
 _SIGNIFICANT = 0.05
+
+
+def check_folds(folds: Any, y: np.ndarray, groups: Any, options: dict[str, Any]) -> None:
+    """Before any fit: tell of a class that some fold does not train on, or does not test."""
+    classes, codes = np.unique(y, return_inverse=True)
+    scoring, remedy = options["scoring"] or "", "It has too few rows, or too few groups."
+    with warnings.catch_warnings(action="ignore"):  # `nested_cv` will name a small class
+        sides = list(folds.split(y, codes, *[groups] * (groups is not None)))
+    for train, test in sides:
+        untrained, untested = (np.delete(classes, codes[rows]).tolist() for rows in (train, test))
+        fault = f"A fold has no {listing(untrained, 3)} to train on"
+        if len(classes) - len(untrained) < 2 or (untrained and ignores_predictions(scoring)):
+            raise ValueError(
+                f"{fault}, so there is no cross-validated {scoring or 'score'}. {remedy}"
+            )
+        if untrained:
+            warn(f"{fault}, so there is no cross-validated ROC AUC or average precision.")
+        if untested and options["permutations"] and ignores_predictions(scoring):
+            raise ValueError(
+                f"--permutations needs the {scoring} of each fold, and one has no "
+                f"{listing(untested, 3)} to test. Lower --cv, or choose another --scoring."
+            )
 
 
 def cross_validate(

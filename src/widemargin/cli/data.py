@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin.errors import listing
+from widemargin.errors import listing, warn
 from widemargin.io.tables import Table
 from widemargin.scoring.metrics import take
 from widemargin.table.cells import Cells, decimal_mark
@@ -81,6 +81,8 @@ def split_roles(
     task: str | None,
     mark: str | None,
     size: float | None = None,
+    *,
+    is_training: bool,
 ) -> Data:
     """`names` are the columns that have a role. `size` is that of a regressor's targets."""
     cells = {role: Cells(table[name]) for role, name in names.items()}
@@ -94,25 +96,19 @@ def split_roles(
         one_percent = likely_percent(name, cells["target"], mark, size) if size else None
         y, labelled = read_target(name, cells["target"], mark, task, one_percent)
     data = Data(X, y, labelled, table=table)
-    if name := names.get("weights"):
-        weights = cells["weights"].numbers(name, mark)
-        _refuse_rows(
-            cells["weights"],
-            labelled & ~(weights >= 0),
-            f"--weights {name!r}",
-            "a number of 0 or more",
+    for role in (role for role in ("weights", "groups") if role in names):
+        texts = np.array(cells[role].texts, object)[cells[role].codes][labelled]
+        values = cells[role].numbers(names[role], mark)[labelled] if role == "weights" else texts
+        is_bad = ~(values >= 0) if role == "weights" else texts == ""
+        if not is_bad.any():
+            setattr(data, role, values)
+            continue
+        need = "a number of 0 or more" if role == "weights" else "a value"
+        fault = (
+            f"Column {names[role]!r}, the {role}, needs {need} in each row, but {is_bad.sum():,} "
+            f"have {listing(dict.fromkeys(texts[is_bad]), 3)}."
         )
-        data.weights = weights[labelled]
-    if name := names.get("groups"):
-        groups = np.array(cells["groups"].texts, object)[cells["groups"].codes]
-        _refuse_rows(cells["groups"], labelled & (groups == ""), f"--groups {name!r}", "a value")
-        data.groups = groups[labelled]
+        if is_training:
+            raise ValueError(fault)
+        warn(f"{fault} The scores ignore it.")
     return data
-
-
-def _refuse_rows(cells: Cells, is_bad: np.ndarray, subject: str, need: str) -> None:
-    if is_bad.any():
-        texts = dict.fromkeys(cells.texts[code] for code in cells.codes[is_bad])
-        raise ValueError(
-            f"{subject} needs {need} in each row, but {is_bad.sum():,} have {listing(texts, 3)}."
-        )

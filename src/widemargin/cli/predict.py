@@ -11,11 +11,10 @@ import click
 import numpy as np
 from rich.console import Console
 
-import widemargin
 from widemargin.cli.aim import check_scoring, positive_label
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import Data, column_name
-from widemargin.cli.reading import is_transposed, stream_data
+from widemargin.cli.reading import is_transposed, load_model, stream_data
 from widemargin.cli.reasons import check_explicable, reason_columns
 from widemargin.cli.samples import SAMPLE
 from widemargin.cli.score_lines import whole_if_possible
@@ -36,7 +35,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def run_predict(options: dict[str, Any]) -> None:
     path = None if options["output"] == "-" else options["output"]
     check_outputs([path], [options["model"], options["data"], options["labels"]])
-    model = widemargin.load(options["model"])
+    model = load_model(options["model"])
     extras = _extra_fields(model, options)
     is_table = isinstance(model, TableModel)
     if is_table and options["decimal"]:

@@ -1,17 +1,21 @@
 """Reading a training file, and later files as a model's own was read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import click
 import numpy as np
 from sklearn.base import is_regressor
 
+import widemargin
 from widemargin.cli.data import OUTLIERS, ROLES, Data, column_name, split_roles, task_for
 from widemargin.cli.samples import SAMPLE, read_transposed, with_labels
 from widemargin.errors import warn
+from widemargin.inspection.wrappers import has_threshold
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_layout import Dialect
@@ -66,7 +70,7 @@ def _training_table(options: dict[str, Any], task: str | None) -> Data:
     names = {role: column_name(table, wanted, path, role) for role, wanted in asked.items()}
     if len(set(names.values())) < len(names):
         raise ValueError(f"--{' and --'.join(names)} must name different columns.")
-    data = split_roles(table, names, task, options["decimal"])
+    data = split_roles(table, names, task, options["decimal"], is_training=True)
     if not data.labelled.any():
         raise ValueError(f"The target {names['target']!r} is empty in every row.")
     unlearnt = [name for name in dict.fromkeys([*keys, *names.values()]) if name in data.X]
@@ -90,7 +94,33 @@ def _drop_stored_index(table: Table, path: str, asked: list[str]) -> None:
                 warn(f"{name!r} is the index that pandas stored: it is left out. --column uses it.")
 
 
-def stream_data(model: Any, path: str, options: dict[str, Any]) -> Iterator[Data]:
+def load_model(path: str) -> Any:
+    """The commands expect a table's preprocessing outside, where Python may have a threshold."""
+    model = widemargin.load(path)
+    if has_threshold(model) and isinstance(table := model.estimator_, TableModel):
+        model.estimator_, table.estimator_ = table.estimator_, model
+        return table
+    return model
+
+
+def check_test_file(data: Data, y: np.ndarray, estimator: Any, options: dict[str, Any]) -> None:
+    """Read its first block before any long fit, for a model that has only learnt the columns."""
+    from sklearn.dummy import DummyClassifier, DummyRegressor
+
+    probe: Any = DummyRegressor() if is_regressor(estimator) else DummyClassifier()
+    probe = (table_model(probe, data, options) if data.is_table else probe).fit(data.X, y)
+    probe.__dict__.update(data.origin)
+    with closing(stream_data(probe, options["test"], options | {"target": None})) as blocks:
+        for block in islice(blocks, 1):
+            probe.predict(block.X)
+
+
+def table_model(estimator: Any, data: Data, options: dict[str, Any]) -> TableModel:
+    kinds = kinds_of(options) | dict.fromkeys(data.unlearnt, "ignore")
+    return TableModel(estimator, kinds=kinds or None, decimal=options["decimal"])
+
+
+def stream_data(model: Any, path: str, options: dict[str, Any]) -> Generator[Data, None, None]:
     """Blocks of a file, read as the model's training data was."""
     if isinstance(model, TableModel):
         yield from _stream_table(model, path, options)
@@ -131,7 +161,9 @@ def _stream_table(model: TableModel, path: str, options: dict[str, Any]) -> Iter
             yield Data(table, None, table=table)
         else:
             present = {role: name for role, name in roles.items() if name}
-            yield split_roles(table, present, task_for(model), options["decimal"], size)
+            yield split_roles(
+                table, present, task_for(model), options["decimal"], size, is_training=False
+            )
 
 
 def _stream_libsvm(model: Any, path: str) -> Iterator[Data]:

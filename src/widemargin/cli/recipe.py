@@ -125,7 +125,7 @@ def tuning_of(tuner: Any) -> dict[str, Any] | None:
     for cell, n_rows in zip(cells, table.get("n_rows", ()), strict=False):
         cell["rows"] = int(n_rows)
     return {
-        "measure": getattr(tuner, "scoring", None) or measure,
+        "measure": str(getattr(tuner, "scoring", None) or measure),
         "best": {name: tuner.best_params_[name] for name in table["params"][0]},
         "cells": cells,
     }

@@ -1,5 +1,6 @@
 """Tables as a laboratory keeps them: a column for each sample, and the labels in another file."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -119,23 +120,42 @@ class _Labels:
         own = {name: texts for name, texts in own.items() if name not in asked} or own
         shared = (name for name in table if name not in asked and find_name(name, own))
         keys = {name: _texts(Cells(table[name])) for name in (*shared, next(iter(table)))}
-        pairs = {(key, mine): _places(keys[key], own[mine]) for key in keys for mine in own}
-        key, mine = max(pairs, key=lambda pair: len(set(pairs[pair].tolist()) - {-1}))
-        places, samples, names = pairs[key, mine], keys[key], own[mine]
-        found = set(places.tolist()) - {-1}
-        if len(found) < min(len(set(samples)), len(set(names))) / 2:
-            raise ValueError(
-                f"The samples of {path} are {listing(dict.fromkeys(samples), 3)}, but {self.path} "
-                f"has {listing(names, 3)}: {len(found):,} match."
-                + " If the samples are in columns, give --transpose."
-                * (key != SAMPLE)
-            )
+        key, mine, places = self._best_join(keys, own, path)
+        samples, names, found = keys[key], own[mine], set(places.tolist()) - {-1}
         self._refuse_conflicts(names)
         if lone := [name for name, place in zip(samples, places, strict=True) if place < 0]:
             warn(f"{self.path} has no row for {listing(dict.fromkeys(lone))} of {path}.")
         matched = {names[place] for place in found}
         if spare := [name for name in dict.fromkeys(names) if name not in matched]:
             warn(f"{path} has no sample {listing(spare)} of {self.path}.")
+        return key, mine, places
+
+    def _best_join(
+        self, keys: dict[str, list[str]], own: dict[str, list[str]], path: str
+    ) -> tuple[str, str, np.ndarray]:
+        """Of the pairs of columns that mostly match, the one with most; row numbers come last."""
+        joins = []
+        for key, mine in itertools.product(keys, own):
+            places = _places(keys[key], own[mine])
+            count = len(set(places.tolist()) - {-1})
+            is_enough = count >= min(len(set(keys[key])), len(set(own[mine]))) / 2
+            is_named = not (_counts_rows(key, keys[key]) or _counts_rows(mine, own[mine]))
+            joins.append(((is_enough, is_enough and is_named, count), key, mine, places))
+        (rank, key, mine, places), *others = sorted(joins, key=lambda join: join[0], reverse=True)
+        if not rank[0]:
+            hint = " If the samples are in columns, give --transpose." * (key != SAMPLE)
+            raise ValueError(
+                f"The samples of {path} are {listing(dict.fromkeys(keys[key]), 3)}, but "
+                f"{self.path} has {listing(own[mine], 3)}: {rank[2]:,} match.{hint}"
+            )
+        for other_rank, other_key, other_mine, other_places in others:
+            if other_rank == rank and not np.array_equal(places, other_places):
+                names = listing(
+                    dict.fromkeys([mine, other_mine] if key == other_key else [key, other_key])
+                )
+                raise ValueError(f"Which of {names} names the samples? Delete the other column.")
+        if not rank[1]:
+            warn(f"{path} and {self.path} are joined by row numbers, {key!r} and {mine!r}.")
         return key, mine, places
 
     def _refuse_conflicts(self, names: list[str]) -> None:
@@ -151,6 +171,12 @@ class _Labels:
         cells = self.table[name]
         cells = cells.tolist() if isinstance(cells, np.ndarray) else cells.to_pylist()
         return np.fromiter([*cells, None], object, len(cells) + 1)[places]
+
+
+def _counts_rows(name: str, texts: list[str]) -> bool:
+    """Whether it is the index that R or pandas writes."""
+    is_serial = any(texts == [str(start + row) for row in range(len(texts))] for start in (0, 1))
+    return is_serial and bool(re.fullmatch(r"(?i)(column|unnamed:) \d+|x|index|row", name))
 
 
 def _places(samples: list[str], names: list[str]) -> np.ndarray:

@@ -82,12 +82,13 @@ def score_lines(scores: Figures, *, by_class: bool) -> Iterator[str]:
     if "rmse" in scores:
         errors = ", ".join(f"{TITLES[name]} {number(name, scores[name])}" for name in names)
         parts.append(f"{errors} ({scores['labelled']:,} rows)")
+    if scores.get("weighted"):
+        parts.append("scores by weight")
     if "folds" in scores:
         parts.append(f"{scores['folds']} folds")
+    text = ", ".join(parts) or f"{scores['rows']:,} rows"
     baselines = ", ".join(number(name, scores["baseline"][name]) for name in names)
-    yield (", ".join(parts) or f"{scores['rows']:,} rows") + f"; baselines {baselines}" * bool(
-        names
-    )
+    yield f"{text}; baselines {baselines}" if names else text
     if "p_value" in scores:
         yield f"p = {scores['p_value']:.2g}, from {scores['permutations']:,} shuffles of the labels"
     if by_class and "classes" in scores:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.cli.data import OUTLIERS, Data, task_for
-from widemargin.errors import warn
+from widemargin.errors import listing, warn
 from widemargin.scoring.responses import Responses
 from widemargin.scoring.scorecard import INLIER, OUTLIER, Evidence, by_class, outlier_signs
 from widemargin.table import TableModel
@@ -29,13 +29,10 @@ def responses_to(model: Any, data: Data, with_scores: bool) -> Responses:
 def signs_of(labels: np.ndarray, outlier: Any, inlier: Any) -> np.ndarray | None:
     """Labels as an outlier detector predicts them, given either's label. None if it is unclear."""
     classes = np.unique(labels)
-    if outlier is not None:
-        label = label_named(str(outlier), classes)
-        return (
-            np.where(labels == label, OUTLIER, INLIER)
-            if label is not None
-            else np.ones(len(labels), int)
-        )
+    if outlier is not None and (label := label_named(str(outlier), classes)) is not None:
+        return outlier_signs(labels, label)
+    if outlier is not None:  # a file may have no outlier, but then its rows have one label
+        return np.ones(len(labels), int) if len(classes) == 1 else None
     if inlier is not None and (label := label_named(str(inlier), classes)) is not None:
         return np.where(labels == label, INLIER, OUTLIER)
     is_clear = len(classes) == 2 or set(classes.tolist()) <= {OUTLIER, INLIER}
@@ -79,12 +76,15 @@ class Outcomes:
         if not self._parts:
             return None
         said, *columns = zip(*self._parts, strict=True)
-        y, weights, groups = (None if c[0] is None else np.concatenate(c) for c in columns)
+        y, weights, groups = (
+            None if any(part is None for part in c) else np.concatenate(c) for c in columns
+        )
         assert y is not None
         positive = self._positive
         if self.task == OUTLIERS:
             if (signs := signs_of(y, positive, getattr(self._model, "inlier_", None))) is None:
-                warn("The labels are not scored: give --positive, to say which marks an outlier.")
+                labels = listing(np.unique(y).tolist())
+                warn(f"The labels {labels} are not scored: give an outlier's as --positive.")
                 return None
             y, positive = (signs == INLIER).astype(int), OUTLIER
         elif self.task != REGRESSION:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 import widemargin
@@ -15,6 +15,7 @@ from widemargin.cli.aim import settle_aim
 from widemargin.cli.cluster import wants_cluster
 from widemargin.cli.console import check_outputs
 from widemargin.cli.cross_validation import (
+    check_folds,
     cross_validate,
     fold_facts,
     outcomes_of,
@@ -23,7 +24,7 @@ from widemargin.cli.cross_validation import (
 from widemargin.cli.data import Data, task_for
 from widemargin.cli.folds import DEFAULT_FOLDS
 from widemargin.cli.model_flags import given_arguments, model_class
-from widemargin.cli.reading import kinds_of, read_training_data, stream_data
+from widemargin.cli.reading import check_test_file, read_training_data, stream_data, table_model
 from widemargin.cli.recipe import Recipe, splitter, tuning_of
 from widemargin.cli.report.page import write_report
 from widemargin.cli.scores import Outcomes, responses_to
@@ -32,7 +33,6 @@ from widemargin.errors import listing, warn
 from widemargin.inspection.background import is_linear, typical_rows
 from widemargin.scoring.scorecard import warn_unless_better
 from widemargin.solvers.progress import occasional_lines
-from widemargin.table import TableModel
 from widemargin.table.spelling import cell_text, unquoted
 from widemargin.table.target import REGRESSION, task_of
 
@@ -66,12 +66,16 @@ def _train(options: Options, command: str) -> dict[str, Any]:
     data, estimator = _prepare(options, options["arguments"])
     y = settle_aim(options, data, estimator)
     folds = options["n_folds"] and splitter(options["n_folds"], y, data.groups, estimator)
+    if folds and is_classifier(estimator):
+        check_folds(folds, y, data.groups, options)
+    if options["test"]:
+        check_test_file(data, y, estimator, options)
 
     start = time.perf_counter()
     model, tuning = _fit(estimator, data, y, options)
     result = {"seconds": time.perf_counter() - start, "data": options["data"], "command": command}
     result |= {"tuning": tuning} if tuning else {}
-    if options["output"]:  # first, so that a fault in the test file does not lose the model
+    if options["output"]:  # first, so that a fault late in the test file does not lose the model
         widemargin.save(model, options["output"])
         result["saved"] = options["output"]
 
@@ -79,8 +83,8 @@ def _train(options: Options, command: str) -> dict[str, Any]:
     training.add(data, responses_to(model, data, with_scores=False))
     result["training"], held_out = training.scores(is_held_out=False), {}
     if options["test"]:
-        held_out["test"] = _test(model, data, options)
-        result["test"] = held_out["test"].scores()
+        held_out["test"], leak = _test(model, data, options)
+        result["test"] = held_out["test"].scores() | leak
         result |= held_out["test"].drift()
     if folds:
         nested = cross_validate(
@@ -144,10 +148,7 @@ def _unfitted(estimator: Any, data: Data, options: Options) -> Any:
     if tuned is not None or on_cluster or options["threshold"] is not None:
         aim = {name: options[name] for name in ("scoring", "positive", "threshold")}
         estimator = Recipe(estimator, tuned, on_cluster=on_cluster, **aim)
-    if not data.is_table:
-        return estimator
-    kinds = kinds_of(options) | dict.fromkeys(data.unlearnt, "ignore")
-    return TableModel(estimator, kinds=kinds or None, decimal=options["decimal"])
+    return table_model(estimator, data, options) if data.is_table else estimator
 
 
 def _fit(estimator: Any, data: Data, y: np.ndarray, options: Options) -> tuple[Any, Any]:
@@ -179,7 +180,7 @@ def _set_verbose(model: Any, verbose: Any) -> None:
         _set_verbose(getattr(model, name), verbose)
 
 
-def _test(model: Any, training: Data, options: Options) -> Outcomes:
+def _test(model: Any, training: Data, options: Options) -> tuple[Outcomes, dict[str, int]]:
     """The model knows its target's name, which holds in any order of columns."""
     outcomes, shared = Outcomes(model), set()
     for block in stream_data(model, options["test"], options | {"target": None}):
@@ -192,4 +193,4 @@ def _test(model: Any, training: Data, options: Options) -> Outcomes:
             f"The groups {listing(sorted(shared), 4)} are in the test file and in training, so "
             "the test score is too good."
         )
-    return outcomes
+    return outcomes, {"groups_in_training": len(shared)} if shared else {}

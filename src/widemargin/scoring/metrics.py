@@ -50,6 +50,35 @@ class ClassScorer:
         return self.name
 
 
+@dataclass(frozen=True)
+class UnscaledScorer:
+    """A scorer in the target's own units, for a regressor that was given it standardised."""
+
+    metric: Any
+    mean: float
+    scale: float
+
+    @classmethod
+    def around(cls, scoring: Any, mean: float, scale: float) -> Any:
+        """`scoring`, in the same form. A user's function may ask anything, and is left."""
+        metrics = {
+            name: cls(metric, mean, scale) if metric is not None and is_stock(metric) else metric
+            for name, metric in metrics_of(scoring).items()
+        }
+        return metrics if isinstance(scoring, dict | list | tuple | set) else metrics[SINGLE]
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: ColumnLike = None) -> float:
+        said, truth = (np.asarray(each) * self.scale + self.mean for each in (model.predict(X), y))
+        truth[np.abs(truth) < 1e-12 * abs(self.mean)] = (
+            0  # a count of 0 must not come back negative
+        )
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return get_scorer(self.metric)(Responses(said), X, truth, **weights)
+
+    def __repr__(self) -> str:
+        return str(self.metric)
+
+
 def positive_class(y: Any, positive: Any = None) -> Any:
     """The class that matters: the one given, or the rarer of two. None where there are more."""
     classes, counts = np.unique(y, return_counts=True)
@@ -106,7 +135,7 @@ def ignores_predictions(name: str) -> bool:
 def is_stock(metric: Any) -> bool:
     """Whether it asks a model only about the rows that it is given, as scikit-learn's do."""
     is_theirs = type(metric).__module__.startswith("sklearn.metrics")
-    return is_theirs or isinstance(metric, ClassScorer) or not callable(metric)
+    return is_theirs or isinstance(metric, ClassScorer | UnscaledScorer) or not callable(metric)
 
 
 def is_accuracy(metrics: dict[str, Any]) -> bool:

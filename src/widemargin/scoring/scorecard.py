@@ -14,13 +14,19 @@ from widemargin.arrays import ColumnLike
 from widemargin.errors import listing, warn
 from widemargin.inspection.wrappers import unwrap
 from widemargin.scoring.interval import interval
-from widemargin.scoring.metrics import apply_scorer, positive_class, single_metric
+from widemargin.scoring.metrics import OF_ONE_CLASS, apply_scorer, positive_class, single_metric
 from widemargin.scoring.responses import Responses
 from widemargin.validation import check_weights, group_numbers, warn_if_misaligned
 
 OUTLIER, INLIER = -1, 1
 OF_EACH_CLASS: tuple[str, ...] = ("precision", "recall", "f1", "roc_auc", "average_precision")
-SHARES = ("accuracy", "balanced_accuracy", "jaccard", *OF_EACH_CLASS)  # and their averages
+SHARES = (
+    "accuracy",
+    "balanced_accuracy",
+    "top_k_accuracy",
+    "jaccard",
+    *OF_EACH_CLASS,
+)  # and their averages
 
 _UNEVEN = 2  # times the rarest class's weight, from which accuracy flatters
 
@@ -58,6 +64,9 @@ def scorecard(
         The scores by scikit-learn's names, or "rmse" and "mae"; their "baseline"; those of each of
         the "classes"; and the "headline", with the "low" and "high" end of its 95% interval.
     """
+    if not isinstance(scoring, str | None):
+        raise ValueError(f"The 'scoring' parameter must be the name of a scorer. Got {scoring!r}.")
+    single_metric(scoring)
     warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
     responses, y = class_responses(model, X), np.ravel(y)
     if len(y) != len(responses.predictions):
@@ -67,6 +76,8 @@ def scorecard(
         y, positive = outlier_signs(y, positive), OUTLIER
     if (classes := responses.classes_) is not None:
         places = {label: place for place, label in enumerate(classes.tolist())}
+        if places.keys().isdisjoint(y.tolist()):
+            raise ValueError(f"y has none of the model's classes, {listing(places)}.")
         if unknown := set(y.tolist()) - places.keys():
             warn(f"The labels {listing(unknown)} are unknown to the model: they count as errors.")
         y = np.array([places.get(label, -1) for label in y.tolist()])
@@ -84,8 +95,12 @@ def class_responses(model: Any, X: Any) -> Responses:
 def by_class(responses: Responses, model: Any) -> Responses:
     if is_outlier_detector(model):
         return replace(responses, classes_=np.array([OUTLIER, INLIER]))
-    by_pair = getattr(unwrap(model)[1], "decision_function_shape", None) == "ovo"
-    return replace(responses, scores=None) if by_pair and len(model.classes_) > 2 else responses
+    is_by_pair = scores_pairs(model, len(getattr(model, "classes_", ())))
+    return replace(responses, scores=None) if is_by_pair else responses
+
+
+def scores_pairs(model: Any, n_classes: int) -> bool:
+    return n_classes > 2 and getattr(unwrap(model)[1], "decision_function_shape", None) == "ovo"
 
 
 def outlier_signs(y: np.ndarray, outlier: Any = None) -> np.ndarray:
@@ -97,6 +112,8 @@ def outlier_signs(y: np.ndarray, outlier: Any = None) -> np.ndarray:
             f"Which of the labels {listing(np.unique(y).tolist())} marks an outlier? Give it as "
             "--positive (in Python, positive=)."
         )
+    if len(np.unique(y)) > 1:
+        positive_class(y, outlier)  # refuses a label that is not there
     return np.where(y == outlier, OUTLIER, INLIER)
 
 
@@ -147,12 +164,20 @@ class Evidence:
         return int(np.count_nonzero(self.truth == 1) <= np.count_nonzero(self.truth == 0))
 
     def figures(self, scoring: str | None = None, *, is_held_out: bool = True) -> Figures:
-        """Training rows get no headline, as nothing follows from a score on them."""
+        """Training rows get no headline, nor do those of one class: nothing follows from them."""
         figures: Figures = {"labelled": len(self.truth)}
+        figures |= {} if self.sample_weight is None else {"weighted": True}
         found = self._class_figures() if self.labels else self._regression_figures()
-        if is_held_out and (headline := self._headline(scoring or self.usual_scoring, found)):
-            figures["headline"] = headline
-        return figures | found
+        if not is_held_out or (self.labels and np.count_nonzero(self._tally(self.weights)[0]) < 2):
+            return figures | found
+        try:
+            headline = self._headline(scoring or self.usual_scoring, found)
+        except ValueError as error:
+            absent = [each["label"] for each in found.get("classes", ()) if not each["rows"]]
+            cause = f"They have no {listing(absent, 3)}." if absent else str(error)
+            warn(f"These rows cannot be scored by {scoring}. {cause}")
+            headline = self._headline(self.usual_scoring, found)
+        return figures | ({"headline": headline} if headline else {}) | found
 
     @property
     def usual_scoring(self) -> str:
@@ -250,6 +275,8 @@ class Evidence:
             except ValueError:  # a class may be gone
                 return np.nan
 
+        if name in OF_ONE_CLASS and self.place is not None and self.place not in self.truth:
+            raise ValueError("The positive class has no rows.")
         if name in found:
             score, baseline = found[name], found["baseline"][name]
         else:

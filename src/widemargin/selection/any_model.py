@@ -14,12 +14,14 @@ from widemargin.native.rows import wrap
 from widemargin.scoring.metrics import SINGLE, apply_scorer, single_metric
 from widemargin.selection.folds import accuracy_shares, splits
 from widemargin.selection.grid import HAVE_GAMMA, Axis, cells_of
+from widemargin.selection.metadata import fit_copy
 from widemargin.selection.path import Cell, Settings
 from widemargin.selection.results import leaders, results_table
 from widemargin.selection.selector import SVMRFE
 from widemargin.selection.tuners import SVCCV, SVRCV
 from widemargin.solvers.linear.rows import remove_offsets, row_variance
 from widemargin.solvers.progress import ProgressBar
+from widemargin.svm.base import fit_in_groups
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
 from widemargin.validation import check_weights
@@ -85,7 +87,7 @@ class RefittingTuner:
         best = leaders(self.cv_results_["mean_test_score"])[0]  # the first is the smoothest
         self.best_params_ = self.cv_results_["params"][best]
         chosen = clone(self.estimator).set_params(**self.best_params_)
-        self.best_estimator_ = chosen.fit(X, y, **_taken_by(chosen, metadata, slice(None)))
+        self.best_estimator_ = fit_copy(chosen, X, y, metadata)
         return self
 
     def _cells(
@@ -115,12 +117,15 @@ class RefittingTuner:
         bar.expect(scores.size)
         for fold, (train, test) in enumerate(folds):
             model, training = clone(self.estimator).set_params(**quiet), (X[train], y[train])
-            extras = _taken_by(model, metadata, train)
+            own = {name: values[train] for name, values in metadata.items()}
+            extras = {name: own[name] for name in own if has_fit_parameter(model, name)}
             held_out = X[test], y[test], None if weights is None else weights[test]
             for place, settings in enumerate(grid):
                 try:
                     with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
-                        model.set_params(**settings).fit(*training, **extras)
+                        fit_in_groups(
+                            own.get("groups"), model.set_params(**settings), *training, **extras
+                        )
                         if metric is None and not is_regressor(model):
                             scores[place, fold] = shares[fold] @ (model.predict(X[test]) == y[test])
                         else:
@@ -136,12 +141,6 @@ class RefittingTuner:
         if np.isnan(scores.mean(axis=1)).all():
             raise refusal
         return [Cell(*cell, np.nan, np.nan) for cell in zip(grid, scores, statuses, strict=True)]
-
-
-def _taken_by(model: Any, metadata: dict[str, Any], rows: Any) -> dict[str, Any]:
-    return {
-        name: values[rows] for name, values in metadata.items() if has_fit_parameter(model, name)
-    }
 
 
 def _usual_axes(estimator: Any, X: Matrix, y: np.ndarray) -> dict[str, np.ndarray]:

@@ -53,7 +53,7 @@ class FoldScorer:
                 return [float(fold.shares[is_right].sum())]
             return [float(weights[is_right].sum() / weights.sum())]
         columns = fold.train if is_precomputed(study.model.kernel) else columns
-        fitted = functools.cache(partial(self._fit, fold.train, answers, settings, columns))
+        fitted = functools.cache(partial(self._fit, fold, answers, settings, columns))
         known = _KnownAnswers(study.model, decision, answers.values, fitted)
         data = (
             take(study.X, fold.test, columns),
@@ -67,18 +67,20 @@ class FoldScorer:
 
     def _fit(
         self,
-        rows: np.ndarray,
+        fold: Fold,
         answers: FoldAnswers,
         settings: dict[str, Any],
         columns: np.ndarray | None,
     ) -> KernelMachine:
-        study, positions = self._study, np.zeros(len(self._study.training.rows), int)
+        study, rows = self._study, fold.train
+        positions = np.zeros(len(study.training.rows), int)
+        groups = None if fold.groups is None else fold.groups[rows]
         positions[study.places[rows]] = np.arange(len(rows))
         start = Coefficients.of(answers.coefficients.T, positions, len(rows))
         model = clone(study.model).set_params(**settings, verbose=False, max_time=None)
         with warnings.catch_warnings(action="ignore"):  # most cells are poor on purpose
             X = take(study.X, rows, columns)
-            return fit_from(start, model, X, study.y[rows], study.weights[rows])
+            return fit_from(start, groups, model, X, study.y[rows], study.weights[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from widemargin.selection.folds import group_splitter, splits
+from widemargin.svm.base import fit_in_groups
 
 
 def fit_copy(
@@ -30,7 +31,7 @@ def fit_copy(
     is_weighed = any(key.endswith("sample_weight") for key in arguments)
     if must_weigh and "sample_weight" in metadata and not is_weighed:
         raise ValueError(f"sample_weight is given, but {type(estimator).__name__} takes none.")
-    return model.fit(X, y, **arguments)
+    return fit_in_groups(metadata.get("groups"), model, X, y, **arguments)
 
 
 def _parts(model: Any) -> Iterator[Any]:

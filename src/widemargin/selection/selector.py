@@ -26,6 +26,7 @@ from widemargin.selection.results import leaders, score_columns
 from widemargin.selection.study import Fold, Study
 from widemargin.solvers.driver import Run
 from widemargin.solvers.progress import ProgressBar
+from widemargin.svm.base import fit_in_groups
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.kernel_choice import has_formula
 from widemargin.validation import check_rows
@@ -131,7 +132,9 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
                     counts, C = self._choose(trials, counts, study.folds(self.cv, groups))
                 self.ranking_ = trials.rank(counts, C)
             kept = study.X[:, self.support_]
-            self.estimator_ = self._new_model(C=C).fit(kept, study.y, sample_weight)
+            self.estimator_ = fit_in_groups(
+                groups, self._new_model(C=C), kept, study.y, sample_weight
+            )
         if trials.shortfall:
             warn_if_short(trials.shortfall, "A fit inside SVMRFE")
         return self

@@ -29,6 +29,7 @@ class Fold(NamedTuple):
     train: np.ndarray
     test: np.ndarray
     shares: np.ndarray  # of each test row in the default score, under class weights
+    groups: np.ndarray | None = None  # of all the user's rows
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Study:
             tests.append(test)
         class_weight = getattr(self.model, "class_weight", None)
         shares = accuracy_shares(tests, self.weights, class_weight, self.classes, self.labels)
-        return list(map(Fold, trains, tests, shares))
+        own = None if groups is None else np.ravel(groups)
+        return [Fold(*parts, own) for parts in zip(trains, tests, shares, strict=True)]
 
     def check_trainable(self, rows: np.ndarray, subject: str) -> None:
         if not self.weights[rows].any():

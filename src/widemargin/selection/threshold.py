@@ -89,6 +89,11 @@ class Thresholded(ClassifierMixin, BaseEstimator):
         metadata: Any = {name: np.asarray(rows) for name, rows in given.items() if rows is not None}
         cut: Any = self.threshold
         if cut == "auto":
+            if np.bincount(codes).min() < 2:
+                raise ValueError(
+                    f"Class {classes[np.bincount(codes).argmin()]} has one row to train on: too "
+                    "few to choose a threshold from held-out scores."
+                )
             held_out = nested_cv(estimator, X, y, cv=self.cv, **metadata)
             if held_out.decision_scores is None and held_out.probabilities is None:
                 raise ValueError("cv must hold out each row once, and train on both classes.")

@@ -19,6 +19,7 @@ from widemargin.selection.search import Search, warn_of_gaps
 from widemargin.selection.study import Study
 from widemargin.selection.workspace import SearchWorkspace
 from widemargin.solvers.progress import ProgressBar
+from widemargin.svm.base import fit_in_groups
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.regressors import SVR
 
@@ -54,7 +55,8 @@ class Tuner(Chooser):
             self._choose(cells, leading)
             if self.refit:
                 started = time.perf_counter()
-                self.best_estimator_ = self._new_model(**self.best_params_).fit(X, y, sample_weight)
+                best = self._new_model(**self.best_params_)
+                self.best_estimator_ = fit_in_groups(groups, best, X, y, sample_weight)
                 self.refit_time_ = time.perf_counter() - started
         warn_of_gaps(cells, is_cut_short, type(self).__name__)
         return self

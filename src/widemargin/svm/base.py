@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
@@ -25,7 +27,8 @@ from widemargin.svm.kernel_choice import (
     is_function,
     is_precomputed,
 )
-from widemargin.validation import check_rows, refuse_dask, warn_if_misaligned
+from widemargin.svm.tasks import Classification
+from widemargin.validation import check_rows, group_numbers, refuse_dask, warn_if_misaligned
 
 
 class TakesKernel(Estimator):
@@ -71,6 +74,7 @@ class KernelMachine(TakesKernel):
     intercept_: np.ndarray
     _frozen_model: KernelModel
     _cached_resume: Coefficients | None = None
+    _cached_groups: Any = None  # only during `fit_in_groups`
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")
@@ -96,6 +100,8 @@ class KernelMachine(TakesKernel):
         ):
             previous = self._previous_coefficients()
             task = self._formulation.of(self, y, sample_weight, length_of(X))
+            if isinstance(task, Classification) and self._cached_groups is not None:
+                task = replace(task, groups=group_numbers(self._cached_groups, length_of(X)))
             fit = KernelFit(task, X, self, run)
             try:
                 fit.solve(previous)
@@ -164,7 +170,25 @@ class KernelMachine(TakesKernel):
         return self._checked_input(kernel, X, fitting=False)
 
 
-def fit_from(start: Coefficients, estimator: KernelMachine, *data: Any) -> KernelMachine:
+def fit_in_groups(groups: Any, estimator: Any, /, *data: Any, **arguments: Any) -> Any:
+    """Fit any estimator. If it calibrates probabilities, its folds keep these groups whole.
+
+    `SVC.fit` cannot take them itself: scikit-learn's searches would treat it otherwise than theirs.
+    """
+    final = estimator.steps[-1][1] if type(estimator) is Pipeline else estimator
+    if groups is None or not (isinstance(final, KernelMachine) and hasattr(final, "predict_proba")):
+        return estimator.fit(*data, **arguments)
+    final.__dict__.update(_cached_groups=groups)
+    try:
+        return estimator.fit(*data, **arguments)
+    finally:
+        final.__dict__.pop("_cached_groups")
+
+
+def fit_from(
+    start: Coefficients, groups: Any, estimator: KernelMachine, *data: Any
+) -> KernelMachine:
     """Fit a new estimator, starting from coefficients that were found elsewhere."""
     estimator.__setstate__({"_cached_resume": start})
-    return estimator.set_params(warm_start=True).fit(*data).set_params(warm_start=False)
+    fit_in_groups(groups, estimator.set_params(warm_start=True), *data)
+    return estimator.set_params(warm_start=False)

@@ -37,13 +37,13 @@ class Calibration:
         pose: Pose,
         training: TrainingSet,
         random: np.random.RandomState,
+        groups: np.ndarray | None = None,
     ) -> None:
         """The weights include the class weights, which so act on the sigmoids as on the model."""
         weights = training.weights
         self._solver, self._pose, self._weights = solver, pose, weights
-        shuffled = np.lexsort((random.random_sample(len(weights)), training.labels))
-        self._fold_of = np.empty(len(weights), int)
-        self._fold_of[shuffled] = np.arange(len(weights)) % N_FOLDS
+        own_groups = None if groups is None else groups[training.rows]
+        self._fold_of = _deal(training.labels, own_groups, random)
         self.sigmoids: list[tuple[float, float]] = []
         self._too_few = self._is_late = False
 
@@ -112,6 +112,25 @@ class Calibration:
             )
         A, B = table  # of two classes, LIBSVM's sigmoid is the first's, and ours was the second's
         return {"probA": A, "probB": 0 - B if decision.n_classes == 2 else B, "most_probable": True}
+
+
+def _deal(
+    labels: np.ndarray, groups: np.ndarray | None, random: np.random.RandomState
+) -> np.ndarray:
+    """Each row's fold. Groups, or else rows, are shuffled and dealt out a class at a time."""
+    if groups is not None:
+        _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+        fold_of = _deal(labels[firsts], None, random)[places]
+        n_folds = np.bincount(np.unique(labels * N_FOLDS + fold_of) // N_FOLDS)
+        if 1 not in n_folds:
+            return fold_of
+        warn("A class has too few groups to hold any out, so the probabilities may be too sure.")
+    shuffled, fold_of = (
+        np.lexsort((random.random_sample(len(labels)), labels)),
+        np.empty_like(labels, int),
+    )
+    fold_of[shuffled] = np.arange(len(labels)) % N_FOLDS
+    return fold_of
 
 
 def _smaller_side(signs: np.ndarray) -> int:

@@ -35,10 +35,14 @@ VARIABLES_AT_ONCE = 2**15  # of small problems; they should stay in the processo
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classification(Task):
-    """C-SVC. `random` draws the folds that calibrate probabilities, if those are wanted."""
+    """C-SVC. `random` draws the folds that calibrate probabilities, if those are wanted.
+
+    They keep `groups` whole, which has a number for each of the user's rows.
+    """
 
     class_weights: np.ndarray | None = None
     random: np.random.RandomState | None = None
+    groups: np.ndarray | None = None
     usual_share = 0.95  # of the rows, that may be support vectors without cause for concern
 
     @classmethod
@@ -84,7 +88,7 @@ class Classification(Task):
     def calibration(self, fit: KernelFit) -> Calibration | None:
         if self.random is None:
             return None
-        return Calibration(fit.solver, self.pose_binary, fit.training, self.random)
+        return Calibration(fit.solver, self.pose_binary, fit.training, self.random, self.groups)
 
     def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise(fit, self.usual_share)

@@ -20,6 +20,8 @@ from widemargin.errors import listing
 from widemargin.estimator import unless_set
 from widemargin.inspection.background import is_linear, typical_rows
 from widemargin.inspection.wrappers import unwrap
+from widemargin.scoring.metrics import UnscaledScorer
+from widemargin.svm.base import fit_in_groups
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.columns import (
     ID_LIKE,
@@ -115,7 +117,12 @@ class TableModel(BaseEstimator):
             hasattr(estimator, "cv") or has_fit_parameter(estimator, "groups")
         ):
             fit_arguments["groups"] = groups
-        self.estimator_ = estimator.fit(rows, y, **fit_arguments)
+        scoring = getattr(estimator, "scoring", None) if is_regressor(estimator) else None
+        if scoring is not None:
+            estimator.scoring = UnscaledScorer.around(scoring, mean, scale)
+        self.estimator_ = fit_in_groups(groups, estimator, rows, y, **fit_arguments)
+        if scoring is not None:
+            estimator.scoring = scoring
         for name in ("feature_names_in_", "positive_"):
             self.__dict__.pop(name, None)
         self.columns_, self.decimal_ = columns, mark
@@ -155,8 +162,16 @@ class TableModel(BaseEstimator):
         `out_of_range`; and some `examples`. Predictions for such rows are less to be trusted.
         """
         table, mark = self._cells(X)
-        found = (drift_of(c, table[c.name], mark) for c in self.columns_ if c.width)
+        found = (drift_of(c, table[c.name], mark) for c in self._needed_columns())
         return merged(filter(None, found))
+
+    def _needed_columns(self) -> list[Column]:
+        """Those with a feature that the estimator keeps. A later table may lack the others."""
+        used, selectors = [c for c in self.columns_ if c.width], unwrap(self.estimator_)[0]
+        if not (selectors and hasattr(selectors[0], "get_support")):
+            return used
+        owners = np.arange(len(used)).repeat([column.width for column in used])
+        return [used[place] for place in np.unique(owners[selectors[0].get_support()])]
 
     def _cells(self, X: Any) -> tuple[dict[str, Cells], str | None]:
         """The columns in use, by the names that they had in training, and their decimal mark."""
@@ -167,7 +182,8 @@ class TableModel(BaseEstimator):
             given = dict(
                 zip((column.name for column in self.columns_), given.values(), strict=True)
             )
-        used = [column for column in self.columns_ if column.width]
+        needed = {column.name for column in self._needed_columns()}
+        used = [c for c in self.columns_ if c.name in needed or (c.width and c.name in given)]
         names = _require([column.name for column in used], given)
         table = Cells.of_table({c.name: given[name] for c, name in zip(used, names, strict=True)})
         _refuse_longer_lists([column.name for column in self.columns_], given)
@@ -303,7 +319,10 @@ def _refuse_longer_lists(names: list[str], given: Mapping[str, Any]) -> None:
 
 def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | None) -> Matrix:
     used = [column for column in columns if column.width]
-    blocks = [features(column, table[column.name], mark) for column in used]
+    n_rows = len(next(iter(table.values())))
+    blocks = [
+        features(c, table[c.name], mark) if c.name in table else _typical(c, n_rows) for c in used
+    ]
     if sum(len(column.levels) for column in used) > _MOST_DENSE_LEVELS:
         scaled = (
             block if is_sparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
@@ -311,6 +330,13 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
         )
         return sp.hstack(list(scaled), "csr")
     return scaled_side_by_side(list(map(as_array, blocks)), *_scaling(columns))
+
+
+def _typical(column: Column, n_rows: int) -> Matrix:
+    """What stands for a column that is not needed, and not there."""
+    if column.kind == "number":
+        return np.full((n_rows, 1), column.mean)
+    return sp.csr_matrix((n_rows, column.width))
 
 
 def _scaling(columns: tuple[Column, ...]) -> np.ndarray:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import widemargin
+from widemargin.cli.console import WARNINGS
 from widemargin.cli.data import Data
 from widemargin.cli.reasons import column_effects
 from widemargin.cli.report.fit import margin_chart, tuning_grid
@@ -72,6 +73,7 @@ def write_report(
             section(f"{SCORE_TITLES[n]}: scores", _SOURCES[n], score_table(result[n]))
             for n in evidence
         ],
+        _warnings(),
         _panel(result["selected"]) if "selected" in result else "",
         _effects(model, data, result),
         [
@@ -92,6 +94,11 @@ def write_report(
         file.write(
             f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode(errors="replace")
         )
+
+
+def _warnings() -> str:
+    items = [tag("li", message) for message in WARNINGS]
+    return section("Warnings", "", tag("ul", items)) if items else ""
 
 
 def _details(result: dict[str, Any], model: Any, data: Data) -> list[str]:

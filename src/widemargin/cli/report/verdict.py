@@ -17,6 +17,8 @@ _MEANINGS = {
 
 def lead(scores: Figures) -> str:
     rows = f"On {scores.get('labelled', scores['rows']):,} rows that it had not seen"
+    if "groups_in_training" in scores:
+        rows = rows.replace("that it had not seen", "from groups that it has seen before")
     if "mae" in scores:
         return (
             f"{rows}, the model is off by {scores['mae']:.3g} on average, where always giving "
@@ -43,6 +45,11 @@ def lead(scores: Figures) -> str:
 
 def judgement(scores: Figures) -> tuple[str, bool]:
     """And whether the model is better than one that knows nothing."""
+    if count := scores.get("groups_in_training"):
+        return (
+            f"Do not trust these scores. {count:,} of the test file's groups are in the training "
+            "data too, so the model may only have recognised them. Test it on other groups."
+        ), False
     if not (headline := scores.get("headline")):
         return "", True
     name, is_better = headline["name"], headline["beats_baseline"]
