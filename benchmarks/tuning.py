@@ -15,23 +15,20 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from grids import CS, FOLDS, GAMMAS, svmguide1_rows, usps_rows
 from sklearn import svm
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import (
     GridSearchCV,
-    StratifiedKFold,
     permutation_test_score,
     train_test_split,
 )
-from sklearn.preprocessing import MinMaxScaler, minmax_scale, scale
+from sklearn.preprocessing import MinMaxScaler, scale
 from workloads import Folders, cadata, read_dense
 
 from widemargin import SVC, SVCCV, SVMRFE, SVR, SVRCV, nested_cv
 from widemargin.selection import race
 from widemargin.table import TableModel
-
-CS, GAMMAS = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)  # those of LIBSVM's grid.py
-FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def compare(name, ours, theirs, X, y):
@@ -55,13 +52,11 @@ def compare_grids(name, X, y):
 
 
 def svmguide1(folders):
-    X, y = read_dense(folders, "svmguide1")
-    compare_grids("svmguide1", minmax_scale(X, (-1, 1)), y)
+    compare_grids("svmguide1", *svmguide1_rows(folders))
 
 
 def usps(folders):
-    X, y = read_dense(folders, "usps")
-    compare_grids("usps", X[:3000], y[:3000])
+    compare_grids("usps", *usps_rows(folders))
 
 
 def default_grid(folders):
