@@ -4,10 +4,11 @@ import importlib
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from race import OURS, best_time, search_first
+from race import OURS, best_in_turns, search_first
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import minmax_scale
 from workloads import Folders, read_dense
@@ -27,17 +28,20 @@ def usps_rows(folders):
 
 
 def search(X, y):
-    tuner = importlib.import_module(OURS).SVCCV(CS, GAMMAS, cv=FOLDS).fit(X, y)  # compiles
-    return best_time(lambda: tuner.fit(X, y))[0], tuner.cv_results_["mean_test_score"]
+    tuner = importlib.import_module(OURS).SVCCV(CS, GAMMAS, cv=FOLDS)
+    return tuner.fit(X, y).cv_results_["mean_test_score"]
+
+
+def search_in(pool, X, y):
+    return pool.submit(search, X, y).result()
 
 
 if __name__ == "__main__":
     data, release = map(Path, sys.argv[1:])
+    context = multiprocessing.get_context("spawn")
+    pools = [ProcessPoolExecutor(1, context, search_first, (folder,)) for folder in (None, release)]
     for name, load in {"svmguide1": svmguide1_rows, "usps": usps_rows}.items():
-        results, context = [], multiprocessing.get_context("spawn")
-        for folder in (None, release):
-            with ProcessPoolExecutor(1, context, search_first, (folder,)) as pool:
-                results.append(pool.submit(search, *load(Folders(data, data))).result())
-        (ours, scores), (theirs, their_scores) = results
-        apart = np.abs(scores - their_scores).max()
+        searches = [partial(search_in, pool, *load(Folders(data, data))) for pool in pools]
+        apart = np.abs(searches[0]() - searches[1]()).max()  # which also compiles
+        ours, theirs = best_in_turns(searches, 4)
         print(f"{name}: {ours:.2f} s, {theirs / ours:.2f}x the release; scores within {apart:.4f}")
