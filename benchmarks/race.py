@@ -4,8 +4,7 @@
 
 Each contender runs alone in a fresh process, on the same float64 input and all cores, with tol=1e-3
 and cache_size=2000. A time is the best of two to five runs, or of one that takes over ten seconds.
-`--release FOLDER` also races another widemargin, whose package lies there. `--threads 2 4 8` times
-our fits on so many threads instead of racing, and gives the serial share of a fit.
+`--threads 2 4 8` times our fits on so many threads instead, and gives the serial share of a fit.
 """
 
 import argparse
@@ -131,11 +130,8 @@ def in_fresh_process(
     return result
 
 
-def race(
-    workload: Workload, X: Any, y: np.ndarray, peers: list[str], release: Path | None
-) -> dict[str, Any]:
+def race(workload: Workload, X: Any, y: np.ndarray, peers: list[str]) -> dict[str, Any]:
     ours = in_fresh_process(OURS, workload, X, y)
-    released = in_fresh_process(OURS, workload, X, y, release) if release else None
     results = {}
     for peer in peers:
         # On narrow sparse rows, Intel's extension may prefer them dense; scikit-learn does not.
@@ -150,8 +146,6 @@ def race(
     if results:
         row["speed-up"] = min(result.fit for result in results.values()) / ours.fit
         row["predict speed-up"] = min(result.predict for result in results.values()) / ours.predict
-    if released:
-        row["gain on the release"] = released.fit / ours.fit
     row["peak MB"], row["allowed MB"] = ours.peak_mb, CACHE_MB + 3 * input_bytes / 2**20 + 400
     row["violation"] = kkt.violation(ours.model, X, y, workload.C, workload.gamma)
     if SKLEARN in results:
@@ -169,7 +163,6 @@ def main() -> None:
     parser.add_argument(
         "--peers", nargs="*", choices=[SKLEARN, INTELEX], default=[SKLEARN, INTELEX]
     )
-    parser.add_argument("--release", type=Path, help="the folder of another widemargin package")
     parser.add_argument("--threads", type=int, nargs="+", help="the counts to sweep")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
@@ -183,7 +176,7 @@ def main() -> None:
         if options.threads:
             row = rows[name] = sweep(workload, X, y, [n for n in options.threads if n > 1])
         else:
-            row = rows[name] = race(workload, X, y, peers, options.release)
+            row = rows[name] = race(workload, X, y, peers)
         if len(rows) == 1:
             print(f"{'':12}", *(f"{heading:>10}" for heading in row))
         cells = (f"{value:>{max(10, len(heading))}.4g}" for heading, value in row.items())

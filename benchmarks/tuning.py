@@ -15,7 +15,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from grids import CS, FOLDS, GAMMAS, svmguide1_rows, usps_rows
 from sklearn import svm
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import (
@@ -24,7 +23,7 @@ from sklearn.model_selection import (
     train_test_split,
 )
 from sklearn.preprocessing import MinMaxScaler, scale
-from workloads import Folders, cadata, read_dense
+from workloads import CS, FOLDS, GAMMAS, Folders, cadata, read_dense, svmguide1_rows, usps_rows
 
 from widemargin import SVC, SVCCV, SVMRFE, SVR, SVRCV, nested_cv
 from widemargin.selection import race

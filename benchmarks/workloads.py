@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_svmlight_file
+from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 Data = tuple[Any, np.ndarray]
@@ -87,3 +88,18 @@ WORKLOADS = {
     "news-8k": Workload(news, C=10, gamma=1),
     "cadata": Workload(cadata, C=10, gamma=0.5, estimator="SVR"),
 }
+
+
+def svmguide1_rows(folders: Folders) -> Data:
+    X, y = read_dense(folders, "svmguide1")
+    return minmax_scale(X, (-1, 1)), y
+
+
+def usps_rows(folders: Folders) -> Data:
+    X, y = read_dense(folders, "usps")
+    return X[:3000], y[:3000]
+
+
+CS, GAMMAS = 2.0 ** np.arange(-5, 16, 2), 2.0 ** np.arange(-15, 4, 2)  # those of LIBSVM's grid.py
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+GRID_ROWS = {"svmguide1": svmguide1_rows, "usps": usps_rows}
