@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widemargin.compression.compress import compress as compress
     from widemargin.errors import NotSeparableError as NotSeparableError
     from widemargin.inspection.margins import margins as margins
     from widemargin.inspection.projection import project as project
@@ -53,6 +54,7 @@ _HOMES = {
     "nested_cv": "selection",
     "scorecard": "scoring.scorecard",
     "TableModel": "table",
+    "compress": "compression.compress",
     "explain": "inspection.shapley",
     "margins": "inspection.margins",
     "project": "inspection.projection",

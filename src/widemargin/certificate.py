@@ -50,9 +50,9 @@ class Certificate:
     Attributes
     ----------
     converged : whether the stopping rule holds.
-    status : "optimal"; "stationary", where the kernel may be indefinite; "sgd", which proves
-        nothing; or why the fit stopped: "max_iter", "max_time", "precision", "undecided",
-        "diverged" or "no_minimiser".
+    status : "optimal"; "stationary", where the kernel may be indefinite; "sgd", "imported" or
+        "approximation", which prove nothing; or why the fit stopped: "max_iter", "max_time",
+        "precision", "undecided", "diverged" or "no_minimiser".
     kkt_violation : how far the optimality conditions are from holding.
     primal, dual : the model's objective, and a lower bound on that of any model.
     gap : `primal - dual` over the larger of their magnitudes.
@@ -76,6 +76,7 @@ class Certificate:
 Certificate.parts = _Parts()  # type: ignore[assignment]
 
 UNVERIFIED = Certificate(False, "max_time", None, None, None, None)
+APPROXIMATION = Certificate(False, "approximation", None, None, None, None)
 
 
 def relative_gap(primal: float, dual: float, floor: float) -> float:

@@ -219,6 +219,8 @@ def test_onnx_runtime_agrees(name, target, kernel):
         wm.SVC(decision_function_shape="ovo"),
         wm.SVMRFE(n_features_to_select=4),
         wm.LinearSVC(multi_class="ovo"),
+        wm.LinearClassifier("log_loss", alpha=0.01),
+        wm.LinearClassifier("log_loss", alpha=0.01, multi_class="ovo"),
         LeastSquaresClassifier(multi_class="ovo"),
         MinimumDistanceClassifier(),
     ],
@@ -242,7 +244,7 @@ def test_onnx_runtime_agrees_for_each_way_to_choose_a_class(model, n_classes, tm
         (wm.SVC(multi_class="ovr"), ["only votes", "only votes"]),
         (wm.SVC(break_ties=True), ["break_ties"]),
         (MinimumDistanceClassifier(), ["no kernel machine", "no kernel machine"]),
-        (wm.TableModel(), ["estimator_"] * 3),
+        (wm.TableModel(), ["estimator_"] * 2),
     ],
 )
 def test_what_a_format_cannot_hold_is_refused(model, refusals, tmp_path):

@@ -213,6 +213,45 @@ def inspect(model: str, as_json: bool) -> None:
 
 
 @main.command()
+@click.argument("model", type=INPUT)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="Its name tells the format.")
+@_json_option
+def export(**options: Any) -> None:
+    """Write a saved model for other programs: as ONNX, or as LIBSVM's model file.
+
+    A name that ends in .onnx gives ONNX, which takes a table's raw columns. One that ends in .model,
+    .libsvm, .svm or .txt gives LIBSVM's format.
+    """
+    from widemargin.cli.ship import run_export
+
+    run_export(options)
+
+
+@main.command()
+@click.argument("model", type=INPUT)
+@click.argument("data", type=INPUT)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="Where to save the smaller model.")
+@click.option(
+    "--agreement",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.995,
+    show_default=True,
+    help="The share of rows that must keep their prediction. For a regressor, R².",
+)
+@_table_options
+@_json_option
+def compress(**options: Any) -> None:
+    """Save a model with far fewer support vectors, which predicts nearly the same.
+
+    DATA holds rows like those that it will predict. They need no labels. Where the agreement is out
+    of reach, a warning says so, and the model is saved whole.
+    """
+    from widemargin.cli.ship import run_compress
+
+    run_compress(options)
+
+
+@main.command()
 def demo() -> None:
     """Train and predict on handwritten digits."""
     from widemargin.cli.demo import run_demo

@@ -10,6 +10,8 @@ from typing import Any
 import click
 import numpy as np
 from sklearn.base import is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 import widemargin
 from widemargin.cli.data import OUTLIERS, ROLES, Data, column_name, split_roles, task_for
@@ -168,7 +170,9 @@ def _stream_table(model: TableModel, path: str, options: dict[str, Any]) -> Iter
 
 def _stream_libsvm(model: Any, path: str) -> Iterator[Data]:
     base, width = 0 if getattr(model, "index_base_", 1) == 0 else 1, model.n_features_in_
+    needs_array = isinstance(model, Pipeline) and not get_tags(model).input_tags.sparse
     for rows in stream_rows(path, lowest=base):
         if rows.X.data[rows.X.indices >= base + width].any():
             warn(f"{path} has features beyond the model's {width:,}: they are ignored.")
-        yield Data(rows.features(base, width), rows.y)
+        X = rows.features(base, width)
+        yield Data(X.toarray() if needs_array else X, rows.y)

@@ -8,16 +8,18 @@ from typing import Any
 
 import click
 import numpy as np
+from sklearn.pipeline import Pipeline
 
-from widemargin.certificate import SHORTFALLS
+from widemargin.certificate import APPROXIMATION, SHORTFALLS
 from widemargin.cli.console import say
 from widemargin.cli.data import ROLES, task_for
 from widemargin.cli.score_lines import aligned, score_lines, whole_if_possible
 from widemargin.errors import listing
 from widemargin.estimator import model_of
-from widemargin.inspection.wrappers import unwrap
+from widemargin.inspection.wrappers import flattened, has_threshold, layers, unwrap
 from widemargin.multiclass import class_pairs
 from widemargin.table import TableModel
+from widemargin.table.target import REGRESSION
 
 SCORE_TITLES = {
     "training": "Training rows",
@@ -30,13 +32,16 @@ _MOST_COLUMNS, _MOST_LISTED, _MOST_PROBLEMS = 60, 40, 6
 
 
 def describe(model: Any) -> dict[str, Any]:
-    estimator = model.estimator_ if isinstance(model, TableModel) else model
-    cut = estimator if hasattr(estimator, "threshold_") else None
-    estimator = cut.estimator_ if cut else estimator
+    cut = next(filter(has_threshold, layers(model)), None)
+    own = (each for each in layers(model) if not isinstance(each, TableModel | Pipeline))
+    estimator = next(each for each in own if each is not cut)
+    pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
+    scalers = [type(step).__name__ for each in pipelines for _, step in [*flattened(each)][:-1]]
     final, defaults = unwrap(model)[1], type(estimator)().get_params(deep=False)
     parameters = estimator.get_params(deep=False)
     facts = {
         "model": type(estimator).__name__,
+        "scalers": scalers or None,
         "task": task_for(model),
         "parameters": parameters,
         "changed": [name for name in parameters if repr(parameters[name]) != repr(defaults[name])],
@@ -45,6 +50,7 @@ def describe(model: Any) -> dict[str, Any]:
         **{name: getattr(model, f"{name}_", None) for name in ("positive", "scoring")},
         "classes": getattr(model, "classes_", None),
         "features": estimator.n_features_in_,
+        "agreement": getattr(final, "agreement_", None),
     }
     if cut:
         on = "probability" if hasattr(cut, "predict_proba") else "score"
@@ -140,12 +146,22 @@ def show(result: dict[str, Any], as_json: bool, *, err: bool = False) -> None:
         blocks["Chosen features"] = _selected_lines(result["selected"])
     if "linear_weights" in result:
         blocks["Weights"] = _weight_lines(result["linear_weights"])
-    blocks |= {
-        name.capitalize(): iter([result[name]]) for name in ("saved", "report") if name in result
-    }
+    for name in ("inputs", "outputs"):
+        if name in result:
+            blocks[name.capitalize()] = _end_lines(result[name])
+    named = (name for name in ("format", "saved", "report") if name in result)
+    blocks |= {name.capitalize(): iter([result[name]]) for name in named}
     for title, texts in blocks.items():
         for place, text in enumerate(texts):
             say(f"{'' if place else title:<18}{text}", err=err)
+
+
+def _end_lines(ends: list[dict[str, str]]) -> Iterator[str]:
+    width = min(32, max(len(end["name"]) for end in ends))
+    for end in ends[:_MOST_COLUMNS]:
+        yield f"{end['name']:<{width}}  {end['type']}  {end['note']}".rstrip()
+    if len(ends) > _MOST_COLUMNS:
+        yield f"and {len(ends) - _MOST_COLUMNS:,} more, which --json lists"
 
 
 def shown_columns(columns: list[dict[str, str]]) -> list[dict[str, str]]:
@@ -172,6 +188,8 @@ def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Model", f"{result['model']}({settings(changed)})"
         target = f" of {result['target']!r}" if "target" in result else ""
         yield "Task", result["task"] + target
+    if "scalers" in result:
+        yield "Scaled by", ", ".join(result["scalers"])
     if "classes" in result:
         labels = [whole_if_possible(label) for label in result["classes"]]
         yield "Classes", f"{len(labels):,}: {listing(labels, 10)}"
@@ -186,13 +204,28 @@ def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Tuned", f"{settings(tuning['best'])}, the best of {len(tuning['cells'])} settings"
     elif "best_parameters" in result:
         yield "Tuned", settings(result["best_parameters"])
-    for name in ("features", "support_vectors"):
-        if name in result:
-            yield name.replace("_", " ").capitalize(), f"{result[name]:,}"
+    if "features" in result:
+        yield "Features", f"{result['features']:,}"
+    if "support_vectors" in result:
+        exact = result.get("exact_support_vectors")
+        yield (
+            "Support vectors",
+            f"{result['support_vectors']:,}" + (f" of {exact:,}" if exact else ""),
+        )
+    if "agreement" in result:
+        yield "Agreement", _agreement_text(result)
     if "certificate" in result:
         yield "Certificate", _certificate_text(result["certificate"])
     if "seconds" in result:
         yield "Fitted in", f"{result['seconds']:.2f} s"
+
+
+def _agreement_text(result: dict[str, Any]) -> str:
+    if result["certificate"]["status"] != APPROXIMATION.status:
+        return "complete: the model was kept whole"
+    if result["task"] == REGRESSION:
+        return f"R² {result['agreement']:.4f} against the exact model, on held-out rows"
+    return f"{result['agreement']:.2%} of held-out rows get the exact model's prediction"
 
 
 def _threshold_text(result: dict[str, Any]) -> str:

@@ -1,12 +1,10 @@
 """A model's own columns, as the players of a game over its estimator's features."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Matrix
@@ -50,7 +48,7 @@ class Players:
             )
         if hasattr(self.estimator, "cv_results_"):
             raise ValueError("This search has kept no model to explain: fit it with refit=True.")
-        self._model, self._steps = model, list(_flattened(steps))
+        self._model, self._steps = model, list(steps)
         first = self._steps[0] if self._steps else self.estimator
         self.table = first if hasattr(first, "columns_") else None
         self._steps = self._steps[self.table is not None :]
@@ -89,14 +87,6 @@ class Players:
         for step in self._steps:
             X = step.transform(X)
         return check_rows(self.estimator, X, fitting=False)
-
-
-def _flattened(steps: Sequence[Any]) -> Iterator[Any]:
-    for step in steps:
-        if isinstance(step, Pipeline):
-            yield from _flattened([inner for _, inner in step.steps])
-        elif step is not None and not isinstance(step, str):  # "passthrough"
-            yield step
 
 
 def _input_names(step: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Seeing through pipelines, searches, selectors, thresholds and table models."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -10,15 +11,37 @@ def has_threshold(model: Any) -> bool:
     return all(hasattr(model, name) for name in ("threshold_", "estimator_", "predict"))
 
 
-def unwrap(model: Any, *steps: Any) -> tuple[tuple[Any, ...], Any]:
-    """The transformers that a fitted model passes rows through, and the estimator after them."""
+def flattened(pipeline: Pipeline) -> Iterator[tuple[str, Any]]:
+    """The named steps that act on new rows, with those of any pipeline within it."""
+    for name, step in pipeline.steps:
+        if isinstance(step, Pipeline):
+            yield from flattened(step)
+        elif not (isinstance(step, str | None) or hasattr(step, "fit_resample")):
+            yield name, step
+
+
+def _inner(model: Any) -> tuple[list[Any], Any]:
+    """A wrapper's own transformers, and the model after them. For any other, that is None."""
     if isinstance(model, Pipeline):
-        transformers = [model[:-1]] if len(model) > 1 else []
-        return unwrap(model[-1], *steps, *transformers)
+        *transformers, final = [step for _, step in flattened(model)] or [None]
+        return transformers, final
     if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_, *steps)
+        return [], model.best_estimator_
     if has_threshold(model):
-        return unwrap(model.estimator_, *steps)
+        return [], model.estimator_
     if hasattr(model, "estimator_") and hasattr(model, "transform"):
-        return unwrap(model.estimator_, *steps, model)
-    return steps, model
+        return [model], model.estimator_
+    return [], None
+
+
+def layers(model: Any) -> Iterator[Any]:
+    """A fitted model, the one that it wraps, and so on."""
+    while model is not None:
+        yield model
+        model = _inner(model)[1]
+
+
+def unwrap(model: Any) -> tuple[tuple[Any, ...], Any]:
+    """The transformers that a fitted model passes rows through, and the estimator after them."""
+    *wrappers, final = layers(model)
+    return tuple(step for wrapper in wrappers for step in _inner(wrapper)[0]), final

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from widemargin.io.conversion import read_libsvm_model, write_libsvm_model
     from widemargin.io.libsvm_text import read_libsvm, write_libsvm
-    from widemargin.io.onnx_graph import to_onnx
+    from widemargin.io.onnx.export import to_onnx
+    from widemargin.io.onnx.skl2onnx import register_skl2onnx
     from widemargin.io.scikit_learn import from_sklearn, to_sklearn
 
 # Names load on first use, as the package's own do.
@@ -14,7 +15,8 @@ _HOMES = {
     "from_sklearn": "scikit_learn",
     "read_libsvm": "libsvm_text",
     "read_libsvm_model": "conversion",
-    "to_onnx": "onnx_graph",
+    "register_skl2onnx": "onnx.skl2onnx",
+    "to_onnx": "onnx.export",
     "to_sklearn": "scikit_learn",
     "write_libsvm": "libsvm_text",
     "write_libsvm_model": "conversion",
@@ -24,6 +26,7 @@ __all__ = [
     "from_sklearn",
     "read_libsvm",
     "read_libsvm_model",
+    "register_skl2onnx",
     "to_onnx",
     "to_sklearn",
     "write_libsvm",

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
 from widemargin.arguments import check_number
 from widemargin.certificate import Certificate
 from widemargin.estimator import model_of, with_model
+from widemargin.inspection.wrappers import has_threshold
 from widemargin.io.files import PathLike
 from widemargin.io.libsvm_lines import MAX_INDEX
 from widemargin.io.libsvm_model import read_machine, write_machine
@@ -50,22 +52,27 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
     write_machine(replace(machine, index_base=getattr(model, "index_base_", 1)), path)
 
 
-def unwrapped(model: Any, destination: str) -> Any:
+def searched(model: Any) -> Any:
     """The fitted estimator of ours that `model` is, or that it found by a search."""
     if not isinstance(model, BaseEstimator) or not type(model).__module__.startswith("widemargin."):
         raise TypeError(f"Expected a fitted widemargin model, not a {type(model).__name__}.")
     check_is_fitted(model)
-    if isinstance(model, widemargin.TableModel):
-        raise ValueError(
-            f"{destination} cannot hold a TableModel's reading of text and gaps. Convert its "
-            "`estimator_`, which takes the output of its `transform`."
-        )
-    if hasattr(model, "threshold_"):
-        raise ValueError(
-            f"{destination} cannot hold a threshold. Convert the model's `estimator_`, and compare "
-            "its scores with `threshold_`."
-        )
     return getattr(model, "best_estimator_", model)
+
+
+def unwrapped(model: Any, destination: str) -> Any:
+    """As `searched`, for a destination that holds nothing around the estimator."""
+    if isinstance(model, Pipeline):
+        lost, inner = "a Pipeline's scaling", "last step"
+    elif isinstance(model := searched(model), widemargin.TableModel):
+        lost, inner = "a TableModel's reading and scaling of columns", "`estimator_`"
+    elif has_threshold(model):
+        lost, inner = "a threshold", "`estimator_`"
+    else:
+        return model
+    raise ValueError(
+        f"{destination} cannot hold {lost}. ONNX can; or, in Python, convert only its {inner}."
+    )
 
 
 def machine_of(estimator: Any, destination: str) -> Machine:

@@ -12,11 +12,14 @@ from typing import IO, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin.io.catalogue import public_estimator
 from widemargin.io.files import PathLike, replacing
 from widemargin.io.model_tree import MAX_NESTING, decode, encode
+from widemargin.io.scalers import check_pipeline, split_pipeline
 
 FORMAT = "widemargin model"
 VERSION = 2
@@ -32,10 +35,13 @@ _LEAST_PACKED, _PROBE_BYTES, _LEVEL = 4096, 2**16, 3
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to one file, which holds no code and opens in every later release.
 
+    The model may be a `Pipeline` of scikit-learn's scalers that ends in one of ours.
     If the save fails, a file that was already at `path` stays as it was.
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save(model, path) takes a fitted model, not a {type(model).__name__}.")
+    if type(model) is Pipeline:
+        split_pipeline(model, "A model file")
     arrays: list[np.ndarray] = []
     tree = encode(model, arrays, type(model).__name__)
     check_is_fitted(model)
@@ -44,7 +50,7 @@ def save(model: Any, path: PathLike) -> None:
     _check_size(len(text), len(text) + sum(array.nbytes for array in arrays))
     raws = [array.reshape(-1).view(np.uint8) for array in arrays]
     try:  # whatever is written must open
-        decode(tree, raws.__getitem__)
+        _check_whole(decode(tree, raws.__getitem__))
     except Exception as error:
         raise ValueError(f"This {type(model).__name__} cannot be saved: {error}") from None
     members = {_TREE: memoryview(text)} | {f"arrays/{n}": raw.data for n, raw in enumerate(raws)}
@@ -116,10 +122,16 @@ def _read(file: IO[bytes]) -> Any:
             return raw
 
         model = decode(document["model"], take_bytes)
-    if not isinstance(model, BaseEstimator):
-        raise ValueError("it holds no model")
-    check_is_fitted(model, msg="its model is not fitted")
+    _check_whole(model)
     return model
+
+
+def _check_whole(model: Any) -> None:
+    if type(model) is Pipeline:
+        check_pipeline(model)
+    elif public_estimator(type(model).__name__) is not type(model):
+        raise ValueError("it holds no model of widemargin")
+    check_is_fitted(model, msg="its model is not fitted")
 
 
 def _check_header(document: Any) -> None:

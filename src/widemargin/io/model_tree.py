@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.pipeline import Pipeline
 
 from widemargin.arguments import check_number
 from widemargin.arrays import MAX_FEATURES
@@ -23,6 +24,7 @@ from widemargin.certificate import Certificate
 from widemargin.estimator import check_state, model_of, unless_set, with_model
 from widemargin.formula import Factor, Formula, Term
 from widemargin.io.catalogue import kernel_class, public_estimator
+from widemargin.io.scalers import SCALERS, check_scaler
 from widemargin.io.schema import record_class, record_fields
 from widemargin.kernels.base import MAX_FACTORS
 from widemargin.linear_decision import WithLinearModel
@@ -85,6 +87,15 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
         return {"record": [kind.__name__, named(stored)]}
     if isinstance(value, BaseEstimator) and public_estimator(kind.__name__) is kind:
         return {"estimator": [kind.__name__, *map(named, _parts(value))]}
+    if kind in SCALERS.values():
+        arguments, *fitted = _parts(value)
+        # Only the arguments that were set, so that a scikit-learn without the others opens it too.
+        usual = kind().get_params()
+        changed = {name: own for name, own in arguments.items() if repr(own) != repr(usual[name])}
+        return {"scaler": [kind.__name__, *map(named, (changed, *fitted))]}
+    if kind is Pipeline:
+        steps = [[name, inner(step, name)] for name, step in value.steps]
+        return {"pipeline": [steps, named(_parts(value)[1])]}
     if isinstance(value, BaseEstimator) and kernel_class(kind.__name__) is kind:
         return {"kernel": [kind.__name__, named(value.get_params(deep=False))]}
     if hasattr(value, "get_n_splits") and _splitter_class(kind.__name__) is kind:
@@ -141,6 +152,11 @@ def decode(tree: Any, take_bytes: Callable[[int], np.ndarray], depth: int = 0) -
             return _estimator(name, named(arguments), named(attributes), named(state))
         case [("estimator", [str(name), dict(arguments), dict(state)])]:
             return _estimator_of_format_1(name, named(arguments), named(state))
+        case [("scaler", [str(name), dict(arguments), dict(attributes), dict(state)])]:
+            return _scaler(name, named(arguments), named(attributes), named(state))
+        case [("pipeline", [[*steps], dict(attributes)])]:
+            pipeline = Pipeline([(str(name), inner(step)) for name, step in steps])
+            return _with_state(pipeline, named(attributes), {})
         case [("kernel", [str(name), dict(arguments)])]:
             return _known(kernel_class(name), name)(**named(arguments))
         case [("splitter", [str(name), dict(arguments)])]:
@@ -217,10 +233,8 @@ def _term(weight: float, factors: list[list[Any]]) -> Term:
     return Term(float(weight), tuple(checked))
 
 
-def _estimator(
-    name: str, arguments: dict[str, Any], attributes: dict[str, Any], state: dict[str, Any]
-) -> Any:
-    estimator = (kind := _known(public_estimator(name), name))(**arguments)
+def _with_state(estimator: Any, attributes: dict[str, Any], state: dict[str, Any]) -> Any:
+    kind = type(estimator)
     with config_context(enable_metadata_routing=True):
         for method, requests in state.get("requests", {}).items():
             getattr(estimator, f"set_{method}_request")(**requests)
@@ -229,8 +243,25 @@ def _estimator(
     for key in attributes:
         hides_code = hasattr(kind, key) and not isinstance(getattr(kind, key), unless_set)
         if hides_code or key.startswith(_PRIVATE) or key in vars(estimator):
-            raise ValueError(f"{key!r:.80} is no fitted attribute of {name}")
+            raise ValueError(f"{key!r:.80} is no fitted attribute of {kind.__name__}")
     vars(estimator).update(attributes)
+    return estimator
+
+
+def _scaler(
+    name: str, arguments: dict[str, Any], attributes: dict[str, Any], state: dict[str, Any]
+) -> Any:
+    scaler = _with_state(_known(SCALERS.get(name), name)(**arguments), attributes, state)
+    if attributes:
+        check_scaler(scaler)
+    return scaler
+
+
+def _estimator(
+    name: str, arguments: dict[str, Any], attributes: dict[str, Any], state: dict[str, Any]
+) -> Any:
+    kind = _known(public_estimator(name), name)
+    estimator = _with_state(kind(**arguments), attributes, state)
     if (model := state.get("model")) is not None:
         if type(model) is not (KernelModel if issubclass(kind, KernelMachine) else LinearModel):
             raise ValueError(f"its model is not that of a {name}")

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 import sklearn
 from sklearn import linear_model, svm
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
@@ -20,13 +21,20 @@ from widemargin.arrays import as_array, is_sparse
 from widemargin.estimator import check_state, model_of, with_model
 from widemargin.io.conversion import IMPORTED, imported, machine_of, unknown_history, unwrapped
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments, libsvm_sign
+from widemargin.io.scalers import split_pipeline
 
 _LINEAR = {"LinearSVC": svm, "LinearSVR": svm, "Ridge": linear_model, "Lasso": linear_model}
 _PROBES = 20
 
 
 def to_sklearn(model: Any) -> Any:
-    """A fitted copy of a model, as scikit-learn's class of the same name."""
+    """A fitted copy of a model, as scikit-learn's class of the same name.
+
+    A `Pipeline` of scalers that ends in such a model gives one that is all scikit-learn's.
+    """
+    if type(model) is Pipeline:
+        final = split_pipeline(model, "A conversion")[1]
+        return _with_last_step(model, final, to_sklearn(final))
     model = unwrapped(model, "scikit-learn")
     name = type(model).__name__
     if name in _LINEAR:
@@ -61,7 +69,12 @@ def to_sklearn(model: Any) -> Any:
 
 
 def from_sklearn(model: Any) -> Any:
-    """A fitted copy of one of scikit-learn's SVMs, `Ridge` or `Lasso`, without a certificate."""
+    """A fitted copy of one of scikit-learn's SVMs, `Ridge` or `Lasso`, without a certificate.
+
+    Of a `Pipeline`, the last step is converted, and the others are copied.
+    """
+    if type(model) is Pipeline:
+        return _with_last_step(model, model[-1], from_sklearn(model[-1]))
     name = type(model).__name__
     home = _LINEAR.get(name, svm)
     if name not in (*ESTIMATORS, *_LINEAR) or type(model) is not getattr(home, name):
@@ -85,6 +98,10 @@ def from_sklearn(model: Any) -> Any:
         # These are private, and go from there along with `probability`.
         machine.prob_a, machine.prob_b = (vars(model).get(f"_prob{s}", np.zeros(0)) for s in "AB")
     return _checked(model, imported(machine, model.shape_fit_, **_shared_arguments(model, kind)))
+
+
+def _with_last_step(pipeline: Pipeline, final: Any, twin: Any) -> Pipeline:
+    return copy.deepcopy(pipeline, {id(final): twin})
 
 
 def _shared_arguments(model: Any, kind: Any) -> dict[str, Any]:

@@ -76,6 +76,7 @@ class Chooser(TakesKernel):
         check_is_fitted(self)
         return getattr(self._chosen_model(), method)(self._its_input(X))
 
+    agreement_ = _of_chosen_model("agreement_")
     certificate_, n_iter_, gamma_ = map(_of_chosen_model, ("certificate_", "n_iter_", "gamma_"))
 
     def predict(self, X: RowsLike) -> np.ndarray:

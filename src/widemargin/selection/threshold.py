@@ -125,6 +125,7 @@ class Thresholded(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
+    agreement_ = _of_estimator("agreement_")
     classes_, certificate_ = map(_of_estimator, ("classes_", "certificate_"))
     n_features_in_, feature_names_in_ = map(_of_estimator, ("n_features_in_", "feature_names_in_"))
 

@@ -111,6 +111,7 @@ class KernelMachine(TakesKernel):
             own = {"function": self.kernel, "training_rows": X} if is_function(self.kernel) else {}
             self._adopt(fit.model(tuple(getattr(X, "shape", [len(task.labels)])), **own))
             self.certificate_ = fit.certificate
+            self.__dict__.pop("agreement_", None)  # that of a compressed model, now replaced
             self.fit_status_ = int(not self.certificate_.converged)
             self._report(fit)
         warn_if_short(self.certificate_, type(self).__name__)

@@ -13,7 +13,7 @@ from widemargin import multiclass
 from widemargin.arguments import ClassWeight, Seed, check_choice, check_flags
 from widemargin.arrays import ColumnLike, RowsLike, as_array
 from widemargin.backends.dask.lazy import blockwise, scores_blockwise
-from widemargin.certificate import UNVERIFIED
+from widemargin.certificate import APPROXIMATION, UNVERIFIED
 from widemargin.estimator import Model
 from widemargin.models.kernel import KernelModel
 from widemargin.svm.base import KernelMachine
@@ -63,6 +63,10 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def multipliers_(self) -> np.ndarray:
         """The Lagrange multiplier α >= 0 of every training row. Two classes only."""
         model = self._binary_model("multipliers_")
+        if self.certificate_ == APPROXIMATION:
+            raise AttributeError(
+                "a compressed model has no multipliers_: its weights solve no dual"
+            )
         multipliers = np.zeros(model.shape_fit[0])
         multipliers[model.support] = np.abs(as_array(model.dual_coef)[0])
         return multipliers

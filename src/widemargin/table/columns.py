@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,8 +21,11 @@ from widemargin.table.spelling import GAP_MARKS
 KINDS = ("number", "category", "text", "ignore")
 MAX_CATEGORIES = 1_000
 MAX_WORDS = 100_000
+FEWEST_UNSEEN = 10  # rows, for a warning
+SHORT_CODE = 3  # characters
 ID_LIKE = "looks like an ID"
 
+_MOST_DENSE_LEVELS = 300
 _CONSTANT = "the same in every row"
 _FEWEST_IDS = 20
 _MOST_INDEX_LEVELS = 4
@@ -164,9 +167,9 @@ def _fit_numbers(
         notes.append("named like an ID")
     if not math.isfinite(summary.deviation):
         raise ValueError(f"Column {name!r} holds {np.nanmax(abs(values)):g}, too large to scale.")
-    scaling = summary.median, summary.mean, summary.deviation if summary.distinct > 1 else 1.0
+    figures = summary.median, summary.mean, summary.deviation if summary.distinct > 1 else 1.0
     one_percent = None if cells.percents is None else float(np.nanmin(cells.percents))
-    column = Column(name, "number", "; ".join(notes), *scaling, one_percent=one_percent)
+    column = Column(name, "number", "; ".join(notes), *figures, one_percent=one_percent)
     return replace(column, unit=cells.unit, span=(summary.low, summary.high), has_gaps=missing > 0)
 
 
@@ -178,18 +181,18 @@ def _missing_texts(name: str, cells: Cells, values: np.ndarray) -> list[str]:
     return texts
 
 
-def _category(text: str) -> str:
+def category_key(text: str) -> str:
     """What spellings of one category share. Short codes keep their case: Aa is not AA."""
     if text.endswith(".0") and text[:-2].lstrip("-").isdecimal():
         return text[:-2]  # pandas writes whole numbers so in a column with gaps
-    return text.casefold().rstrip(".") if len(text) > 3 else text
+    return text.casefold().rstrip(".") if len(text) > SHORT_CODE else text
 
 
 def _fit_categories(name: str, cells: Cells) -> Column:
     spellings: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for negated, text in sorted(zip((-cells.counts).tolist(), cells.texts, strict=True)):
-        counts[spellings.setdefault(_category(text), text)] -= negated
+        counts[spellings.setdefault(category_key(text), text)] -= negated
     if len(counts) == 1:
         return Column(name, "ignore", _CONSTANT)
     commonest = [text for text, _ in counts.most_common(MAX_CATEGORIES)]
@@ -198,7 +201,7 @@ def _fit_categories(name: str, cells: Cells) -> Column:
         note += f", with {listing(marks)}"
     if len(counts) > MAX_CATEGORIES:
         note = f"the commonest {MAX_CATEGORIES:,} of {len(counts):,} values"
-    return Column(name, "category", note, levels=tuple(sorted(commonest, key=_category)))
+    return Column(name, "category", note, levels=tuple(sorted(commonest, key=category_key)))
 
 
 def _fit_words(name: str, cells: Cells) -> Column:
@@ -228,8 +231,8 @@ def numbers_of(column: Column, cells: Cells, mark: str | None) -> np.ndarray:
 
 def level_places(column: Column, cells: Cells) -> np.ndarray:
     """The place of each of the cells' distinct texts among a category's levels, or -1."""
-    places = {_category(level): place for place, level in enumerate(column.levels)}
-    return np.array([places.get(_category(text), -1) for text in cells.texts])
+    places = {category_key(level): place for place, level in enumerate(column.levels)}
+    return np.array([places.get(category_key(text), -1) for text in cells.texts])
 
 
 def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
@@ -248,7 +251,9 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     places = level_places(column, cells)
     found = places[cells.codes]
     seen = found >= 0  # an unseen category has no feature set
-    if column.width < MAX_CATEGORIES and np.count_nonzero(~seen) >= max(10, len(cells) / 4):
+    if column.width < MAX_CATEGORIES and np.count_nonzero(~seen) >= max(
+        FEWEST_UNSEEN, len(cells) / 4
+    ):
         unseen = (text for text, place in zip(cells.texts, places, strict=True) if place < 0)
         warn(
             f"Column {column.name!r} often holds {listing(unseen, 3)}, which the model has not "
@@ -256,6 +261,16 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
         )
     entries = np.ones(seen.sum()), found[seen], np.append(0, seen.cumsum())
     return sp.csr_matrix(entries, shape=(len(cells), column.width))
+
+
+def is_wide(columns: Iterable[Column]) -> bool:
+    """Whether their features are held as CSR."""
+    return sum(len(column.levels) for column in columns) > _MOST_DENSE_LEVELS
+
+
+def scaling(columns: Sequence[Column]) -> np.ndarray:
+    """Two lines: each feature's mean and scale."""
+    return np.repeat([(c.mean, c.scale) for c in columns], [c.width for c in columns], axis=0).T
 
 
 def fitting_mark(columns: Iterable[Column], table: Mapping[str, Cells], mark: str) -> str:

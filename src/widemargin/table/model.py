@@ -31,15 +31,16 @@ from widemargin.table.columns import (
     features,
     fit_columns,
     fitting_mark,
+    is_wide,
+    scaling,
 )
 from widemargin.table.drift import drift_of, merged
 from widemargin.table.frames import named_columns
+from widemargin.table.records import RecordReader, as_records, columns_of, refuse_partial
 from widemargin.table.slabs import scaled_side_by_side
 from widemargin.table.spelling import find_name
 from widemargin.table.target import REGRESSION, task_of
 from widemargin.validation import check_targets, refuse_dask, require_y, warn_if_misaligned
-
-_MOST_DENSE_LEVELS = 300
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -53,7 +54,7 @@ class TableModel(BaseEstimator):
     text becomes TF-IDF features. IDs, dates and constant columns are left out. A regressor's target
     is standardised too, so `epsilon` is in standard deviations. All of this is learnt in `fit`, so
     cross-validation leaks nothing. Later calls match columns by name, in any order; those of an
-    array, by place.
+    array, by place. They also take one record, which is a dict of scalars, or a list of records.
 
     Parameters
     ----------
@@ -68,7 +69,7 @@ class TableModel(BaseEstimator):
     columns_ : the `name`, `kind` and a `note` of each column.
     background_ : features that stand for a typical row in `explain`: those of 32 training rows, or
         for a linear model their mean.
-    classes_, certificate_ : those of `estimator_`.
+    classes_, certificate_, agreement_ : those of `estimator_`.
     """
 
     def __init__(
@@ -91,7 +92,7 @@ class TableModel(BaseEstimator):
         groups: Any = None,
         **fit_arguments: Any,
     ) -> Self:
-        """Fit on a pandas, polars or Arrow table, a mapping from names to columns, or a 2-D array.
+        """Fit on a pandas, polars or Arrow table, a dict of columns, a list of dicts, or an array.
 
         Further arguments go to the estimator's `fit`: `groups`, only if it draws folds.
         """
@@ -100,6 +101,8 @@ class TableModel(BaseEstimator):
         check_choice("decimal", self.decimal, (None, ".", ","))
         if not isinstance(self.kinds, Mapping | None):
             raise TypeError(f"The 'kinds' parameter must map names to kinds. Got {self.kinds!r}.")
+        if not isinstance(X, Mapping) and (records := as_records(X)):
+            X = columns_of(records, ())
         given = named_columns(X, [str(name) for name in self.kinds or ()])
         table = Cells.of_table(given)
         mark = self.decimal or decimal_mark(table.values())
@@ -152,8 +155,25 @@ class TableModel(BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         """The features that `estimator_` takes: an array, or CSR where they are many."""
+        if (records := as_records(X)) and (rows := self._reader().features(records)) is not None:
+            return rows
         table, mark = self._cells(X)
         return _assemble(self.columns_, table, mark)
+
+    def _reader(self) -> RecordReader:
+        reader = self.__dict__.get("_cached_reader")
+        if reader is None or reader.columns is not self.columns_ or reader.mark != self._mark:
+            check_is_fitted(self)
+            reader = RecordReader(self.columns_, needed_columns(self), self._mark)
+            self._cached_reader = reader
+        return reader
+
+    @property
+    def _mark(self) -> str | None:
+        return self.decimal or self.decimal_
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: value for k, value in super().__getstate__().items() if k != "_cached_reader"}
 
     def drift(self, X: Any) -> list[dict[str, Any]]:
         """The columns of X that hold what training did not, the worst first.
@@ -162,29 +182,24 @@ class TableModel(BaseEstimator):
         `out_of_range`; and some `examples`. Predictions for such rows are less to be trusted.
         """
         table, mark = self._cells(X)
-        found = (drift_of(c, table[c.name], mark) for c in self._needed_columns())
+        found = (drift_of(c, table[c.name], mark) for c in needed_columns(self))
         return merged(filter(None, found))
-
-    def _needed_columns(self) -> list[Column]:
-        """Those with a feature that the estimator keeps. A later table may lack the others."""
-        used, selectors = [c for c in self.columns_ if c.width], unwrap(self.estimator_)[0]
-        if not (selectors and hasattr(selectors[0], "get_support")):
-            return used
-        owners = np.arange(len(used)).repeat([column.width for column in used])
-        return [used[place] for place in np.unique(owners[selectors[0].get_support()])]
 
     def _cells(self, X: Any) -> tuple[dict[str, Cells], str | None]:
         """The columns in use, by the names that they had in training, and their decimal mark."""
         check_is_fitted(self)
         refuse_dask(X, "TableModel")
-        given = named_columns(X, {column.name for column in self.columns_})
-        if isinstance(X, np.ndarray | list) and len(given) == len(self.columns_):
+        known, records = {column.name for column in self.columns_}, as_records(X)
+        given = named_columns(columns_of(records, known) if records else X, known)
+        if isinstance(X, np.ndarray | list) and not records and len(given) == len(self.columns_):
             given = dict(
                 zip((column.name for column in self.columns_), given.values(), strict=True)
             )
-        needed = {column.name for column in self._needed_columns()}
+        needed = {column.name for column in needed_columns(self)}
         used = [c for c in self.columns_ if c.name in needed or (c.width and c.name in given)]
         names = _require([column.name for column in used], given)
+        if records and len(records) > 1:
+            refuse_partial(records, names)
         table = Cells.of_table({c.name: given[name] for c, name in zip(used, names, strict=True)})
         _refuse_longer_lists([column.name for column in self.columns_], given)
         numeric = [column for column in used if column.kind == "number"]
@@ -207,7 +222,7 @@ class TableModel(BaseEstimator):
         `weights` has a line for each binary problem, in the order of the estimator's `coef_`.
         """
         steps, final = unwrap(self.estimator_)
-        means, scales = _scaling(self.columns_)
+        means, scales = scaling(self.columns_)
         places = np.arange(len(means))
         for selector in steps:
             if not hasattr(selector, "get_support"):
@@ -254,6 +269,10 @@ class TableModel(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         return self.estimator_.certificate_
+
+    @property
+    def agreement_(self) -> float:
+        return unwrap(self)[1].agreement_
 
     @unless_set
     def positive_(self) -> Any:
@@ -302,6 +321,15 @@ class TableModel(BaseEstimator):
             raise ValueError("the table's columns do not match its estimator's features")
 
 
+def needed_columns(table: TableModel) -> list[Column]:
+    """Those with a feature that the estimator keeps. A later table may lack the others."""
+    used, selectors = [c for c in table.columns_ if c.width], unwrap(table.estimator_)[0]
+    if not (selectors and hasattr(selectors[0], "get_support")):
+        return used
+    owners = np.arange(len(used)).repeat([column.width for column in used])
+    return [used[place] for place in np.unique(owners[selectors[0].get_support()])]
+
+
 def _require(wanted: list[str], given: Mapping[str, Any]) -> list[str]:
     found = {name: name if name in given else find_name(name, given) for name in wanted}
     if missing := [name for name, match in found.items() if match is None]:
@@ -323,13 +351,13 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
     blocks = [
         features(c, table[c.name], mark) if c.name in table else _typical(c, n_rows) for c in used
     ]
-    if sum(len(column.levels) for column in used) > _MOST_DENSE_LEVELS:
+    if is_wide(used):
         scaled = (
             block if is_sparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
             for column, block in zip(used, blocks, strict=True)
         )
         return sp.hstack(list(scaled), "csr")
-    return scaled_side_by_side(list(map(as_array, blocks)), *_scaling(columns))
+    return scaled_side_by_side(list(map(as_array, blocks)), *scaling(columns))
 
 
 def _typical(column: Column, n_rows: int) -> Matrix:
@@ -337,8 +365,3 @@ def _typical(column: Column, n_rows: int) -> Matrix:
     if column.kind == "number":
         return np.full((n_rows, 1), column.mean)
     return sp.csr_matrix((n_rows, column.width))
-
-
-def _scaling(columns: tuple[Column, ...]) -> np.ndarray:
-    """Two lines: each feature's mean and scale."""
-    return np.repeat([(c.mean, c.scale) for c in columns], [c.width for c in columns], axis=0).T

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from widemargin.table.spelling import GAP_MARKS, cell_text, common_unit, parse_number
 
 _PLAIN = r"^[+-]?(\d{1,99}[.,]?\d{0,99}|[.,]\d{1,99})([eE][+-]?\d\d?)?$"
-_TWOFOLD = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")  # 1.234 and 1,234: a fraction, or thousands
+TWOFOLD = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")  # 1.234 and 1,234: a fraction, or thousands
 _NUMERALS = re.compile(r"[-+.\deE]+")
 _CASES = (str.lower, str.upper, str.title)
 _GAPS = pa.array({"NaN", *(case(mark) for mark in GAP_MARKS for case in _CASES)})
@@ -72,7 +72,7 @@ def _with_mark(values: np.ndarray, text: Any, first: str) -> Plain:
 
 
 def _shows_point(number: str) -> bool:
-    return "." in number and len(number := number.strip()) > 1 and not _TWOFOLD.match(number)
+    return "." in number and len(number := number.strip()) > 1 and not TWOFOLD.match(number)
 
 
 def both_readings(texts: Any) -> np.ndarray:
@@ -81,7 +81,7 @@ def both_readings(texts: Any) -> np.ndarray:
     is_plain = matches(texts, _PLAIN)
     plain, readings = texts.filter(is_plain), np.empty((2, len(texts)))
     values = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
-    thousands = np.where(matches(plain, _TWOFOLD.pattern), (values * 1000).round(), np.nan)
+    thousands = np.where(matches(plain, TWOFOLD.pattern), (values * 1000).round(), np.nan)
     others = [cell_text(text) for text in texts.filter(~is_plain).to_pylist()]
     unit = common_unit(others)
     for reading, mark, other_mark in zip(readings, ".,", ",.", strict=True):

@@ -1,0 +1,1 @@
+"""Models with fewer vectors, which answer nearly as the exact ones do."""

@@ -1,0 +1,115 @@
+"""Choosing few terms of a least-squares problem, and the matrix products that this takes.
+
+Products are cut into fixed panels for one-threaded BLAS, so the number of threads changes no bit.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from widemargin.native.threads import Threads
+
+PANEL = 256
+CANDIDATES_PER_PICK = 4
+
+
+class ForwardSelection:
+    """Minimises ½ βᵀGβ - hᵀβ over β with few non-zeros, by adding the terms that gain most.
+
+    It is a Cholesky factorisation G ≈ LLᵀ. With d the diagonal of G - LLᵀ and r what the chosen
+    terms leave of h, the pivot is the term with the largest gain r² / d. A block of pivots is
+    chosen among the best candidates, so that most of the work is in matrix products.
+
+    `block(rows, columns)` gives part of G.
+
+    Attributes
+    ----------
+    chosen, gains : the terms in order, and what each took off twice the objective.
+    unexplained : d. A term is spent once this is below `least_share` of what it was.
+    """
+
+    def __init__(
+        self,
+        block: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        diagonal: np.ndarray,
+        h: np.ndarray,
+        least_share: float,
+    ) -> None:
+        self._block, self._floor = block, least_share * np.abs(diagonal)
+        self.unexplained, self._residual = diagonal.copy(), h.copy()
+        self._factor = np.empty((len(h), 0))
+        self.chosen, self.gains = np.zeros(0, int), np.zeros(0)
+
+    def grow(self, count: int, threads: Threads) -> None:
+        """To so many terms, or until all the others are spent."""
+        size, count = len(self.chosen), min(count, len(self._residual))
+        self._factor = np.hstack(
+            [self._factor[:, :size], np.empty((len(self._floor), count - size))]
+        )
+        while (size := len(self.chosen)) < count:
+            wanted = min(count - size, max(8, size // 8), PANEL)
+            gains = _gains(self._residual, self.unexplained, self._floor)
+            best = np.argsort(-gains, kind="stable")[: CANDIDATES_PER_PICK * wanted]
+            if not len(best := np.sort(best[gains[best] > 0])):
+                return
+            picks, triangle = self._pick(best, wanted)
+            if len(picks):
+                self._add(picks, triangle, threads)
+            else:
+                self.unexplained[best] = 0  # they were spent, but for rounding
+
+    def _pick(self, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Some of the candidates in order, and their own block of L."""
+        known = self._factor[candidates, : len(self.chosen)]
+        gram = self._block(candidates, candidates) - known @ known.T
+        residual, unexplained = self._residual[candidates], gram.diagonal().copy()
+        floor, lines, picks = self._floor[candidates], np.empty((count, len(candidates))), []
+        for step in range(count):
+            gains = _gains(residual, unexplained, floor)
+            if not gains[pick := int(gains.argmax())]:
+                break
+            pivot = np.sqrt(unexplained[pick])
+            lines[step] = (gram[pick] - lines[:step, pick] @ lines[:step]) / pivot
+            residual -= lines[step] * (residual[pick] / pivot)
+            unexplained -= np.square(lines[step])
+            unexplained[pick] = 0
+            picks.append(pick)
+        return candidates[picks], np.tril(lines[: len(picks), picks].T)
+
+    def _add(self, picks: np.ndarray, triangle: np.ndarray, threads: Threads) -> None:
+        size, factor = len(self.chosen), self._factor
+        columns, known = self._block(np.arange(len(factor)), picks), factor[picks, :size].T
+        inverse = solve_triangular(triangle, np.eye(len(picks)), lower=True, check_finite=False)
+        shares = inverse @ self._residual[picks]
+
+        def task(number: int) -> None:
+            rows = slice(4 * PANEL * number, 4 * PANEL * (number + 1))
+            new = (columns[rows] - factor[rows, :size] @ known) @ inverse.T
+            factor[rows, size : size + len(picks)] = new
+            self._residual[rows] -= new @ shares
+            self.unexplained[rows] -= np.einsum("ij,ij->i", new, new)
+
+        threads.map(task, -(-len(factor) // (4 * PANEL)), columns.size * (size + len(picks)) / 8)
+        self.unexplained[picks] = 0
+        self.chosen, self.gains = np.append(self.chosen, picks), np.append(self.gains, shares**2)
+
+
+def _gains(residual: np.ndarray, unexplained: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    is_live = unexplained > floor
+    return np.divide(np.square(residual), unexplained, out=np.zeros(len(floor)), where=is_live)
+
+
+def add_gram(lines: np.ndarray, gram: np.ndarray, threads: Threads) -> None:
+    """Add lines @ lines.T."""
+
+    def task(number: int) -> None:
+        first = PANEL * number
+        own = lines[first : first + PANEL]
+        gram[first : first + PANEL, first : first + PANEL] += own @ own.T
+        gram[first : first + PANEL, first + PANEL :] += own @ lines[first + PANEL :].T
+        gram[first + PANEL :, first : first + PANEL] = gram[
+            first : first + PANEL, first + PANEL :
+        ].T
+
+    threads.map(task, -(-len(lines) // PANEL), lines.size * len(lines) / 16)
