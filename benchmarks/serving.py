@@ -31,11 +31,8 @@ def tables(data):
     bank = pd.read_csv(data / "bank-additional-full.csv.xz", sep=";").drop(columns="duration")
     bank = bank.sample(frac=1, random_state=0)
     yield "bank", bank.drop(columns="y")[:33_000], bank["y"][:33_000], bank[33_000:]
-    adult, test = (
-        pd.read_csv(data / f"adult.{part}.xz", header=None, comment="|").add_prefix("c")
-        for part in ("data", "test")
-    )
-    yield "adult", adult.drop(columns="c14"), adult["c14"], test
+    adult, test = (pd.read_csv(data / f"adult.{part}.xz") for part in ("data", "test"))
+    yield "adult", adult.drop(columns="income"), adult["income"], test
 
 
 def spoiled(frame):

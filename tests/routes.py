@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from widemargin.backends.cpu import operator
 from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.matrix import KernelMatrix
@@ -26,6 +27,7 @@ ROUTES = {
     "lattice": (KernelMatrix, "__init__", lambda self, rows, *_: rows.unit > 0),
     "postings": (PostingsMatrix, "_spread", always),
     "screened scores": (KernelMatrix, "expand_with_bound", always),
+    "lone row": (operator, "lone_row_scores", always),
     "symmetry": (KernelMatrix, "symmetric_product", always),
     "through w": (LinearMatrix, "add_product", always),
     "cache": (LineCache, "add_product", always),

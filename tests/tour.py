@@ -106,6 +106,7 @@ def kernel_routes():
     for rows, labels in ((np.round(9 * wide), classes), (sp.csr_array(words), topics)):
         for tol in (1e-3, 1e-8):
             wm.SVC(tol=tol).fit(rows, labels).predict(rows)
+    wm.SVC().fit(wide[:200], classes[:200]).predict(wide[:1])
     far = np.vstack([wide[:600], 1e5 + wide[600:1200]])  # too far apart for float32
     wm.SVC(gamma=0.003, probability=True).fit(far, classes[:1200])
     wm.SVC(kernel="precomputed").fit(X[:400] @ X[:400].T, y[:400])  # too many for one set

@@ -135,3 +135,17 @@ def test_the_rounding_bound_holds_on_a_lattice(threads):
     sums, bounds = operator.multiply_with_bound(Products.one(rows, rows, weights))
     assert (np.abs(sums - gram(X, X, gamma=2.0) @ weights) <= bounds).all()
     assert bounds.max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    "kernel", [kernels.RBF(0.3), kernels.Polynomial(3), kernels.Sigmoid(0.1)], ids=repr
+)
+@pytest.mark.parametrize("rows", [pixels, texts, lambda n: blobs(n, 20, 2)[0]])
+def test_a_lone_row_scores_as_in_a_batch(kernel, rows, threads, routes):
+    X, weights = rows(1103), some_weights(1100)
+    operator = operator_of(kernel, X[:1100], threads)
+    together = operator.expand(X[1100:], weights, threads)
+    assert "lone row" not in routes
+    alone = [operator.expand(X[row : row + 1], weights, threads) for row in range(1100, 1103)]
+    assert "lone row" in routes
+    assert_allclose(np.vstack(alone), together, 1e-11, 1e-11)

@@ -15,7 +15,7 @@ from tables import customers
 
 import widemargin as wm
 from widemargin import io, kernels
-from widemargin.compression.forward_selection import ForwardSelection
+from widemargin.compression.stepwise import ForwardSelection, worth_by_elimination
 from widemargin.inspection.wrappers import unwrap
 from widemargin.native.threads import Threads
 
@@ -193,3 +193,14 @@ def test_forward_selection_gains_what_least_squares_does():
         own = terms[:, selection.chosen[:count]]
         fitted = own @ np.linalg.lstsq(own, target)[0]
         assert selection.gains[:count].sum() == pytest.approx(fitted @ fitted)
+
+
+def test_elimination_drops_the_cheapest_term_each_time():
+    terms, target = RNG.normal(size=(30, 12)), RNG.normal(size=30)
+    with Threads(1) as threads:
+        worth = worth_by_elimination(terms.T @ terms, target @ terms, threads)
+    left = set(range(12))
+    for dropped in np.argsort(worth)[:-1]:
+        errors = {j: np.linalg.lstsq(terms[:, [*left - {j}]], target)[1][0] for j in left}
+        assert dropped == min(errors, key=errors.get)
+        left.remove(dropped)

@@ -219,8 +219,8 @@ def inspect(model: str, as_json: bool) -> None:
 def export(**options: Any) -> None:
     """Write a saved model for other programs: as ONNX, or as LIBSVM's model file.
 
-    A name that ends in .onnx gives ONNX, which takes a table's raw columns. One that ends in .model,
-    .libsvm, .svm or .txt gives LIBSVM's format.
+    A name that ends in .onnx gives ONNX, which takes a table's raw columns. One that ends in
+    .model, .libsvm, .svm or .txt gives LIBSVM's format.
     """
     from widemargin.cli.ship import run_export
 

@@ -38,7 +38,7 @@ def compress(model: Any, X: Any, agreement: float = 0.995) -> Any:
     Parameters
     ----------
     model : estimator
-        A fitted kernel SVM. It may stand in a `TableModel`, a `Thresholded`, a search or a pipeline.
+        A fitted kernel SVM, alone or in a `TableModel`, a `Thresholded`, a search or a pipeline.
     X : table, array or sparse matrix
         Rows like those that it will predict, as `predict` takes them. They need no labels. New rows
         give a truer measure than the training rows do, but either will serve.
@@ -135,7 +135,7 @@ def _smallest(
 
 def _whole(exact: KernelModel, reason: str) -> tuple[KernelModel, float]:
     warn(
-        f"The model is kept whole, with its {len(exact.support):,} vectors, as that agreement is out "
-        f"of reach: {reason}."
+        f"The model is kept whole, with its {len(exact.support):,} vectors, as that agreement is "
+        f"out of reach: {reason}."
     )
     return exact, 1.0

@@ -10,7 +10,6 @@ pool, so that any number of its best vectors can be kept.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,14 +17,19 @@ import scipy.sparse as sp
 from widemargin.arrays import Matrix, as_array, is_sparse, normal_form
 from widemargin.backends.base import KernelOperator
 from widemargin.backends.choice import kernel_operator
-from widemargin.compression.forward_selection import PANEL, ForwardSelection, add_gram
+from widemargin.compression.stepwise import (
+    PANEL,
+    ForwardSelection,
+    add_gram,
+    block_of,
+    worth_by_elimination,
+)
 from widemargin.models.kernel import KernelModel
 from widemargin.multiclass import class_pairs
 from widemargin.native.threads import Threads
 
 MOST_CANDIDATES = 30_000  # of one problem's vectors; more are sampled, to bound the memory
 ROWS_PER_VECTOR, FEWEST_ROWS, ROWS_AT_ONCE = 16, 4_000, 4_096
-RIDGE = 0.1  # λ, over the mean squared distance of a vector from the pool's span
 
 
 class _Problem:
@@ -45,6 +49,7 @@ class _Problem:
         parts = np.split(vectors, range(PANEL, len(vectors), PANEL)) if len(vectors) else []
         diagonal = np.concatenate([[], *(operator.block(part, part).diagonal() for part in parts)])
         self._least_ridge = 1e-9 * np.abs(diagonal).max(initial=0)
+        self._gram, self._means = np.zeros((0, 1)), np.zeros(1)
         self._pool = ForwardSelection(
             lambda rows, columns: operator.block(vectors[rows], vectors[columns]),
             diagonal,
@@ -53,10 +58,9 @@ class _Problem:
         )
 
     def widen(self, size: int, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
-        """Grow the pool. Returns its useful vectors, and the worth of each."""
+        """Grow the pool. Returns its vectors, and the worth of each."""
         self._pool.grow(size, threads)
         if not len(pool := self._vectors[self._pool.chosen]):
-            self.useful, self._gram, self._means = pool, np.zeros((0, 1)), np.zeros(1)
             return pool, np.zeros(0)
         gram = np.zeros((len(pool) + 2,) * 2)  # of the kernel's columns, the target, and 1
         used = min(len(self._rows), max(FEWEST_ROWS, ROWS_PER_VECTOR * len(pool)))
@@ -68,26 +72,20 @@ class _Problem:
             add_gram(lines, gram, threads)
         self._means = gram[-1, :-1] / (gram[-1, -1] + 1e-3)  # without rows, b stays
         gram = gram[:-2, :-1] - np.outer(gram[-1, :-2], self._means)
-        ridge = max(RIDGE * self._pool.unexplained.mean(), self._least_ridge)
+        # λ is the mean squared distance of a vector from the pool's span.
+        ridge = max(self._pool.unexplained.mean(), self._least_ridge)
         gram[:, :-1] += ridge * self._operator.block(pool, pool)
         gram[:, -1] += ridge * self._sums[self._pool.chosen]
-        ranking = ForwardSelection(partial(_block, gram), gram.diagonal(), gram[:, -1], 1e-11)
-        ranking.grow(len(pool), threads)
-        order = np.append(ranking.chosen, len(pool))
-        self.useful, self._means = pool[ranking.chosen], self._means[order]
-        self._gram = _block(gram, ranking.chosen, order)
-        # A vector is worth at least as much as those whose gain it made possible.
-        return self.useful, np.maximum.accumulate(ranking.gains[::-1])[::-1]
+        gram[np.diag_indices(len(pool))] *= 1 + 1e-10  # which keeps β from cancelling wildly
+        self._gram = gram
+        return pool, worth_by_elimination(gram[:, :-1], gram[:, -1], threads)
 
     def solve(self, is_kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Those of the kept vectors that it uses, their β, and b' - b."""
-        own = np.flatnonzero(is_kept[self.useful])
-        beta = np.linalg.solve(_block(self._gram, own, own), self._gram[own, -1])
-        return self.useful[own], beta, self._means[-1] - self._means[own] @ beta
-
-
-def _block(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return matrix[np.ix_(rows, columns)]
+        """Those of the kept vectors that are in its pool, their β, and b' - b."""
+        pool = self._vectors[self._pool.chosen]
+        own = np.flatnonzero(is_kept[pool])
+        beta = np.linalg.solve(block_of(self._gram, own, own), self._gram[own, -1])
+        return pool[own], beta, self._means[-1] - self._means[own] @ beta
 
 
 class ReducedSet:
@@ -123,7 +121,7 @@ class ReducedSet:
         worth = np.zeros(len(self._model.support))
         for problem in self._problems:
             vectors, own = problem.widen(size, self._threads)
-            worth[vectors] += own * np.linspace(1 + 1e-9, 1, len(own))  # ties keep their order
+            worth[vectors] += own
         self._ranked = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]
         return len(self._ranked)
 

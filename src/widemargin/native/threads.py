@@ -9,10 +9,11 @@ import itertools
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -56,13 +57,19 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
     share = os.environ.get("OMP_NUM_THREADS", "")  # joblib sets it in its workers
-    cores = joblib.cpu_count()
+    cores = _cores(joblib.cpu_count, int(time.monotonic()))
     if distributed := sys.modules.get("distributed"):
         with suppress(ValueError):  # outside a task
             return distributed.get_worker().state.nthreads
         if _has_dasks_environment():
             return cores
     return min(cores, max(1, int(share))) if share.isdecimal() else cores
+
+
+@lru_cache(maxsize=1)
+def _cores(count: Callable[[], int], second: int) -> int:
+    """Counted once a second, since reading a container's limits costs as much as small work."""
+    return count()
 
 
 def _has_dasks_environment() -> bool:

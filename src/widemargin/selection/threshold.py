@@ -106,13 +106,13 @@ class Thresholded(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        if hasattr(self, "predict_proba"):
-            said = Responses(np.empty(0), None, self.predict_proba(X), self.classes_)
+        estimator, classes = self.estimator_, self.classes_
+        place = classes.tolist().index(self.positive_)
+        if hasattr(estimator, "predict_proba"):
+            leaning = np.asarray(estimator.predict_proba(X))[:, place]
         else:
-            said = Responses(np.empty(0), self.decision_function(X), None, self.classes_)
-        place = said.place_of(self.positive_)
-        is_positive = _leaning(said, self.positive_) >= self.threshold_
-        return self.classes_[np.where(is_positive, place, 1 - place)]
+            leaning = np.asarray(estimator.decision_function(X)) * (1 if place else -1)
+        return classes[np.where(leaning >= self.threshold_, place, 1 - place)]
 
     @available_if(_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -128,6 +128,9 @@ class Thresholded(ClassifierMixin, BaseEstimator):
     agreement_ = _of_estimator("agreement_")
     classes_, certificate_ = map(_of_estimator, ("classes_", "certificate_"))
     n_features_in_, feature_names_in_ = map(_of_estimator, ("n_features_in_", "feature_names_in_"))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "threshold_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

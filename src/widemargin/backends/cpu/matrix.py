@@ -19,6 +19,8 @@ KernelBlocks = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Products`, witho
 
 
 class KernelMatrix:
+    _widened: tuple[sp.csr_array, sp.csr_array] | None = None  # a model's weights come again
+
     def __init__(self, rows: EncodedRows, program: np.ndarray, threads: Threads) -> None:
         self.rows, self.program, self.threads = rows, program, threads
         values = rows.rows.values
@@ -101,8 +103,10 @@ class KernelMatrix:
         self, new: EncodedRows, weights: sp.csr_array, threads: Threads
     ) -> tuple[np.ndarray, np.ndarray]:
         """`expand` of float64 rows by a float32 RBF matrix, and a bound on each row's errors."""
-        largest = abs(weights).max(axis=1).reshape(-1, 1)
-        widened = sp.hstack([weights, largest], format="csr")
+        if (kept := self._widened) is None or kept[0] is not weights:
+            largest = abs(weights).max(axis=1).reshape(-1, 1)
+            kept = self._widened = weights, sp.hstack([weights, largest], format="csr")
+        widened = kept[1]
         with np.errstate(over="ignore", invalid="ignore"):  # such rows get no finite bound
             sums = self.expand(new.in_float32(), widened, threads)
             terms = min(_run_of(widened), np.bincount(weights.indices).max())

@@ -11,6 +11,7 @@ from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
 from widemargin.backends.cpu.lattice import as_multiples, on_lattice
 from widemargin.backends.cpu.linear import LinearMatrix
+from widemargin.backends.cpu.lone_row import lone_row_scores, suits_lone_row
 from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
 from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
 from widemargin.backends.cpu.postings import PostingsMatrix, suits_postings
@@ -30,6 +31,7 @@ USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks
 PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
 DISTANCES_PER_TASK = 2048
 MOST_SCREENED_SCORES = 1000
+FEW_VECTORS, FEWEST_CHUNK_ROWS = 2000, 1024
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
 
 
@@ -60,7 +62,8 @@ class CpuOperator(KernelOperator):
         if is_of_products(program) and not self._is_cheap and (whole := on_lattice(rows, threads)):
             self._exact = KernelMatrix(whole, program, threads)
         in_range = all(1e-8 < size < 1e8 for size in (self.largest_value, longest))
-        self.could_use_float32 = in_range and not (self._is_cheap or loses_digits)
+        self._suits_float32 = in_range and not loses_digits
+        self.could_use_float32 = self._suits_float32 and not self._is_cheap
         self._working = self._exact
         self._cache: LineCache | None = None
         self._pruner: KdTreePruner | None = None
@@ -165,31 +168,57 @@ class CpuOperator(KernelOperator):
     def expand(
         self, X: Matrix, weights: sp.csr_array, threads: Threads, against: np.ndarray | None = None
     ) -> np.ndarray:
-        n_rows = X.shape[0]
+        if (n_rows := X.shape[0]) == 1 and suits_lone_row(self._real):
+            row = self._encoding.encode(X, np.arange(1), threads)
+            return lone_row_scores(self._real, row, weights)
         scores = np.empty((n_rows, weights.shape[1]))
         per_row = X.nnz // n_rows if is_sparse(X) and self._encoding.sparse else X.shape[1]
         chunk = PANEL_ROWS * max(16, CHUNK_ENTRIES // (PANEL_ROWS * (per_row + 1)))
-        for start in range(0, n_rows, chunk):
-            order, out = np.arange(start, min(start + chunk, n_rows)), scores[start : start + chunk]
-            new = self._encoding.encode(X, order, threads)
-            if unit := self._exact.rows.unit:
-                whole, is_done = as_multiples(new, unit, threads)
-                if is_done.any():
-                    out[:] = self._exact.expand(whole, weights, threads)
-            elif against is not None and self._screening_pays(len(order), weights):
-                out[:], bounds = self._float32.expand_with_bound(new, weights, threads)
-                is_done = np.abs(out - against).min(axis=1) > bounds
-            else:
-                out[:] = self._real.expand(new, weights, threads)
-                continue
-            if not is_done.all():
-                rest = self._encoding.encode(X, order[~is_done], threads) if is_done.any() else new
-                out[~is_done] = self._real.expand(rest, weights, threads)
+        # Against few vectors, encoding is much of the work. Then each thread does all of a chunk's.
+        cycles = n_rows * self._n_rows * self._real.cycles
+        is_split = self._n_rows <= FEW_VECTORS and n_rows >= 2 * FEWEST_CHUNK_ROWS
+        if is_split := is_split and cycles >= WORTH_FLOAT32:
+            chunk = min(chunk, max(FEWEST_CHUNK_ROWS, -(-n_rows // threads.count)))
+
+        def score_chunk(number: int) -> None:
+            order = np.arange(number * chunk, min((number + 1) * chunk, n_rows))
+            own, out = Threads(1) if is_split else threads, scores[number * chunk :][:chunk]
+            self._expand_rows(X, order, weights, own, against, out)
+
+        if is_split:
+            threads.map(score_chunk, -(-n_rows // chunk), cycles)
+        else:
+            for number in range(-(-n_rows // chunk)):
+                score_chunk(number)
         return scores
+
+    def _expand_rows(
+        self,
+        X: Matrix,
+        order: np.ndarray,
+        weights: sp.csr_array,
+        threads: Threads,
+        against: np.ndarray | None,
+        out: np.ndarray,
+    ) -> None:
+        new = self._encoding.encode(X, order, threads)
+        if unit := self._exact.rows.unit:
+            whole, is_done = as_multiples(new, unit, threads)
+            if is_done.any():
+                out[:] = self._exact.expand(whole, weights, threads)
+        elif against is not None and self._screening_pays(X.shape[0], weights):
+            out[:], bounds = self._float32.expand_with_bound(new, weights, threads)
+            is_done = np.abs(out - against).min(axis=1) > bounds
+        else:
+            out[:] = self._real.expand(new, weights, threads)
+            return
+        if not is_done.all():
+            rest = self._encoding.encode(X, order[~is_done], threads) if is_done.any() else new
+            out[~is_done] = self._real.expand(rest, weights, threads)
 
     def _screening_pays(self, n_rows: int, weights: sp.csr_array) -> bool:
         """Where there are very many scores, nearly every row has one that is in doubt."""
-        if not (self.could_use_float32 and self._formula.is_plain("rbf")):
+        if not (self._suits_float32 and self._formula.is_plain("rbf")):
             return False
         if n_rows * self._n_rows * self._real.cycles < WORTH_FLOAT32 or n_rows < PANEL_ROWS:
             return False

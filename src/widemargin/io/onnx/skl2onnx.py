@@ -69,7 +69,7 @@ def _parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> A
 
 
 def _has_zipmap(model: Any) -> bool:
-    """As its namesake has. skl2onnx goes by `probability`, whose default varies with the version."""
+    """As its namesake has. skl2onnx goes by `probability`, whose default there varies."""
     if type(model) in (widemargin.SVC, widemargin.NuSVC):
         return bool(model.probability or getattr(svm.SVC(), "probability", False))
     return type(model) is not widemargin.LinearSVC

@@ -4,14 +4,16 @@ Products are cut into fixed panels for one-threaded BLAS, so the number of threa
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from widemargin.native.threads import Threads
+from widemargin.solvers.linear.cholesky import cholesky
 
 PANEL = 256
-CANDIDATES_PER_PICK = 4
+CANDIDATES_PER_PICK = 8
 
 
 class ForwardSelection:
@@ -44,14 +46,13 @@ class ForwardSelection:
     def grow(self, count: int, threads: Threads) -> None:
         """To so many terms, or until all the others are spent."""
         size, count = len(self.chosen), min(count, len(self._residual))
-        self._factor = np.hstack(
-            [self._factor[:, :size], np.empty((len(self._floor), count - size))]
-        )
+        known, self._factor = self._factor[:, :size], np.empty((len(self._floor), count))
+        self._factor[:, :size] = known
         while (size := len(self.chosen)) < count:
             wanted = min(count - size, max(8, size // 8), PANEL)
-            gains = _gains(self._residual, self.unexplained, self._floor)
-            best = np.argsort(-gains, kind="stable")[: CANDIDATES_PER_PICK * wanted]
-            if not len(best := np.sort(best[gains[best] > 0])):
+            merits = self._merits(self._residual, self.unexplained, self._floor)
+            best = np.argsort(-merits, kind="stable")[: CANDIDATES_PER_PICK * wanted]
+            if not len(best := np.sort(best[merits[best] > 0])):
                 return
             picks, triangle = self._pick(best, wanted)
             if len(picks):
@@ -66,8 +67,8 @@ class ForwardSelection:
         residual, unexplained = self._residual[candidates], gram.diagonal().copy()
         floor, lines, picks = self._floor[candidates], np.empty((count, len(candidates))), []
         for step in range(count):
-            gains = _gains(residual, unexplained, floor)
-            if not gains[pick := int(gains.argmax())]:
+            merits = self._merits(residual, unexplained, floor)
+            if not merits[pick := int(merits.argmax())]:
                 break
             pivot = np.sqrt(unexplained[pick])
             lines[step] = (gram[pick] - lines[:step, pick] @ lines[:step]) / pivot
@@ -94,10 +95,34 @@ class ForwardSelection:
         self.unexplained[picks] = 0
         self.chosen, self.gains = np.append(self.chosen, picks), np.append(self.gains, shares**2)
 
+    def _merits(self, r: np.ndarray, d: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        """The next pivot has the largest. A term that is spent has 0."""
+        return np.divide(np.square(r), d, out=np.zeros(len(d)), where=d > floor)
 
-def _gains(residual: np.ndarray, unexplained: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    is_live = unexplained > floor
-    return np.divide(np.square(residual), unexplained, out=np.zeros(len(floor)), where=is_live)
+
+class _CheapestFirst(ForwardSelection):
+    def _merits(self, r: np.ndarray, d: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return np.where(d > floor, d / (np.square(r) + 1e-200 * np.abs(d) + 1e-300), 0)
+
+
+def worth_by_elimination(G: np.ndarray, h: np.ndarray, threads: Threads) -> np.ndarray:
+    """For each term of the same problem, what dropping it costs once all cheaper ones are gone.
+
+    From the full solution β, dropping term j costs βⱼ² / (G⁻¹)ⱼⱼ, and leaves a Schur complement of
+    G⁻¹. So it is the same factorisation, with the smallest pivots first. It ranks better than
+    forward selection does, as no term keeps a place that later ones have made needless.
+    """
+    inverse = cho_solve((cholesky(G, np.zeros(len(h))), False), np.eye(len(h)))
+    dropping = _CheapestFirst(partial(block_of, inverse), inverse.diagonal(), inverse @ h, 1e-14)
+    dropping.grow(len(h), threads)
+    costs = np.maximum.accumulate(dropping.gains) * np.linspace(1, 1 + 1e-9, len(dropping.gains))
+    worth = np.full(len(h), 2 * costs.max(initial=0))  # of any that rounding has left unranked
+    worth[dropping.chosen] = costs
+    return worth
+
+
+def block_of(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix[np.ix_(rows, columns)]
 
 
 def add_gram(lines: np.ndarray, gram: np.ndarray, threads: Threads) -> None:
