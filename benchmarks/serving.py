@@ -78,7 +78,7 @@ def time_compress(folders, name):
     exact = SVC(C=workload.C, gamma=workload.gamma).fit(X, y)
     small = compress(exact, X)
     fit, shrink = in_turns(lambda: exact.fit(X, y), lambda: compress(exact, X), turns=5)
-    slow, quick = in_turns(lambda: exact.predict(test), lambda: small.predict(test), turns=15)
+    slow, quick = in_turns(lambda: exact.predict(test), lambda: small.predict(test), turns=51)
     counts = len(exact.support_), len(small.support_)
     print(
         f"{name}: {counts[0]:,} vectors to {counts[1]:,}, {counts[0] / counts[1]:.1f}-fold, in "

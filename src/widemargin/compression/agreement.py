@@ -12,7 +12,7 @@ from widemargin.multiclass import class_pairs
 
 # Training has pushed its own rows away from the boundary, so errors flip fewer of those than of new
 # rows. Errors k times as large flip about k times as many, and reach the rows that were pushed.
-MAGNIFICATIONS = (1, 2, 4, 8)
+MAGNIFICATIONS = (1, 2, 4)
 NEAR_SHARE = 0.1  # of the rows, which count as near the boundary
 
 

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotri
 
 from widemargin.native.threads import Threads
 from widemargin.solvers.linear.cholesky import cholesky
 
 PANEL = 256
-CANDIDATES_PER_PICK = 8
+MOST_PICKS, CANDIDATES_PER_PICK = 96, 8
 
 
 class ForwardSelection:
@@ -49,7 +50,7 @@ class ForwardSelection:
         known, self._factor = self._factor[:, :size], np.empty((len(self._floor), count))
         self._factor[:, :size] = known
         while (size := len(self.chosen)) < count:
-            wanted = min(count - size, max(8, size // 8), PANEL)
+            wanted = min(count - size, max(8, size // 8), MOST_PICKS)
             merits = self._merits(self._residual, self.unexplained, self._floor)
             best = np.argsort(-merits, kind="stable")[: CANDIDATES_PER_PICK * wanted]
             if not len(best := np.sort(best[merits[best] > 0])):
@@ -112,7 +113,8 @@ def worth_by_elimination(G: np.ndarray, h: np.ndarray, threads: Threads) -> np.n
     G⁻¹. So it is the same factorisation, with the smallest pivots first. It ranks better than
     forward selection does, as no term keeps a place that later ones have made needless.
     """
-    inverse = cho_solve((cholesky(G, np.zeros(len(h))), False), np.eye(len(h)))
+    inverse = dpotri(cholesky(G, np.zeros(len(h))), overwrite_c=True)[0].T  # its lower triangle
+    inverse += np.tril(inverse, -1).T
     dropping = _CheapestFirst(partial(block_of, inverse), inverse.diagonal(), inverse @ h, 1e-14)
     dropping.grow(len(h), threads)
     costs = np.maximum.accumulate(dropping.gains) * np.linspace(1, 1 + 1e-9, len(dropping.gains))

@@ -80,7 +80,9 @@ class Encoding:
             return _shifted_nonzeros(take_rows(np.asarray(X), order[span], None), centre)
 
         parts = map_spans(nonzeros, len(order), len(order) * X.size // X.shape[0], threads)
-        values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
+        values, columns, counts = (
+            map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+        )
         rows = Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), width, 0.0)
         row_squares(rows, norms := np.empty(len(order)))
         return EncodedRows(rows, norms, min(width, WIDEST_PANEL * int(counts.max())), width)

@@ -14,6 +14,7 @@ CYCLES_PER_TASK = 1e5
 MOST_STRIPES = 64
 LINE_STRETCH = 10 * TILE_SOURCES
 FLOAT32_ROUNDING = 2.0**-24
+SHARED_BOUND = 2e-5  # so tight that a bound for each row would settle few more
 
 KernelBlocks = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Products`, without weights
 
@@ -110,7 +111,9 @@ class KernelMatrix:
         with np.errstate(over="ignore", invalid="ignore"):  # such rows get no finite bound
             sums = self.expand(new.in_float32(), widened, threads)
             terms = min(_run_of(widened), np.bincount(weights.indices).max())
-            relative = self._relative_error(new, self.rows.norms.max(), terms)
+            relative = self._relative_error(new, self.rows.norms.max(), terms, of_worst=True)
+            if not relative.max() < SHARED_BOUND:
+                relative = self._relative_error(new, self.rows.norms.max(), terms)
             return sums[:, :-1], relative * sums[:, -1] + _underflow(weights.data)
 
     def product_bound(self, product: Products, sizes: np.ndarray) -> np.ndarray:
@@ -119,12 +122,14 @@ class KernelMatrix:
         relative = self._relative_error(self.rows, farthest, TILE_SOURCES)
         return relative[product.targets] * sizes + _underflow(product.weights)
 
-    def _relative_error(self, targets: EncodedRows, farthest: float, terms: int) -> np.ndarray:
+    def _relative_error(
+        self, targets: EncodedRows, farthest: float, terms: int, of_worst: bool = False
+    ) -> np.ndarray:
         """A rigorous bound, as a share of Σ |weight| K, for sources of squared norm <= `farthest`.
 
         With u = 2⁻²⁴ and dot products m terms deep, the exponent of K(x, z) is off by at most
         (m + 10) u gamma (‖x‖² + ‖z‖²). The exponential adds a fixed number of u, and so does each
-        of the `terms` that are summed in float32.
+        of the `terms` that are summed in float32. `of_worst` gives one bound for all targets.
         """
         gamma, width = self.program[0, GAMMA], targets.panel_depth
         run = 4 if targets.unit else FEATURE_RUN  # whole numbers round only as they are scaled
@@ -133,7 +138,8 @@ class KernelMatrix:
             if targets.n_slots
             else min(width, run) + width // FEATURE_RUN
         )
-        own = gamma * targets.norms
+        own = gamma * (targets.norms.max() if of_worst else targets.norms)
+        depth = np.max(depth) if of_worst else depth
         # A source much farther from the centre than the target gives a value under the clamp.
         other = np.minimum(np.square(np.sqrt(own) + 6.5), gamma * farthest)
         relative = FLOAT32_ROUNDING * ((depth + 10) * (own + other) + terms + 16)
