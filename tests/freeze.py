@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import surface
-from specimens import ALL_SPECIMENS, SPECIMENS, answers, fitted, in_form, rows_of
+from specimens import ALL_SPECIMENS, FILE_ONLY, SPECIMENS, answers, fitted, in_form, rows_of
 
 import widemargin
 from widemargin.native import signatures
@@ -25,7 +25,7 @@ FOLDER = Path(__file__).parent / "package" / "saved" / widemargin.__version__
 
 
 def freeze_models(overwrite):
-    paths = [FOLDER / f"{name}.wm" for name in SPECIMENS]
+    paths = [FOLDER / f"{name}.wm" for name in SPECIMENS | FILE_ONLY]
     paths += [FOLDER / f"{name}.pickle" for name in ALL_SPECIMENS]
     if not (paths := [path for path in paths if overwrite or not path.exists()]):
         raise SystemExit(f"Every model is already in {FOLDER}; only --overwrite replaces them.")

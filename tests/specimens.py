@@ -6,7 +6,9 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse as sp
 from reference import blobs
+from sklearn import preprocessing
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
 
 import widemargin as wm
 from widemargin import discriminant, kernels
@@ -52,6 +54,10 @@ PICKLED_ONLY = {
     "logistic-resumable": wm.LinearClassifier("log_loss", alpha=0.01, warm_start=True),
 }
 ALL_SPECIMENS = SPECIMENS | PICKLED_ONLY
+# What only a model file promises to keep, as scikit-learn's pickles are tied to its version.
+_SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"
+FILE_ONLY = {"pipeline": make_pipeline(*(getattr(preprocessing, s)() for s in _SCALERS), wm.SVC())}
+_ANY = ALL_SPECIMENS | FILE_ONLY
 LABELS = [np.array(["é", "b", "c"]), np.array([7, -1]), np.array([1.0, 2, 5]), np.array([0, 1]) > 0]
 
 
@@ -64,7 +70,7 @@ def sample(name, seed):
     X, codes = rows_of(seed)
     codes = codes % 2 if name == "thresholded" else codes
     labels, numbers = LABELS[seed % 4][codes], X[:, 0] + np.sin(X[:, 1]) + codes
-    y = labels if is_classifier(ALL_SPECIMENS[name]) else numbers
+    y = labels if is_classifier(_ANY[name]) else numbers
     return in_form(name, X, sparse=seed % 4 in (1, 2)), y
 
 
@@ -82,7 +88,7 @@ def in_form(name, X, sparse):
 
 
 def fitted(name, seed):
-    model = clone(ALL_SPECIMENS[name]).fit(*sample(name, seed))
+    model = clone(_ANY[name]).fit(*sample(name, seed))
     if name.endswith("interrupted"):
         with (
             patch.object(Run, "report", side_effect=KeyboardInterrupt),

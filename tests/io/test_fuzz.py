@@ -17,6 +17,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from click.testing import CliRunner
+from sklearn.base import clone
+from specimens import FILE_ONLY
 
 import widemargin as wm
 from widemargin import io, kernels
@@ -189,6 +191,7 @@ def test_model_files(chance, tmp_path):
         wm.SVC(kernel=kernels.RBF() + kernels.Linear(), probability=True).fit(sp.csr_matrix(X), Y)
     )
     models.append(wm.TableModel().fit(TABLE, Y))
+    models.append(clone(FILE_ONLY["pipeline"]).fit(X, Y))
     io.write_libsvm(X, Y, "data")
     table = [[*TABLE, "column 1", "column 2", "column 3"], *zip(*TABLE.values(), *X.T, strict=True)]
     (tmp_path / "table").write_text("".join(",".join(map(str, row)) + "\n" for row in table))

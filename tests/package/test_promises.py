@@ -52,7 +52,8 @@ def test_a_saved_model_opens_and_answers_as_it_did(path, tmp_path):
 
 @pytest.mark.parametrize("paths", [SAVED, PICKLED], ids=["file", "pickle"])
 def test_every_estimator_has_a_saved_model(paths):
-    assert {type(opened(path)[0]).__name__ for path in paths} == set(public_estimators())
+    kinds = {type(opened(path)[0]).__name__ for path in paths}
+    assert kinds - {"Pipeline"} == set(public_estimators())
 
 
 def kept_as(*names):

@@ -33,8 +33,8 @@ _MOST_COLUMNS, _MOST_LISTED, _MOST_PROBLEMS = 60, 40, 6
 
 def describe(model: Any) -> dict[str, Any]:
     cut = next(filter(has_threshold, layers(model)), None)
-    own = (each for each in layers(model) if not isinstance(each, TableModel | Pipeline))
-    estimator = next(each for each in own if each is not cut)
+    inner = (each for each in layers(model) if not isinstance(each, TableModel | Pipeline))
+    estimator = next(each for each in inner if each is not cut)
     pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
     scalers = [type(step).__name__ for each in pipelines for _, step in [*flattened(each)][:-1]]
     final, defaults = unwrap(model)[1], type(estimator)().get_params(deep=False)

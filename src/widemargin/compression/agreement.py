@@ -1,6 +1,7 @@
 """What it means for a model's scores to agree with the exact ones."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,6 @@ from sklearn.base import is_regressor
 from widemargin.estimator import model_of
 from widemargin.multiclass import class_pairs
 
-# Training has pushed its own rows away from the boundary, so errors flip fewer of those than of new
-# rows. Errors k times as large flip about k times as many, and reach the rows that were pushed.
-MAGNIFICATIONS = (1, 2, 4)
 NEAR_SHARE = 0.1  # of the rows, which count as near the boundary
 
 
@@ -37,19 +35,25 @@ class Agreement:
             errors = self._squared_errors(exact, scores)
             return 1 - float(errors.mean() + errors.std() / math.sqrt(len(errors)))
         choices, errors = self._choices(exact), scores - exact
-        flips = ((k, (self._choices(exact + k * errors) != choices).sum()) for k in MAGNIFICATIONS)
-        return 1 - max((count + math.sqrt(count)) / k for k, count in flips) / len(exact)
+        flips = {k: np.sum(self._choices(exact + k * errors) != choices) for k in (1, 2, 4)}
+        # Errors k times as large flip about k times as many rows. Twofold ones give a steadier
+        # count, and fourfold ones reach the rows that training has pushed away from the boundary.
+        return 1 - max(flips[1], (flips[2] + math.sqrt(flips[2])) / 2, flips[4] / 4) / len(exact)
 
-    def weights(self, exact: np.ndarray) -> np.ndarray:
-        """How much each score matters: most near the boundary, and a pair's only in its classes."""
+    def nearness(self, typical: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """How much scores matter: 1 on the boundary, less far from it, on the scale of these."""
         if is_regressor(self.estimator):
-            return np.ones(exact.shape)
-        model, distances = model_of(self.estimator), np.abs(exact - self._cut())
-        weights = 1 / (1 + np.square(distances / (np.quantile(distances, NEAR_SHARE) or 1.0)))
-        if model.has_pairs:
-            choices, (first, second) = self._choices(exact)[:, None], class_pairs(model.n_classes)
-            weights *= (choices == first) | (choices == second)
-        return weights
+            return np.ones_like
+        cut = self._cut()
+        reach = np.quantile(np.abs(typical - cut), NEAR_SHARE) or 1.0
+        return lambda scores: 1 / (1 + np.square((scores - cut) / reach))
+
+    def is_relevant(self, exact: np.ndarray) -> np.ndarray:
+        """[row, problem]. A pair's score decides only between its own two classes."""
+        if not (model := model_of(self.estimator)).has_pairs:
+            return np.ones(exact.shape, bool)
+        choices, (first, second) = self._choices(exact)[:, None], class_pairs(model.n_classes)
+        return (choices == first) | (choices == second)
 
     def _squared_errors(self, exact: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return np.square(scores - exact) / (exact.var() or 1e-300)

@@ -103,8 +103,8 @@ def _smallest(
     if n_held < fewest:
         return _whole(exact, f"it takes {2 * fewest:,} rows to tell, and X has {len(order):,}")
     held, fitted = X[order[:n_held]], X[order[n_held:MOST_ROWS]]
-    truth, targets = (exact.scores(rows, n_jobs=threads.count) for rows in (held, fitted))
-    reduced = ReducedSet(exact, fitted, targets, judge.weights(targets), threads)
+    truth = exact.scores(held, n_jobs=threads.count)
+    reduced = ReducedSet(exact, fitted, judge, threads)
 
     def trial(count: int) -> tuple[KernelModel, np.ndarray]:
         model = reduced.model(count)

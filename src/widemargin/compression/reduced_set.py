@@ -9,7 +9,9 @@ over the user's rows x. The second term decides where rows are few. The same pro
 pool, so that any number of its best vectors can be kept.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +19,7 @@ import scipy.sparse as sp
 from widemargin.arrays import Matrix, as_array, is_sparse, normal_form
 from widemargin.backends.base import KernelOperator
 from widemargin.backends.choice import kernel_operator
+from widemargin.compression.agreement import Agreement
 from widemargin.compression.stepwise import (
     PANEL,
     ForwardSelection,
@@ -33,7 +36,7 @@ ROWS_PER_VECTOR, FEWEST_ROWS, ROWS_AT_ONCE = 16, 4_000, 4_096
 
 
 class _Problem:
-    """`vectors` and `rows` are numbers in the operator, and `sums` are f - b at the vectors."""
+    """`vectors` and `rows` are numbers in the operator, and `sums` and `targets` their f - b."""
 
     def __init__(
         self,
@@ -42,10 +45,10 @@ class _Problem:
         sums: np.ndarray,
         rows: np.ndarray,
         targets: np.ndarray,
-        weights: np.ndarray,
+        weigh: Callable[[np.ndarray], np.ndarray],
     ) -> None:
         self._operator, self._vectors, self._sums = operator, vectors, sums
-        self._rows, self._targets, self._weights = rows, targets, weights
+        self._rows, self._targets, self._weights = rows, targets, weigh(targets)
         parts = np.split(vectors, range(PANEL, len(vectors), PANEL)) if len(vectors) else []
         diagonal = np.concatenate([[], *(operator.block(part, part).diagonal() for part in parts)])
         self._least_ridge = 1e-9 * np.abs(diagonal).max(initial=0)
@@ -55,6 +58,7 @@ class _Problem:
             diagonal,
             sums,
             1e-7,
+            np.sqrt(weigh(sums)),
         )
 
     def widen(self, size: int, threads: Threads) -> tuple[np.ndarray, np.ndarray]:
@@ -89,16 +93,11 @@ class _Problem:
 
 
 class ReducedSet:
-    """`X` are rows in random order, with the model's `scores` and a weight for each of those."""
+    """`X` are rows in random order."""
 
-    def __init__(
-        self,
-        model: KernelModel,
-        X: Matrix,
-        scores: np.ndarray,
-        weights: np.ndarray,
-        threads: Threads,
-    ) -> None:
+    def __init__(self, model: KernelModel, X: Matrix, judge: Agreement, threads: Threads) -> None:
+        scores = model.scores(X, n_jobs=threads.count)
+        nearness, is_relevant = judge.nearness(scores), judge.is_relevant(scores)
         self._model, self._threads, n_vectors = model, threads, len(model.support)
         vectors = model.support_vectors.astype(np.float64)
         if is_sparse(vectors):
@@ -109,11 +108,15 @@ class ReducedSet:
         by_problem, self._problems = sp.csc_array(model.weights), []
         for number, intercept in enumerate(model.intercept):
             own = slice(*by_problem.indptr[number : number + 2])
-            support, rows = by_problem.indices[own].astype(int), np.flatnonzero(weights[:, number])
+            support, rows = (
+                by_problem.indices[own].astype(int),
+                np.flatnonzero(is_relevant[:, number]),
+            )
             candidates = np.sort(np.random.default_rng(0).permutation(support)[:MOST_CANDIDATES])
             sums = operator.weighted_sums(candidates, support, by_problem.data[None, own])[:, 0]
-            fitted = n_vectors + rows, scores[rows, number] - intercept, weights[rows, number]
-            self._problems.append(_Problem(operator, candidates, sums, *fitted))
+            fitted = n_vectors + rows, scores[rows, number] - intercept
+            weigh = partial(lambda b, sums: nearness(sums + b), intercept)
+            self._problems.append(_Problem(operator, candidates, sums, *fitted, weigh))
         self._ranked = np.zeros(0, int)
 
     def widen(self, size: int) -> int:

@@ -24,7 +24,7 @@ class ForwardSelection:
     terms leave of h, the pivot is the term with the largest gain r² / d. A block of pivots is
     chosen among the best candidates, so that most of the work is in matrix products.
 
-    `block(rows, columns)` gives part of G.
+    `block(rows, columns)` gives part of G. `preference` weights the gains in choosing candidates.
 
     Attributes
     ----------
@@ -38,7 +38,9 @@ class ForwardSelection:
         diagonal: np.ndarray,
         h: np.ndarray,
         least_share: float,
+        preference: np.ndarray | float = 1.0,
     ) -> None:
+        self._preference = preference
         self._block, self._floor = block, least_share * np.abs(diagonal)
         self.unexplained, self._residual = diagonal.copy(), h.copy()
         self._factor = np.empty((len(h), 0))
@@ -51,7 +53,7 @@ class ForwardSelection:
         self._factor[:, :size] = known
         while (size := len(self.chosen)) < count:
             wanted = min(count - size, max(8, size // 8), MOST_PICKS)
-            merits = self._merits(self._residual, self.unexplained, self._floor)
+            merits = self._preference * self._merits(self._residual, self.unexplained, self._floor)
             best = np.argsort(-merits, kind="stable")[: CANDIDATES_PER_PICK * wanted]
             if not len(best := np.sort(best[merits[best] > 0])):
                 return
