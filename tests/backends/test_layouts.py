@@ -57,7 +57,7 @@ class TestRowsOnALattice(OperatorContract):
         new[5] = 4000 / 255  # too long for 32
         scores = operator.expand(new, weights := some_weights(400), threads)
         assert_allclose(scores, slow_gram(name, new, X) @ weights, rtol=1e-11, atol=1e-12)
-        alone = [operator.expand(row[None], weights, threads)[0] for row in new[:7]]
+        alone = [operator.expand(np.array([row, row]), weights, threads)[0] for row in new[:7]]
         assert_array_equal(scores[:7], alone)
 
 

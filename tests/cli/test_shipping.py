@@ -83,6 +83,7 @@ def test_a_saved_pipeline_serves_every_command(scaler, run, result_of):
         ("export linear.wm -o nowhere/out.onnx", "folder is missing"),
         ("export moons -o out.onnx", "not a widemargin model"),
         ("compress linear.wm moons -o out.wm", "not this LinearSVC"),
+        ("compress linear.wm moons -o out.onnx", "then export that"),
         ("compress linear.wm moons -o linear.wm", "would overwrite"),
     ],
 )

@@ -61,6 +61,7 @@ def n_vectors(model):
         (wm.Thresholded(wm.SVC(probability=True), 0.15), TWO),
         (wm.Thresholded(wm.SVC(probability=True), 0.85, positive="no"), TWO),
         (make_pipeline(StandardScaler(), wm.SVC()), TWO),
+        (wm.Thresholded(make_pipeline(StandardScaler(), wm.SVC()), 0.5), TWO),
         (GridSearchCV(wm.SVC(), {"C": [1]}, cv=2), TWO),
     ],
     ids=lambda each: "" if isinstance(each, np.ndarray) else repr(each),
@@ -76,6 +77,20 @@ def test_it_agrees_on_new_rows_with_far_fewer_vectors(model, y):
     certificate = unwrap(small)[1].certificate_
     assert (certificate.status, certificate.converged) == ("approximation", False)
     assert pickle.dumps(exact) == before
+
+
+def test_a_rare_class_does_not_vanish():
+    exact = wm.Thresholded(wm.SVC(), np.quantile(wm.SVC().fit(X, TWO).decision_function(X), 0.996))
+    flagged = exact.fit(X, TWO).predict(NEW[10_000:]) == "yes"
+    small = wm.compress(exact, NEW[:10_000])
+    assert 0 < flagged.mean() < 0.01
+    assert np.mean(small.predict(NEW[10_000:])[flagged] == "yes") > 0.7
+
+
+def test_a_regressor_holds_on_outlying_rows_that_the_sample_lacks():
+    rows = np.vstack([X, 12 * X[:5]])
+    exact = wm.SVR(kernel="poly", degree=2, gamma=0.3, coef0=1).fit(rows, [*AMOUNT, *AMOUNT[:5]])
+    assert agreement(exact, wm.compress(exact, NEW[:500], 0.9), rows) > 0.9
 
 
 def test_more_agreement_takes_more_vectors():

@@ -81,6 +81,13 @@ def test_a_category_named_like_a_gap_is_no_gap():
     assert run(model, new)[0]["prediction"].tolist() == [0, 1, 2]
 
 
+def test_categories_match_as_training_wrote_them(tmp_path):
+    frame = pd.DataFrame({"size": ["<50 m²", "1º", "Other…", "はい（毎日）", "น้ำ", "m²", "Ⅷ"] * 5})
+    wm.save(wm.TableModel().fit(frame, np.arange(35) % 7), tmp_path / "model.wm")
+    outputs, _ = run(wm.load(tmp_path / "model.wm"), " " + frame[:7])
+    assert outputs["prediction"].tolist() == list(range(7))
+
+
 def test_only_the_selected_columns_are_inputs():
     labels = (FRAME["joined"] > 1.700005e9) | (FRAME["town"] == "town 3")
     model = wm.TableModel(wm.SVMRFE(2), kinds={"job": "text"}).fit(FRAME, labels)

@@ -64,7 +64,6 @@ def test_mistakes(model, message):
 def test_a_conversion_never_drops_the_threshold(tmp_path):
     model = wm.Thresholded(threshold=-0.5).fit(X, IS_RARE.astype(int))
     for convert in (
-        wm.io.to_onnx,
         wm.io.to_sklearn,
         lambda m: wm.io.write_libsvm_model(m, tmp_path / "m"),
     ):

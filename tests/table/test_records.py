@@ -106,6 +106,14 @@ def test_a_fit_takes_a_list_of_records_with_vectors():
     assert model.predict(records[4]) == pytest.approx(model.predict(as_table(records))[4])
 
 
+def test_a_record_may_be_one_vector_or_lack_it():
+    model = wm.TableModel(wm.Ridge()).fit({"v": [[n, n % 3] for n in range(9)]}, np.arange(9.0))
+    together = model.predict({"v": [[4, 2], None]})
+    assert [*model.predict({"v": [4, 2]}), *model.predict({"v": None})] == pytest.approx(together)
+    with pytest.raises(ValueError, match="no rows"):
+        model.predict([])
+
+
 def test_a_record_leaves_nothing_behind(tmp_path):
     model = wm.TableModel().fit(FRAME, AMOUNTS)
     before = pickle.dumps(model)

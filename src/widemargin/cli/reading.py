@@ -17,7 +17,7 @@ import widemargin
 from widemargin.cli.data import OUTLIERS, ROLES, Data, column_name, split_roles, task_for
 from widemargin.cli.samples import SAMPLE, read_transposed, with_labels
 from widemargin.errors import warn
-from widemargin.inspection.wrappers import has_threshold
+from widemargin.inspection.wrappers import has_threshold, layers
 from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_layout import Dialect
@@ -127,7 +127,9 @@ def stream_data(model: Any, path: str, options: dict[str, Any]) -> Generator[Dat
     if isinstance(model, TableModel):
         yield from _stream_table(model, path, options)
     elif plain_suffix(path) in SUFFIXES or options["transpose"] or options["labels"]:
-        raise ValueError(f"{path} is a table, but the model was not trained on one.")
+        has_names = hasattr(model, "feature_names_in_")
+        fault = "is no TableModel: use it from Python" if has_names else "was not trained on one"
+        raise ValueError(f"{path} is a table, but the model {fault}.")
     else:
         yield from _stream_libsvm(model, path)
 
@@ -170,7 +172,10 @@ def _stream_table(model: TableModel, path: str, options: dict[str, Any]) -> Iter
 
 def _stream_libsvm(model: Any, path: str) -> Iterator[Data]:
     base, width = 0 if getattr(model, "index_base_", 1) == 0 else 1, model.n_features_in_
-    needs_array = isinstance(model, Pipeline) and not get_tags(model).input_tags.sparse
+    needs_array = any(
+        isinstance(each, Pipeline) and not get_tags(each).input_tags.sparse
+        for each in layers(model)
+    )
     for rows in stream_rows(path, lowest=base):
         if rows.X.data[rows.X.indices >= base + width].any():
             warn(f"{path} has features beyond the model's {width:,}: they are ignored.")

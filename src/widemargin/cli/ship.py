@@ -48,6 +48,8 @@ def _ends(values: Any) -> list[dict[str, str]]:
 
 
 def run_compress(options: dict[str, Any]) -> None:
+    if Path(options["output"]).suffix.lower() == ".onnx":
+        raise ValueError("compress writes a widemargin model: name it .wm, and then export that.")
     check_outputs([options["output"]], [options["model"], options["data"], options["labels"]])
     model = load_model(options["model"])
     n_vectors = len(check_compressible(unwrap(model)[1]).support)

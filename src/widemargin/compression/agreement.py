@@ -11,6 +11,7 @@ from sklearn.base import is_regressor
 from widemargin.estimator import model_of
 from widemargin.multiclass import class_pairs
 
+CLASS_LEEWAY = 20  # a class may change this many times as much as all rows may
 NEAR_SHARE = 0.1  # of the rows, which count as near the boundary
 
 
@@ -38,7 +39,8 @@ class Agreement:
         flips = {k: np.sum(self._choices(exact + k * errors) != choices) for k in (1, 2, 4)}
         # Errors k times as large flip about k times as many rows. Twofold ones give a steadier
         # count, and fourfold ones reach the rows that training has pushed away from the boundary.
-        return 1 - max(flips[1], (flips[2] + math.sqrt(flips[2])) / 2, flips[4] / 4) / len(exact)
+        share = max(flips[1], (flips[2] + math.sqrt(flips[2])) / 2, flips[4] / 4) / len(exact)
+        return 1 - max(share, _worst_class_change(choices, self._choices(scores)) / CLASS_LEEWAY)
 
     def nearness(self, typical: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """How much scores matter: 1 on the boundary, less far from it, on the scale of these."""
@@ -73,3 +75,13 @@ class Agreement:
             return sign * wrapper.threshold_
         chance = np.clip(0.5 if wrapper is None else wrapper.threshold_, 1e-9, 1 - 1e-9)
         return float((model.probB[0] - sign * math.log(chance / (1 - chance))) / model.probA[0])
+
+
+def _worst_class_change(exact: np.ndarray, found: np.ndarray) -> float:
+    """The rows that any class loses or gains, over those that it had. A rare one could vanish."""
+    differ, n_classes = exact != found, int(max(exact.max(), found.max())) + 1
+    had, lost, gained = (
+        np.bincount(choices, minlength=n_classes)
+        for choices in (exact, exact[differ], found[differ])
+    )
+    return float((np.maximum(lost, gained) / np.maximum(had, 1)).max())

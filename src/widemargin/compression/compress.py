@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arguments import check_number
-from widemargin.arrays import Matrix
+from widemargin.arrays import Matrix, normal_form
 from widemargin.backends.blas import single_threaded_blas
 from widemargin.certificate import APPROXIMATION
 from widemargin.compression.agreement import Agreement
@@ -106,12 +107,21 @@ def _smallest(
     truth = exact.scores(held, n_jobs=threads.count)
     reduced = ReducedSet(exact, fitted, judge, threads)
 
-    def trial(count: int) -> tuple[KernelModel, np.ndarray]:
-        model = reduced.model(count)
-        return model, model.scores(held, n_jobs=threads.count)
+    # A regressor's squared errors can lie in a few outlying rows, which a sample would miss.
+    # Training's are among its vectors.
+    vectors = normal_form(exact.support_vectors.astype(np.float64))
+    checks_vectors = is_regressor(judge.estimator) and n_vectors > 0
+    at_vectors = exact.scores(vectors, n_jobs=threads.count) if checks_vectors else None
 
-    def suffices(count: int) -> bool:
-        return count > 0 and judge.assured(truth, trial(count)[1]) >= wanted
+    def assured(count: int) -> float:
+        if not count:
+            return 0.0
+        model = reduced.model(count)
+        figure = judge.assured(truth, model.scores(held, n_jobs=threads.count))
+        if at_vectors is None:
+            return figure
+        errors = np.square(model.scores(vectors, n_jobs=threads.count) - at_vectors)
+        return min(figure, 1 - errors.sum() / exact.shape_fit[0] / (truth.var() or 1e-300))
 
     size, available, enough = SMALLEST_POOL, 0, 0
     while not enough:
@@ -119,18 +129,17 @@ def _smallest(
         is_last = size >= LARGEST_POOL or available <= earlier or available >= 0.9 * n_vectors
         # The best three quarters of a pool do nearly as well as all of it, unless it is too small.
         most = min(n_vectors // 2, available if is_last else 3 * available // 4)
-        if suffices(most):
+        if (reached := assured(most)) >= wanted:
             enough = most
         elif is_last:
-            reached = judge.assured(truth, trial(most)[1]) if most else 0.0
             return _whole(exact, f"{most:,} of them assure only {max(0.0, reached):.4g}")
         size *= 2
     too_few = 0
     while enough - too_few > max(1, enough // 50):
         middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if suffices(middle) else (middle, enough)
-    model, scores = trial(enough)
-    return model, judge.measured(truth, scores)
+        too_few, enough = (too_few, middle) if assured(middle) >= wanted else (middle, enough)
+    model = reduced.model(enough)
+    return model, judge.measured(truth, model.scores(held, n_jobs=threads.count))
 
 
 def _whole(exact: KernelModel, reason: str) -> tuple[KernelModel, float]:

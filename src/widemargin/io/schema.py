@@ -19,7 +19,8 @@ RECORDS = {
     "Certificate": ("certificate", "converged status kkt_violation primal dual gap parts"),
     "Column": (
         "table.columns",
-        "name kind note fill mean scale levels word_weights one_percent unit span has_gaps",
+        "name kind note fill mean scale levels word_weights one_percent unit span has_gaps "
+        "spellings",
     ),
     "Trace": ("discriminant.trace", "steps weights criterion errors"),
     # Results that a user may have attached to a model.

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arguments import check_choice, check_number
 from widemargin.arrays import ColumnLike
 from widemargin.errors import warn
+from widemargin.inspection.wrappers import unwrap
 from widemargin.scoring.metrics import (
     apply_scorer,
     ignores_predictions,
@@ -125,7 +126,10 @@ class Thresholded(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
-    agreement_ = _of_estimator("agreement_")
+    @property
+    def agreement_(self) -> float:
+        return unwrap(self)[1].agreement_
+
     classes_, certificate_ = map(_of_estimator, ("classes_", "certificate_"))
     n_features_in_, feature_names_in_ = map(_of_estimator, ("n_features_in_", "feature_names_in_"))
 

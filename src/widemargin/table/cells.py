@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -100,6 +101,12 @@ class Cells:
     def codes(self) -> np.ndarray:
         """Each row's place among `texts`."""
         return self._levels[1]
+
+    @property
+    def compatibility_forms(self) -> list[str]:
+        """The distinct texts, as written, that hold characters such as ² which `texts` respell."""
+        written = self._dictionary[0].to_pylist()
+        return [text for text in written if normalize("NFKC", text) != normalize("NFC", text)]
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from widemargin.arrays import Matrix, check_stored
 from widemargin.errors import listing, warn
 from widemargin.table.cells import Cells
 from widemargin.table.numeric import Summary, likely_percent, summaries, warn_of_bare_percents
-from widemargin.table.spelling import GAP_MARKS
+from widemargin.table.spelling import GAP_MARKS, cell_text
 
 KINDS = ("number", "category", "text", "ignore")
 MAX_CATEGORIES = 1_000
@@ -49,7 +49,9 @@ class Column:
     `word_weights`, at unit length. `note` says what was noticed, or why the column is ignored.
     Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
     `unit` is the word that followed the numbers, `span` their least and greatest, and `has_gaps`
-    whether any was missing. Release 0.1.0 kept no `span`.
+    whether any was missing. `spellings` are categories as they were written, where that is with
+    characters such as ², for programs that cannot respell those. Release 0.1.0 kept neither them
+    nor a `span`.
     """
 
     name: str
@@ -64,6 +66,7 @@ class Column:
     unit: str = field(default="", repr=False)
     span: tuple[float, float] | None = field(default=None, repr=False)
     has_gaps: bool = field(default=False, repr=False)
+    spellings: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def width(self) -> int:
@@ -201,7 +204,9 @@ def _fit_categories(name: str, cells: Cells) -> Column:
         note += f", with {listing(marks)}"
     if len(counts) > MAX_CATEGORIES:
         note = f"the commonest {MAX_CATEGORIES:,} of {len(counts):,} values"
-    return Column(name, "category", note, levels=tuple(sorted(commonest, key=category_key)))
+    levels, keys = tuple(sorted(commonest, key=category_key)), set(map(category_key, commonest))
+    written = {text for text in cells.compatibility_forms if category_key(cell_text(text)) in keys}
+    return Column(name, "category", note, levels=levels, spellings=tuple(sorted(written)))
 
 
 def _fit_words(name: str, cells: Cells) -> Column:
@@ -290,7 +295,8 @@ def check_column(column: Column) -> None:
     if not isinstance(column, Column) or not isinstance(column.levels, tuple):
         raise ValueError("a column is malformed")
     if not all(
-        isinstance(text, str) for text in (column.name, column.note, column.unit, *column.levels)
+        isinstance(text, str)
+        for text in (column.name, column.note, column.unit, *column.levels, *column.spellings)
     ):
         raise ValueError("a column's name or levels are not text")
     check_choice("kind", column.kind, KINDS)

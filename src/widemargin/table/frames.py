@@ -62,6 +62,8 @@ def _as_mapping(X: Any) -> dict[str, Any]:
             raise ValueError(_BAD_COLUMN)
         return {str(name): values for name, values in X.items()}
     array = X if isinstance(X, np.ndarray) or is_sparse(X) else np.array(X, object)
+    if isinstance(X, list | tuple) and not X:
+        return {}
     if is_sparse(X) or array.ndim != 2:
         raise TypeError(
             "X must be a data frame, a mapping from names to columns, or a dense 2-D array."

@@ -189,8 +189,10 @@ class TableModel(BaseEstimator):
         """The columns in use, by the names that they had in training, and their decimal mark."""
         check_is_fitted(self)
         refuse_dask(X, "TableModel")
-        known, records = {column.name for column in self.columns_}, as_records(X)
-        given = named_columns(columns_of(records, known) if records else X, known)
+        in_use = {column.name for column in self.columns_ if column.width}
+        records = as_records(X, in_use)
+        given = columns_of(records, in_use) if records else X
+        given = named_columns(given, {column.name for column in self.columns_})
         if isinstance(X, np.ndarray | list) and not records and len(given) == len(self.columns_):
             given = dict(
                 zip((column.name for column in self.columns_), given.values(), strict=True)

@@ -7,6 +7,7 @@ that needs a judgement or a warning is read as a table.
 import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,15 @@ _NUMBERS = frozenset([int, float, np.float64, np.float32, np.int64, np.int32])
 _SCALARS = _NUMBERS | {str, bool, type(None), np.str_, np.bool_}
 
 
-def as_records(X: Any) -> Sequence[Record] | None:
-    """None if X is something else, such as a mapping from names to columns."""
+def as_records(X: Any, known: Collection[str] = ()) -> Sequence[Record] | None:
+    """None if X is something else, such as a mapping from names to columns.
+
+    `known` are a model's columns, which tell a record's vector from a column of numbers.
+    """
     if isinstance(X, Mapping):
-        return [X] if any(map(_is_scalar, X.values())) else None
+        vectors = (X[name] for name in X if f"{name}[0]" in known and len(X[name]))
+        is_flat = (isinstance(next(iter(vector)), Real) for vector in vectors)
+        return [X] if any(map(_is_scalar, X.values())) or any(is_flat) else None
     if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
         return None
     for place, record in enumerate(X):
@@ -47,8 +53,11 @@ def columns_of(records: Sequence[Record], known: Collection[str]) -> dict[Any, l
     """A name that a record lacks is a gap. Columns that are `known` by name take no lists."""
     names = dict.fromkeys(name for record in records for name in record)
     columns = {name: [record.get(name) for record in records] for name in names}
-    for name in names.keys() & known if len(records) == 1 else ():
-        if isinstance(columns[name][0], list | tuple | np.ndarray):
+    for name in names:
+        if f"{name}[0]" in known and all(map(_is_scalar, columns[name])):  # no vector is there
+            parts = (part for part in known if part.startswith(f"{name}["))
+            columns |= dict.fromkeys(parts, columns.pop(name))
+        elif name in known and len(records) == 1 and not _is_scalar(columns[name][0]):
             raise ValueError(
                 f"X has a list for {name!r} beside single values. Give one value for each column, "
                 "or one list for each."

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from widemargin.io.onnx.graph import DOUBLE, Graph
 from widemargin.io.scalers import shift_and_scale
 from widemargin.table.columns import SHORT_CODE, Column, category_key
 from widemargin.table.model import TableModel, needed_columns
+from widemargin.table.spelling import cell_text
 
 REGEX_OPSET = 20
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # onnxruntime calls `str` on each object that it is given, so pandas's gaps arrive as these.
-_GAPS = ("nan", "None", "<NA>")
+_GAPS = ("nan", "None", "<NA>", "NaT")
 
 
 def table_features(graph: Graph, table: TableModel, column_of: Callable[[Column], str]) -> str:
@@ -51,8 +52,10 @@ def _one_hot(graph: Graph, cells: str, column: Column) -> str:
         raise ValueError(
             f"Column {column.name!r} holds categories, which need opset {REGEX_OPSET}."
         )
-    keys = set(map(category_key, column.levels))
-    spellings = [_spellings(level, keys) for level in column.levels]
+    by_key = {category_key(level): [level] for level in column.levels}
+    for written in column.spellings:
+        by_key.get(category_key(cell_text(written)), []).append(" ".join(written.split()))
+    spellings = [_spellings(key, known, by_key) for key, known in by_key.items()]
     numbers, bits = np.arange(1, column.width + 1), 2 ** np.arange(column.width.bit_length())
     found = []
     for bit in bits:
@@ -64,12 +67,11 @@ def _one_hot(graph: Graph, cells: str, column: Column) -> str:
     return graph("Cast", graph("Equal", number, numbers.astype(float)), to=DOUBLE)
 
 
-def _spellings(level: str, keys: set[str]) -> str:
-    """A pattern for the texts that share this level's `category_key`."""
-    key = category_key(level)
-    patterns = [_literal(key)] if len(key) <= SHORT_CODE else []
+def _spellings(key: str, known: list[str], keys: Collection[str]) -> str:
+    """A pattern for the texts that have this `category_key`, as those that are `known` do."""
+    patterns = [_literal(text) for text in [key] * (len(key) <= SHORT_CODE) + known[1:]]
     if key == key.casefold().rstrip("."):
-        for stem in {key, level.rstrip(".")}:
+        for stem in {key, *(text.rstrip(".") for text in known)}:
             patterns.append(rf"(?i:{_literal(stem)})\.{{{max(0, SHORT_CODE + 1 - len(stem))},}}")
     if key.lstrip("-").isdecimal():
         patterns.append(rf"{_literal(key)}\.0")
