@@ -115,6 +115,12 @@ def model_of(estimator: Estimator) -> Any:
     return estimator._fitted_model()
 
 
+def changed_arguments(estimator: BaseEstimator) -> dict[str, Any]:
+    """Those that are not its class's defaults."""
+    given, defaults = (each.get_params(deep=False) for each in (estimator, type(estimator)()))
+    return {name: value for name, value in given.items() if repr(value) != repr(defaults[name])}
+
+
 def check_state(estimator: Any) -> None:
     """Raise ValueError unless what a fitted estimator holds is fit for use together."""
     estimator._check_loaded()

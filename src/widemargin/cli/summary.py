@@ -15,7 +15,7 @@ from widemargin.cli.console import say
 from widemargin.cli.data import ROLES, task_for
 from widemargin.cli.score_lines import aligned, score_lines, whole_if_possible
 from widemargin.errors import listing
-from widemargin.estimator import model_of
+from widemargin.estimator import changed_arguments, model_of
 from widemargin.inspection.wrappers import flattened, has_threshold, layers, unwrap
 from widemargin.multiclass import class_pairs
 from widemargin.table import TableModel
@@ -37,14 +37,13 @@ def describe(model: Any) -> dict[str, Any]:
     estimator = next(each for each in inner if each is not cut)
     pipelines = (each for each in layers(model) if isinstance(each, Pipeline))
     scalers = [type(step).__name__ for each in pipelines for _, step in [*flattened(each)][:-1]]
-    final, defaults = unwrap(model)[1], type(estimator)().get_params(deep=False)
-    parameters = estimator.get_params(deep=False)
+    final = unwrap(model)[1]
     facts = {
         "model": type(estimator).__name__,
         "scalers": scalers or None,
         "task": task_for(model),
-        "parameters": parameters,
-        "changed": [name for name in parameters if repr(parameters[name]) != repr(defaults[name])],
+        "parameters": estimator.get_params(deep=False),
+        "changed": list(changed_arguments(estimator)),
         "best_parameters": getattr(estimator, "best_params_", None),
         **{role: getattr(model, f"{role}_name_", None) for role in ROLES},
         **{name: getattr(model, f"{name}_", None) for name in ("positive", "scoring")},

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,8 +65,7 @@ def compress(model: Any, X: Any, agreement: float = 0.995) -> Any:
         small, measured = _smallest(exact, X, judge, agreement, threads)
     twin = copy.deepcopy(estimator)
     if small is not exact:
-        if small.n_classes:
-            small = replace(small, norms=np.sqrt(np.maximum(small.quadratic_terms(), 0)))
+        small = small.with_norms() if small.n_classes else small
         with_model(twin, small, certificate_=APPROXIMATION)
     twin.agreement_ = measured
     result = copy.deepcopy(model, {id(estimator): twin})
@@ -109,16 +107,16 @@ def _smallest(
 
     # A regressor's squared errors can lie in a few outlying rows, which a sample would miss.
     # Training's are among its vectors.
-    vectors = normal_form(exact.support_vectors.astype(np.float64))
-    checks_vectors = is_regressor(judge.estimator) and n_vectors > 0
-    at_vectors = exact.scores(vectors, n_jobs=threads.count) if checks_vectors else None
+    if checks_vectors := is_regressor(judge.estimator) and n_vectors > 0:
+        vectors = normal_form(exact.support_vectors.astype(np.float64))
+        at_vectors = exact.scores(vectors, n_jobs=threads.count)
 
     def assured(count: int) -> float:
         if not count:
             return 0.0
         model = reduced.model(count)
         figure = judge.assured(truth, model.scores(held, n_jobs=threads.count))
-        if at_vectors is None:
+        if not checks_vectors:
             return figure
         errors = np.square(model.scores(vectors, n_jobs=threads.count) - at_vectors)
         return min(figure, 1 - errors.sum() / exact.shape_fit[0] / (truth.var() or 1e-300))

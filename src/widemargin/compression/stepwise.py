@@ -133,12 +133,9 @@ def add_gram(lines: np.ndarray, gram: np.ndarray, threads: Threads) -> None:
     """Add lines @ lines.T."""
 
     def task(number: int) -> None:
-        first = PANEL * number
-        own = lines[first : first + PANEL]
-        gram[first : first + PANEL, first : first + PANEL] += own @ own.T
-        gram[first : first + PANEL, first + PANEL :] += own @ lines[first + PANEL :].T
-        gram[first + PANEL :, first : first + PANEL] = gram[
-            first : first + PANEL, first + PANEL :
-        ].T
+        own, later = slice(PANEL * number, PANEL * (number + 1)), slice(PANEL * (number + 1), None)
+        gram[own, own] += lines[own] @ lines[own].T
+        gram[own, later] += lines[own] @ lines[later].T
+        gram[later, own] = gram[own, later].T
 
     threads.map(task, -(-len(lines) // PANEL), lines.size * len(lines) / 16)

@@ -26,6 +26,12 @@ def public_estimator(name: str) -> Any:
     return None
 
 
+def is_public_estimator(value: Any) -> bool:
+    """Whether it is of one of those very classes, and not of a subclass or a namesake."""
+    kind = type(value)
+    return isinstance(value, BaseEstimator) and public_estimator(kind.__name__) is kind
+
+
 def kernel_class(name: str) -> Any:
     """The public kernel class of this name, or None."""
     kernels = widemargin.kernels

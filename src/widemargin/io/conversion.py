@@ -101,8 +101,8 @@ def unknown_history(model: KernelModel) -> dict[str, Any]:
 def imported(machine: Machine, shape_fit: tuple[int, int], **arguments: Any) -> Any:
     """One of our estimators, without a certificate. The labels must be in ascending order."""
     model = machine.model(shape_fit)
-    if model.n_classes == 2 and model.formula is not None:  # ‖w‖ costs one prediction
-        model = replace(model, norms=np.sqrt(np.maximum(model.quadratic_terms(), 0)))
+    if model.n_classes == 2 and model.formula is not None:
+        model = model.with_norms()
     estimator = getattr(widemargin, machine.name)(**machine.kernel | arguments)
     if model.n_classes:
         estimator.probability = len(model.probA) > 0

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
-from widemargin.io.catalogue import public_estimator
+from widemargin.io.catalogue import is_public_estimator
 from widemargin.io.files import PathLike, replacing
 from widemargin.io.model_tree import MAX_NESTING, decode, encode
 from widemargin.io.scalers import check_pipeline, split_pipeline
@@ -129,7 +129,7 @@ def _read(file: IO[bytes]) -> Any:
 def _check_whole(model: Any) -> None:
     if type(model) is Pipeline:
         check_pipeline(model)
-    elif public_estimator(type(model).__name__) is not type(model):
+    elif not is_public_estimator(model):
         raise ValueError("it holds no model of widemargin")
     check_is_fitted(model, msg="its model is not fitted")
 

@@ -21,9 +21,9 @@ from sklearn.pipeline import Pipeline
 from widemargin.arguments import check_number
 from widemargin.arrays import MAX_FEATURES
 from widemargin.certificate import Certificate
-from widemargin.estimator import check_state, model_of, unless_set, with_model
+from widemargin.estimator import changed_arguments, check_state, model_of, unless_set, with_model
 from widemargin.formula import Factor, Formula, Term
-from widemargin.io.catalogue import kernel_class, public_estimator
+from widemargin.io.catalogue import is_public_estimator, kernel_class, public_estimator
 from widemargin.io.scalers import SCALERS, check_scaler
 from widemargin.io.schema import record_class, record_fields
 from widemargin.kernels.base import MAX_FACTORS
@@ -85,14 +85,12 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
             inner(function, "function")
         stored = {name: getattr(value, name) for name in record_fields(kind.__name__)}
         return {"record": [kind.__name__, named(stored)]}
-    if isinstance(value, BaseEstimator) and public_estimator(kind.__name__) is kind:
+    if is_public_estimator(value):
         return {"estimator": [kind.__name__, *map(named, _parts(value))]}
     if kind in SCALERS.values():
-        arguments, *fitted = _parts(value)
         # Only the arguments that were set, so that a scikit-learn without the others opens it too.
-        usual = kind().get_params()
-        changed = {name: own for name, own in arguments.items() if repr(own) != repr(usual[name])}
-        return {"scaler": [kind.__name__, *map(named, (changed, *fitted))]}
+        parts = changed_arguments(value), *_parts(value)[1:]
+        return {"scaler": [kind.__name__, *map(named, parts)]}
     if kind is Pipeline:
         steps = [[name, inner(step, name)] for name, step in value.steps]
         return {"pipeline": [steps, named(_parts(value)[1])]}

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arguments import check_choice, check_number
 from widemargin.arrays import check_stored
 from widemargin.inspection.wrappers import flattened
-from widemargin.io.catalogue import public_estimator
+from widemargin.io.catalogue import is_public_estimator
 
 SCALERS = {
     kind.__name__: kind
@@ -28,7 +28,7 @@ def split_pipeline(pipeline: Pipeline, destination: str) -> tuple[list[Any], Any
     """Its scalers, and our model at its end. Any other step is refused by name."""
     *scalers, (last, final) = list(flattened(pipeline)) or [("passthrough", None)]
     faults = [(name, step) for name, step in scalers if type(step) not in SCALERS.values()]
-    if public_estimator(type(final).__name__) is not type(final):
+    if not is_public_estimator(final):
         faults.append((last, final))
     if faults:
         name, kind = faults[0][0], type(faults[0][1])

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import widemargin
 from widemargin.arrays import as_array, is_sparse
-from widemargin.estimator import check_state, model_of, with_model
+from widemargin.estimator import changed_arguments, check_state, model_of, with_model
 from widemargin.io.conversion import IMPORTED, imported, machine_of, unknown_history, unwrapped
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments, libsvm_sign
 from widemargin.io.scalers import split_pipeline
@@ -106,12 +106,8 @@ def _with_last_step(pipeline: Pipeline, final: Any, twin: Any) -> Pipeline:
 
 def _shared_arguments(model: Any, kind: Any) -> dict[str, Any]:
     """The arguments that both classes have, except those that were left at their defaults."""
-    defaults, known = type(model)().get_params(deep=False), kind().get_params(deep=False)
-    return {
-        name: copy.deepcopy(value)
-        for name, value in model.get_params(deep=False).items()
-        if name in known and repr(value) != repr(defaults[name])
-    }
+    changed, known = changed_arguments(model), kind().get_params(deep=False)
+    return {name: copy.deepcopy(value) for name, value in changed.items() if name in known}
 
 
 def _linear_copy(model: Any, kind: Any) -> Any:

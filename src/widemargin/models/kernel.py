@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -186,6 +186,10 @@ class KernelModel(Decision):
             return np.zeros(self.n_problems)
         rows = normal_form(self.support_vectors.copy()) if gram is None else gram[self.support]
         return self.weights.multiply(self.scores(rows) - self.intercept).sum(axis=0)
+
+    def with_norms(self) -> Self:
+        """With ‖w‖ of each problem, where no fit has given it. That costs one prediction."""
+        return replace(self, norms=np.sqrt(np.maximum(self.quadratic_terms(), 0)))
 
     def predict(self, X: Any, break_ties: bool = False, n_jobs: int | None = None) -> np.ndarray:
         """A classifier's label for each row."""

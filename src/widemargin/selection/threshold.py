@@ -98,9 +98,12 @@ class Thresholded(ClassifierMixin, BaseEstimator):
             held_out = nested_cv(estimator, X, y, cv=self.cv, **metadata)
             if held_out.decision_scores is None and held_out.probabilities is None:
                 raise ValueError("cv must hold out each row once, and train on both classes.")
-            said = Responses(y, held_out.decision_scores, held_out.probabilities, classes)
-            weights = check_weights(sample_weight, len(y))
-            cut = best_cut(_leaning(said, positive), y == positive, weights, self.scoring)
+            said = held_out.probabilities
+            said = held_out.decision_scores if said is None else said
+            leaning = _leaning(said, classes.tolist().index(positive))
+            cut = best_cut(
+                leaning, y == positive, check_weights(sample_weight, len(y)), self.scoring
+            )
         self.estimator_ = fit_copy(estimator, X, y, metadata)
         self.threshold_, self.positive_ = float(cut), positive
         return self
@@ -109,10 +112,8 @@ class Thresholded(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         estimator, classes = self.estimator_, self.classes_
         place = classes.tolist().index(self.positive_)
-        if hasattr(estimator, "predict_proba"):
-            leaning = np.asarray(estimator.predict_proba(X))[:, place]
-        else:
-            leaning = np.asarray(estimator.decision_function(X)) * (1 if place else -1)
+        ask = getattr(estimator, "predict_proba", None) or estimator.decision_function
+        leaning = _leaning(np.asarray(ask(X)), place)
         return classes[np.where(leaning >= self.threshold_, place, 1 - place)]
 
     @available_if(_has("decision_function"))
@@ -174,10 +175,11 @@ def check_threshold(estimator: Any, threshold: Any, scoring: Any, y: Any) -> Non
         )
 
 
-def _leaning(said: Responses, positive: Any) -> Any:
-    """What the cut is on."""
-    own = said.against_rest(positive)
-    return own.scores if own.probabilities is None else own.probabilities[:, 1]
+def _leaning(said: Any, place: int) -> np.ndarray:
+    """What the cut is on, for the class at this place: from both probabilities, or from a score."""
+    if said.ndim == 2:
+        return said[:, place]
+    return said if place else -said
 
 
 def best_cut(

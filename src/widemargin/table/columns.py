@@ -21,7 +21,6 @@ from widemargin.table.spelling import GAP_MARKS, cell_text
 KINDS = ("number", "category", "text", "ignore")
 MAX_CATEGORIES = 1_000
 MAX_WORDS = 100_000
-FEWEST_UNSEEN = 10  # rows, for a warning
 SHORT_CODE = 3  # characters
 ID_LIKE = "looks like an ID"
 
@@ -256,9 +255,7 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
     places = level_places(column, cells)
     found = places[cells.codes]
     seen = found >= 0  # an unseen category has no feature set
-    if column.width < MAX_CATEGORIES and np.count_nonzero(~seen) >= max(
-        FEWEST_UNSEEN, len(cells) / 4
-    ):
+    if column.width < MAX_CATEGORIES and are_often_unseen(np.count_nonzero(~seen), len(cells)):
         unseen = (text for text, place in zip(cells.texts, places, strict=True) if place < 0)
         warn(
             f"Column {column.name!r} often holds {listing(unseen, 3)}, which the model has not "
@@ -266,6 +263,11 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
         )
     entries = np.ones(seen.sum()), found[seen], np.append(0, seen.cumsum())
     return sp.csr_matrix(entries, shape=(len(cells), column.width))
+
+
+def are_often_unseen(n_unseen: int | np.integer, n_rows: int) -> bool:
+    """Whether so many rows of unseen categories call for a warning."""
+    return bool(n_unseen >= max(10, n_rows / 4))
 
 
 def is_wide(columns: Iterable[Column]) -> bool:

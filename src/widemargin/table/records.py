@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 
 from widemargin.arrays import Matrix
-from widemargin.table.columns import FEWEST_UNSEEN, Column, category_key, is_wide, scaling
+from widemargin.table.columns import Column, are_often_unseen, category_key, is_wide, scaling
 from widemargin.table.spelling import GAP_MARKS, cell_text
 from widemargin.table.written_numbers import TWOFOLD
 
@@ -108,14 +108,14 @@ class RecordReader:
                 starts.append(len(places))
         except _NotPlain:
             return None
-        if max(unseen.values()) >= max(FEWEST_UNSEEN, len(records) / 4):
+        if are_often_unseen(max(unseen.values()), len(records)):
             return None
         found, shape = np.array(places, np.int32), (len(records), len(self._means))
         scaled = (np.array(values) - self._means[found]) / self._scales[found]
         if self._is_wide:
             return sp.csr_matrix((scaled, found, np.array(starts, np.int32)), shape)
         rows = np.zeros(shape)
-        rows[np.arange(len(records)).repeat(np.diff(starts)) if records[1:] else 0, found] = scaled
+        rows[np.arange(len(records)).repeat(np.diff(starts)), found] = scaled
         return rows
 
     def _read(

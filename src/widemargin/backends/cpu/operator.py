@@ -176,8 +176,8 @@ class CpuOperator(KernelOperator):
         chunk = PANEL_ROWS * max(16, CHUNK_ENTRIES // (PANEL_ROWS * (per_row + 1)))
         # Against few vectors, encoding is much of the work. Then each thread does all of a chunk's.
         cycles = n_rows * self._n_rows * self._real.cycles
-        is_split = self._n_rows <= FEW_VECTORS and n_rows >= 2 * FEWEST_CHUNK_ROWS
-        if is_split := is_split and cycles >= WORTH_FLOAT32:
+        is_large = n_rows >= 2 * FEWEST_CHUNK_ROWS and cycles >= WORTH_FLOAT32
+        if is_split := is_large and self._n_rows <= FEW_VECTORS:
             chunk = min(chunk, max(FEWEST_CHUNK_ROWS, -(-n_rows // threads.count)))
 
         def score_chunk(number: int) -> None:

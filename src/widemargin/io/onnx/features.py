@@ -11,7 +11,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer
 from widemargin.errors import listing
 from widemargin.io.onnx.graph import DOUBLE, Graph
 from widemargin.io.scalers import shift_and_scale
-from widemargin.table.columns import SHORT_CODE, Column, category_key
+from widemargin.table.columns import SHORT_CODE, Column, category_key, scaling
 from widemargin.table.model import TableModel, needed_columns
 from widemargin.table.spelling import cell_text
 
@@ -34,8 +34,8 @@ def table_features(graph: Graph, table: TableModel, column_of: Callable[[Column]
     for column in needed:
         cells = graph("Reshape", column_of(column), [-1, 1])
         blocks.append(cells if column.kind == "number" else _one_hot(graph, cells, column))
-    widths = [column.width for column in needed]
-    fills, means, scales = np.repeat([(c.fill, c.mean, c.scale) for c in needed], widths, axis=0).T
+    fills = np.repeat([column.fill for column in needed], [column.width for column in needed])
+    means, scales = scaling(needed)
     rows = graph("Concat", *blocks, axis=1)
     rows = graph("Where", graph("Less", graph("Abs", rows), np.inf), rows, fills)
     rows = graph("Div", graph("Sub", rows, means), scales)

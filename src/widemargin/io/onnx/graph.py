@@ -53,5 +53,5 @@ class Graph:
     def _constant(self, value: Any) -> str:
         array = self.dense(value if is_sparse(value) else np.asarray(value))
         name, self._bytes = f"{self._prefix}{len(self.constants)}", self._bytes + array.nbytes
-        self.constants[name] = array.astype(np.float64) if array.dtype.kind == "f" else array
+        self.constants[name] = np.asarray(array, np.float64 if array.dtype.kind == "f" else None)
         return name

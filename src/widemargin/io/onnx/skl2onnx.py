@@ -57,7 +57,7 @@ def _parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> A
     names = ["label", "probabilities" if is_classifier(model) else "scores"]
     for name in ["variable"] if options["transform"] or is_regressor(model) else names:
         operator.outputs.append(scope.declare_local_variable(name, _real_type(inputs)))
-    if names[1] != "probabilities" or options["transform"]:
+    if not is_classifier(model) or options["transform"]:
         return operator.outputs
     operator.outputs[0].type = _label_type(_classes(scope, model))
     if options["zipmap"] and _has_zipmap(model):
