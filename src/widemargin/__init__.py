@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from widemargin.linear import LinearSVC as LinearSVC
     from widemargin.linear import LinearSVR as LinearSVR
     from widemargin.linear import Ridge as Ridge
+    from widemargin.patching.switch import patch_sklearn as patch_sklearn
+    from widemargin.patching.switch import unpatch_sklearn as unpatch_sklearn
     from widemargin.scoring.scorecard import scorecard as scorecard
     from widemargin.selection import SVCCV as SVCCV
     from widemargin.selection import SVMRFE as SVMRFE
@@ -59,6 +61,8 @@ _HOMES = {
     "margins": "inspection.margins",
     "project": "inspection.projection",
     "separability": "inspection.separability",
+    "patch_sklearn": "patching.switch",
+    "unpatch_sklearn": "patching.switch",
     "save": "io.model_file",
     "load": "io.model_file",
 }

@@ -20,8 +20,8 @@ SHORTFALLS = {
         "Scale the features, or lower C, or raise tol"
     ),
     "undecided": (
-        "it is undecided whether a hard margin exists: any margin is too thin for float64 at this "
-        "scale of the data. Use a finite C"
+        "it is undecided whether a hard margin exists, or a tube that holds every row: any would "
+        "be too steep for float64 at this scale of the data. Use a finite C"
     ),
 }
 

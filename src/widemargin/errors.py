@@ -39,6 +39,7 @@ class NotSeparableError(ValueError):
     """No hard margin exists. `rows` are training rows that cannot all be classified right.
 
     Their `weights` sum to 1 in each class, and give both classes the same mean in feature space.
+    From `SVR(C=inf)`, no tube holds all `rows`, and the classes are those above it and below it.
     """
 
     def __init__(

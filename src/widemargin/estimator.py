@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from widemargin.arrays import is_sparse
 from widemargin.models.kernel import KernelModel
 from widemargin.models.linear import LinearModel
+from widemargin.multiclass import scheme_of
 from widemargin.released import upgraded
 
 Model = KernelModel | LinearModel
@@ -66,7 +67,7 @@ class Estimator(BaseEstimator):
     def _revised(self, model: Model, fields: dict[str, Any]) -> Model:
         """The model with these fields, and with what follows from them."""
         if model.n_classes == 2:  # it has no scheme of its own, should it be given more classes
-            fields["scheme"] = getattr(self, "multi_class", "ovr")
+            fields["scheme"] = scheme_of(self)
         return replace(model, **fields)
 
     def _check_loaded(self) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from widemargin.advice import sole_class_of, warn_of_one_class
-from widemargin.arrays import Matrix, RowsLike, check_stored
+from widemargin.arrays import Matrix, RowsLike, check_stored, is_sparse
 from widemargin.backends.dask.lazy import blockwise, scores_blockwise
 from widemargin.estimator import Estimator, unless_set
 from widemargin.models.linear import LinearModel
+from widemargin.multiclass import scheme_of
 from widemargin.solvers.linear.cluster import ClusterGroups
 from widemargin.validation import check_rows, lacks_only_finite_check
 
@@ -26,7 +27,7 @@ class WithLinearModel(Estimator):
     @unless_set
     def _frozen_model(self) -> LinearModel:
         """As in scikit-learn, a user may set the attributes of an estimator without a fit."""
-        classes, scheme = getattr(self, "classes_", None), getattr(self, "multi_class", "ovr")
+        classes, scheme = getattr(self, "classes_", None), scheme_of(self)
         return LinearModel(
             coef=self.coef_, intercept=self.intercept_, classes=classes, scheme=scheme
         )
@@ -34,7 +35,8 @@ class WithLinearModel(Estimator):
     def _answer(self, ask: Callable[[Matrix], np.ndarray], X: Any) -> np.ndarray:
         """`ask`, which scores rows by the model, of X once it is checked."""
         # One dot product a row shows any NaN or infinity in it, which saves a pass over X.
-        if lacks_only_finite_check(self, X) and np.size(self.coef_) == X.shape[1]:
+        has_one_line = not is_sparse(self.coef_) and np.size(self.coef_) == np.shape(self.coef_)[-1]
+        if has_one_line and lacks_only_finite_check(self, X):
             with suppress(ValueError):
                 return ask(X)
         return ask(check_rows(self, X, fitting=False))

@@ -14,7 +14,14 @@ import numpy as np
 from widemargin.native.jit import compiled
 
 SCHEMES = ("ovo", "ovo_sum", "ovr")
+JOINT = "crammer_singer"  # no scheme of binary problems, though it gives the scores that "ovr" does
 _SIGNS = np.array([-1.0, 1.0])
+
+
+def scheme_of(estimator: object) -> str:
+    """How to read the scores of an estimator that has more than two classes."""
+    named = getattr(estimator, "multi_class", "ovr")
+    return "ovr" if named == JOINT else named
 
 
 @functools.lru_cache(maxsize=8)
@@ -91,7 +98,7 @@ class BinaryProblems:
     """The rows, ascending, and the signs ±1 of each binary problem, for rows of these classes."""
 
     def __init__(self, codes: np.ndarray, n_classes: int, scheme: str) -> None:
-        self._codes, self._n_classes = codes, n_classes
+        self.codes, self._n_classes = codes, n_classes
         self._count = problem_count(n_classes, scheme)
         self._members: list[np.ndarray] = []
         if n_classes > 2 and scheme != "ovr":
@@ -109,7 +116,7 @@ class BinaryProblems:
     def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         if not self._members:
             positive = 1 if self._n_classes == 2 else number
-            return np.arange(len(self._codes)), _SIGNS.take(self._codes == positive)
+            return np.arange(len(self.codes)), _SIGNS.take(self.codes == positive)
         first, second = (self._members[side.item(number)] for side in self._pairs)
         rows = np.concatenate((first, second))
         signs = _SIGNS[::-1].repeat((len(first), len(second)))

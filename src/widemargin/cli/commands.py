@@ -8,7 +8,9 @@ import click
 
 import widemargin
 from widemargin.cli.console import plain_messages
-from widemargin.cli.libsvm.programs import svm_predict, svm_scale, svm_train
+from widemargin.cli.liblinear.programs import liblinear_predict, liblinear_train
+from widemargin.cli.libsvm.programs import svm_grid, svm_predict, svm_scale, svm_train
+from widemargin.cli.run import PythonCommand, run_python
 
 INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(dir_okay=False)
@@ -220,7 +222,7 @@ def export(**options: Any) -> None:
     """Write a saved model for other programs: as ONNX, or as LIBSVM's model file.
 
     A name that ends in .onnx gives ONNX, which takes a table's raw columns. One that ends in
-    .model, .libsvm, .svm or .txt gives LIBSVM's format.
+    .model, .libsvm, .svm or .txt gives LIBSVM's format, or for a linear model LIBLINEAR's.
     """
     from widemargin.cli.ship import run_export
 
@@ -251,6 +253,17 @@ def compress(**options: Any) -> None:
     run_compress(options)
 
 
+@main.command(cls=PythonCommand, options_metavar="", no_args_is_help=True)
+@click.argument("arguments", nargs=-1, metavar="(SCRIPT | -m MODULE) [ARGUMENTS]...")
+def run(arguments: list[str]) -> None:
+    """Run a Python script or module with our SVMs in place of scikit-learn's.
+
+    It stands for `python`, with the same arguments, output and exit code. The patch of sklearn.svm
+    reaches every library that the script uses, and the Python processes that it starts.
+    """
+    run_python(arguments)
+
+
 @main.command()
 def demo() -> None:
     """Train and predict on handwritten digits."""
@@ -270,5 +283,5 @@ def compile_ahead() -> None:
     run_compile()
 
 
-for _program in (svm_train, svm_predict, svm_scale):
+for _program in (svm_train, svm_predict, svm_scale, svm_grid, liblinear_train, liblinear_predict):
     main.add_command(_program)

@@ -14,6 +14,7 @@ from widemargin.cli.reading import load_model, stream_data
 from widemargin.cli.summary import describe, show
 from widemargin.compression.compress import MOST_ROWS, check_compressible
 from widemargin.inspection.wrappers import unwrap
+from widemargin.linear_decision import WithLinearModel
 from widemargin.table import TableModel
 
 LIBSVM_SUFFIXES = (".model", ".libsvm", ".svm", ".txt")
@@ -23,14 +24,17 @@ def run_export(options: dict[str, Any]) -> None:
     path, suffix = options["output"], Path(options["output"]).suffix.lower()
     if suffix not in (".onnx", *LIBSVM_SUFFIXES):
         raise ValueError(
-            f"The name {path} does not tell the format. End it in .onnx, or for LIBSVM's model "
-            f"file in {', '.join(LIBSVM_SUFFIXES)}."
+            f"The name {path} does not tell the format. End it in .onnx, or for LIBSVM's or "
+            f"LIBLINEAR's model file in {', '.join(LIBSVM_SUFFIXES)}."
         )
     check_outputs([path], [options["model"]])
     model = widemargin.load(options["model"])
     if suffix == ".onnx":
         graph = widemargin.io.to_onnx(model, path).graph
         facts = {"format": "ONNX", "inputs": _ends(graph.input), "outputs": _ends(graph.output)}
+    elif isinstance(unwrap(model)[1], WithLinearModel):
+        widemargin.io.write_liblinear_model(model, path)
+        facts = {"format": "LIBLINEAR"}
     else:
         widemargin.io.write_libsvm_model(model, path)
         facts = {"format": "LIBSVM"}

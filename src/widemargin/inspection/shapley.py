@@ -117,7 +117,7 @@ def _add_exact_shares(
 ) -> None:
     """Shapley values are linear in the score, so those of its terms add up."""
     if not isinstance(model, KernelModel):
-        _add_linear_shares(values, np.atleast_2d(model.coef), rows, background, owners)
+        _add_linear_shares(values, model.normals, rows, background, owners)
         return
     assert model.formula is not None
     slope, products = 0.0, []

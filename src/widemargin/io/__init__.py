@@ -1,4 +1,4 @@
-"""Data and models in other programs' formats: LIBSVM, scikit-learn and ONNX."""
+"""Data and models in other programs' formats: LIBSVM, LIBLINEAR, scikit-learn and ONNX."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from widemargin.io.conversion import read_libsvm_model, write_libsvm_model
     from widemargin.io.libsvm_text import read_libsvm, write_libsvm
+    from widemargin.io.linear_conversion import read_liblinear_model, write_liblinear_model
     from widemargin.io.onnx.export import to_onnx
     from widemargin.io.onnx.skl2onnx import register_skl2onnx
     from widemargin.io.scikit_learn import from_sklearn, to_sklearn
@@ -13,22 +14,26 @@ if TYPE_CHECKING:
 # Names load on first use, as the package's own do.
 _HOMES = {
     "from_sklearn": "scikit_learn",
+    "read_liblinear_model": "linear_conversion",
     "read_libsvm": "libsvm_text",
     "read_libsvm_model": "conversion",
     "register_skl2onnx": "onnx.skl2onnx",
     "to_onnx": "onnx.export",
     "to_sklearn": "scikit_learn",
+    "write_liblinear_model": "linear_conversion",
     "write_libsvm": "libsvm_text",
     "write_libsvm_model": "conversion",
 }
 
 __all__ = [
     "from_sklearn",
+    "read_liblinear_model",
     "read_libsvm",
     "read_libsvm_model",
     "register_skl2onnx",
     "to_onnx",
     "to_sklearn",
+    "write_liblinear_model",
     "write_libsvm",
     "write_libsvm_model",
 ]

@@ -27,8 +27,10 @@ def public_estimator(name: str) -> Any:
 
 
 def is_public_estimator(value: Any) -> bool:
-    """Whether it is of one of those very classes, and not of a subclass or a namesake."""
+    """Whether it is of one of those very classes, and not of a user's subclass or a namesake."""
     kind = type(value)
+    if kind.__module__ == "widemargin.patching.classes":
+        return True  # it differs only in how it fits, so its model is one of the public class
     return isinstance(value, BaseEstimator) and public_estimator(kind.__name__) is kind
 
 

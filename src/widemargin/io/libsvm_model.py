@@ -1,26 +1,23 @@
 """LIBSVM's model file."""
 
-import codecs
 import itertools
-from collections.abc import Callable
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arguments import check_number
-from widemargin.io.files import PathLike, open_input, open_output
+from widemargin.io.files import PathLike, open_output
 from widemargin.io.libsvm_lines import MAX_INDEX
 from widemargin.io.libsvm_text import (
-    MAX_LINE_BYTES,
-    FormatError,
     LibsvmRows,
     join_rows,
     parse_stream,
     write_rows,
 )
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
+from widemargin.io.model_header import Header, open_model, write_header
 from widemargin.validation import MAX_CLASSES
 
 N_DENSITY_MARKS = 10
@@ -39,8 +36,8 @@ def whole_labels(labels: np.ndarray) -> np.ndarray:
     for label in values:
         if not isinstance(label, int | float) or label % 1 or abs(label) >= 2**31:
             raise ValueError(
-                f"LIBSVM's class labels are 32-bit integers, and {label!r} is none. "
-                "For a numeric target, use regression."
+                f"The class labels of LIBSVM and LIBLINEAR are 32-bit integers, and {label!r} "
+                "is none. For a numeric target, use regression."
             )
     return np.array(values, np.int64)
 
@@ -59,14 +56,9 @@ def write_machine(machine: Machine, path: PathLike) -> None:
         "prob_density_marks": machine.density_marks.tolist(),
         "nr_sv": machine.counts.tolist(),
     }
+    always = ("rho", "probA", "probB") if machine.lone_probability else ("rho",)
     with open_output(path) as file:
-        for key, values in header.items():
-            if values or key == "rho" or (machine.lone_probability and key in ("probA", "probB")):
-                words = (
-                    f"{value:.17g}" if type(value) is float else str(value) for value in values
-                )
-                file.write(f"{' '.join([key, *words])}\n".encode())
-        file.write(b"SV\n")
+        write_header(file, {k: v for k, v in header.items() if v or k in always}, "SV")
         if machine.is_precomputed:
             write_rows(file, machine.support[:, None] + 1.0, machine.coefficients.T, 0)
         elif len(machine.support):
@@ -83,62 +75,18 @@ def _showing_width(machine: Machine) -> Any:
 
 
 def read_machine(path: PathLike) -> Machine:
-    with open_input(path) as file:
-        try:
-            header, n_lines = _read_header(file)
-            machine, expected = _machine_of_header(header)
-            n_labels = len(machine.coefficients)
-            blocks = parse_stream(file, str(path), n_labels=n_labels, first_line=n_lines + 1)
-            no_rows = LibsvmRows(sp.csr_matrix((0, 1)), np.empty((0, n_labels)))
-            return _with_vectors(machine, join_rows(itertools.chain([no_rows], blocks)), expected)
-        except FormatError as error:
-            raise ValueError(str(error)) from None
-        except (ValueError, OverflowError) as error:
-            cause = str(error).rstrip(".")
-            raise ValueError(f"{path} is not a valid LIBSVM model: {cause:.300}.") from None
+    with open_model(path, "LIBSVM") as file:
+        header = Header(file, _KEYS, "SV")
+        machine, expected = _machine_of_header(header)
+        n_labels = len(machine.coefficients)
+        blocks = parse_stream(file, str(path), n_labels=n_labels, first_line=header.n_lines + 1)
+        no_rows = LibsvmRows(sp.csr_matrix((0, 1)), np.empty((0, n_labels)))
+        return _with_vectors(machine, join_rows(itertools.chain([no_rows], blocks)), expected)
 
 
-def _read_header(file: IO[bytes]) -> tuple[dict[str, str], int]:
-    """The text after each key, and the number of lines up to `SV`."""
-    header: dict[str, str] = {}
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if number == 1 and line.startswith(b"PK"):
-            raise ValueError("it looks like a widemargin model, which `widemargin predict` takes")
-        if b"\r" in line.rstrip():
-            raise ValueError(f"line {number} has a carriage return in place of a line feed")
-        if len(line) > MAX_LINE_BYTES:
-            raise ValueError(f"line {number} is longer than {MAX_LINE_BYTES // 2**20} MiB")
-        text = line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
-        key, rest = [*text.split(maxsplit=1), "", ""][:2]
-        if key == "SV" and not rest:
-            return header, number
-        if key and (key not in _KEYS or key in header):
-            raise ValueError(f"line {number} has the unknown or repeated key {key!r:.40}")
-        header[key] = rest
-        header.pop("", None)
-    raise ValueError("it ends before the line `SV`")
-
-
-def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
+def _machine_of_header(header: Header) -> tuple[Machine, int]:
     """A machine that still lacks its vectors, and how many they should be."""
-
-    def values(key: str, count: int, kind: Callable[[str], Any] = float) -> np.ndarray:
-        words = header.get(key, "").split(maxsplit=count)
-        if len(words) != count:
-            found = len(words) if len(words) < count else "more"
-            raise ValueError(f"`{key}` should have {count:,} values, and has {found}")
-        numbers = np.array(
-            [kind(word) for word in words], np.float64 if kind is float else np.int64
-        )
-        if not np.isfinite(numbers).all():
-            raise ValueError(f"`{key}` holds NaN or infinity")
-        return numbers
-
-    def choice(key: str, choices: tuple[str, ...]) -> int:
-        if (word := header.get(key, "").strip()) not in choices:
-            raise ValueError(f"`{key}` is {word!r:.40}, and not one of {', '.join(choices)}")
-        return choices.index(word)
-
+    values, choice = header.numbers, header.choice
     name = ESTIMATORS[choice("svm_type", _SVM_TYPES)]
     kinds: dict[str, Any] = {"degree": int, "gamma": float, "coef0": float}
     kernel = kernel_arguments(KERNELS[choice("kernel_type", _KERNEL_TYPES)], kinds)
@@ -155,11 +103,9 @@ def _machine_of_header(header: dict[str, str]) -> tuple[Machine, int]:
     if "prob_density_marks" in header:
         machine.density_marks = values("prob_density_marks", N_DENSITY_MARKS)
     if is_classifier:
-        machine.labels = values("label", n_classes, int)
+        machine.labels = header.labels(n_classes)
         machine.counts = values("nr_sv", n_classes, int)
         machine.prob_b = values("probB", len(machine.prob_a))
-        if len(set(machine.labels)) != n_classes:
-            raise ValueError("`label` repeats a class")
         if machine.counts.min() < 0 or sum(machine.counts.tolist()) != total:
             raise ValueError(f"`nr_sv` does not add up to `total_sv`, {total:,}")
     return machine, total

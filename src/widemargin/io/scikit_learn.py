@@ -6,14 +6,16 @@ scikit-learn has no public way to set a fitted SVM's state, or to read the numbe
 
 import copy
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import sklearn
-from sklearn import linear_model, svm
+from sklearn import linear_model
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.svm import _classes as svm  # which no patch replaces
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
@@ -22,9 +24,33 @@ from widemargin.estimator import changed_arguments, check_state, model_of, with_
 from widemargin.io.conversion import IMPORTED, imported, machine_of, unknown_history, unwrapped
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments, libsvm_sign
 from widemargin.io.scalers import split_pipeline
+from widemargin.models.kernel import KernelModel
 
 _LINEAR = {"LinearSVC": svm, "LinearSVR": svm, "Ridge": linear_model, "Lasso": linear_model}
 _PROBES = 20
+
+
+def _gamma(model: KernelModel) -> float:
+    factor = model.formula and model.formula.sole_factor
+    return factor.arguments.get("gamma", 0.0) if factor else 0.0
+
+
+def _libsvm_coefficients(model: KernelModel) -> Any:
+    dual = np.ascontiguousarray(libsvm_sign(model.n_classes) * as_array(model.dual_coef))
+    return _with_every_entry(dual) if is_sparse(model.support_vectors) else dual
+
+
+# What scikit-learn's kernel machines keep beside their public attributes.
+PRIVATE_FIELDS: dict[str, Callable[[KernelModel], Any]] = {
+    "_sparse": lambda model: is_sparse(model.support_vectors),
+    "_gamma": _gamma,
+    "_dual_coef_": _libsvm_coefficients,
+    "_intercept_": lambda model: libsvm_sign(model.n_classes) * model.intercept,
+    "_n_support": lambda model: np.resize(model.n_support, max(2, model.n_classes)).astype("i4"),
+    "_probA": lambda model: model.probA.copy(),
+    "_probB": lambda model: model.probB.copy(),
+    "_effective_probability": lambda model: len(model.probA) > 0,
+}
 
 
 def to_sklearn(model: Any) -> Any:
@@ -48,23 +74,12 @@ def to_sklearn(model: Any) -> Any:
     state["support_vectors_"] = machine.vectors
     for private_there in ("n_support_", "probA_", "probB_"):
         state.pop(private_there, None)
-    if in_csr := is_sparse(state["support_vectors_"]):
+    if is_sparse(state["support_vectors_"]):
         state["support_vectors_"] = _with_32_bit_indices(machine.vectors)
         state["dual_coef_"] = _with_every_entry(state["dual_coef_"].toarray())
-    coefficients = np.ascontiguousarray(machine.coefficients)
-    state |= {
-        "_sparse": in_csr,
-        "_gamma": machine.kernel.get("gamma", 0.0),
-        "_dual_coef_": _with_every_entry(coefficients) if in_csr else coefficients,
-        "_intercept_": -machine.rho,
-        "_n_support": np.resize(model.n_support_, max(2, len(machine.labels))).astype(np.int32),
-        "_probA": machine.prob_a,
-        "_probB": machine.prob_b,
-        "_effective_probability": len(machine.prob_a) > 0,
-    }
     if name == "OneClassSVM":
         state["offset_"] = machine.rho
-    vars(twin).update(state)
+    vars(twin).update(state | {key: read(fitted) for key, read in PRIVATE_FIELDS.items()})
     return _checked(model, twin)
 
 

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls, check_flags, check_number
-from widemargin.arrays import Matrix, RowsLike, is_dask
+from widemargin.arrays import Matrix, RowsLike, as_array, is_dask
 from widemargin.backends.blas import single_threaded_blas
 from widemargin.backends.dask.collection import match_columns, row_blocks
 from widemargin.backends.dask.session import Session
@@ -237,7 +237,7 @@ class LinearEstimator(WithLinearModel):
         return weights, earlier
 
     def _stored_weights(self) -> np.ndarray:
-        coef = np.atleast_2d(self.coef_)
+        coef = np.atleast_2d(as_array(self.coef_))
         intercept = np.broadcast_to(self.intercept_, len(coef)) / (self._constant() or np.inf)
         return np.column_stack([coef, intercept])
 

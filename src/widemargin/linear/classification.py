@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin import multiclass
 from widemargin.arguments import ClassWeight, check_choice
-from widemargin.arrays import ColumnLike, Matrix, RowsLike
+from widemargin.arrays import ColumnLike, Matrix, RowsLike, as_array
 from widemargin.linear.base import LinearEstimator, ProblemSet
 from widemargin.linear_decision import LinearDecision, warn_if_one_class
 from widemargin.models.decision import Decision
@@ -22,10 +22,11 @@ class LinearClassification(LinearDecision, LinearEstimator):
     multi_class: str
     class_weight: ClassWeight
     multipliers_: np.ndarray
+    _multi_class_choices: tuple[str, ...] = multiclass.SCHEMES
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("multi_class", self.multi_class, multiclass.SCHEMES)
+        check_choice("multi_class", self.multi_class, self._multi_class_choices)
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
         """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
@@ -35,7 +36,8 @@ class LinearClassification(LinearDecision, LinearEstimator):
             has_weight = np.bincount(codes, weights, len(classes)) > 0
             if not has_weight.any():
                 raise ValueError("The class weights leave no row of positive weight.")
-            decision = Decision(classes=classes, scheme=self.multi_class, has_weight=has_weight)
+            scheme = multiclass.scheme_of(self)
+            decision = Decision(classes=classes, scheme=scheme, has_weight=has_weight)
             self._fit_codes(X, codes, weights, decision, run)
             if self.certificate_.status in ("optimal", "sgd"):
                 remedy = "Weaken the penalty, scale the features, or try class_weight='balanced'."
@@ -79,5 +81,5 @@ class LinearClassification(LinearDecision, LinearEstimator):
         check_is_fitted(self)
         if len(self.classes_) != 2:
             raise AttributeError("margin_ is only available with two classes")
-        norm = float(np.linalg.norm(self.coef_))
+        norm = float(np.linalg.norm(as_array(self.coef_)))
         return 1 / norm if norm else float("inf")

@@ -1,19 +1,25 @@
 """Drop-ins for scikit-learn's `LinearSVC` and `LinearSVR`."""
 
+from typing import Any, Self, cast
+
 import numpy as np
+import scipy.sparse as sp
 
 from widemargin.arguments import ClassWeight, Seed, check_choice, check_flags, check_number
+from widemargin.arrays import RowsLike, as_array
 from widemargin.errors import warn
 from widemargin.linear.base import LinearEstimator, Objective, ProblemSet, Solved, refuse
 from widemargin.linear.classification import LinearClassification
 from widemargin.linear.regression import LinearRegression
-from widemargin.multiclass import SCHEMES
+from widemargin.multiclass import JOINT, SCHEMES, BinaryProblems
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import losses
+from widemargin.solvers.linear.crammer_singer.solve import solve_jointly
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.intercept import freeing_halves_objective
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem, LinearResult
+from widemargin.solvers.linear.tasks import solve_each
 
 
 class _LinearSVM(LinearEstimator):
@@ -53,7 +59,7 @@ class _LinearSVM(LinearEstimator):
         solved = super()._fit_problems(problems, run)
         if not self.fit_intercept:
             self.intercept_ = 0.0  # scikit-learn's form
-        elif self.penalize_intercept and problems.is_local:
+        elif self.penalize_intercept and problems.is_local and len(solved.results) == len(problems):
             self._warn_of_intercept(problems, solved, run)
         return solved
 
@@ -83,12 +89,14 @@ class LinearSVC(_LinearSVM, LinearClassification):
     penalize_intercept : whether the intercept counts in the penalty, as it does in scikit-learn.
     dual : whether to begin with coordinate descent on the dual. The optimum is the same.
     tol : the bound on the relative duality gap.
-    multi_class : "ovr", "ovo" or "ovo_sum".
+    multi_class : "ovr", "ovo" or "ovo_sum"; or "crammer_singer", which fits all classes as one
+        problem, and ignores `penalty`, `loss` and `dual`.
     random_state : has no effect, as the fit involves no chance.
     warm_start, max_time, n_jobs, verbose : as for `SVC`.
     """
 
     penalty: str
+    _multi_class_choices = (*SCHEMES, JOINT)
 
     def __init__(
         self,
@@ -113,10 +121,54 @@ class LinearSVC(_LinearSVM, LinearClassification):
         self._set_arguments(locals())
 
     def _check_arguments(self) -> None:
-        refuse(self, "multi_class", SCHEMES, "use 'ovr', 'ovo' or 'ovo_sum'")
         super()._check_arguments()
         check_choice("penalty", self.penalty, ("l1", "l2"))
         check_choice("loss", self.loss, ("hinge", "squared_hinge"))
+        if self.multi_class == JOINT and self.fit_intercept:
+            advice = f"with multi_class={JOINT!r}, raise intercept_scaling to free the intercepts"
+            refuse(self, "penalize_intercept", (True,), advice)
+
+    def _check_for_cluster(self, X: RowsLike, y: object) -> None:
+        refuse(self, "multi_class", SCHEMES, "on a Dask collection, use 'ovr', 'ovo' or 'ovo_sum'")
+        super()._check_for_cluster(X, y)
+
+    def _objective(self, number: int, weights: np.ndarray) -> Objective:
+        if self.multi_class != JOINT:
+            return super()._objective(number, weights)
+        # Two classes have the weights ±w/2, so their problem is a plain one in w.
+        return Objective(float(self.C) * weights, losses.make("hinge"), Penalty(0.0, 0.5, False))
+
+    def _solve(self, problems: ProblemSet, run: Run) -> Solved:
+        if self.multi_class != JOINT or len(problems) == 1:
+            return super()._solve(problems, run)
+        codes, costs = cast(BinaryProblems, problems.targets).codes, self.C * problems.weights
+        weights = np.zeros((len(problems), problems.rows.width + 1))
+        multipliers, mark = np.zeros((len(codes), len(problems))), (JOINT, codes.tobytes())
+        if (earlier := self._starts(problems, run)[1][0]) and earlier[0] == mark:
+            multipliers[:] = earlier[1]
+        self._cached_resume = weights, problems.offsets, [(mark, multipliers)] * len(problems)
+        iterate = Iterate(weights.ravel(), multipliers)
+
+        def solve(_: int, run: Run) -> LinearResult:
+            return solve_jointly(problems.rows, codes, costs, iterate, self.tol, self.max_iter, run)
+
+        results = solve_each(run, solve, 1, problems.rows.entries)
+        if results[0].certificate.converged and not self.warm_start:
+            del self._cached_resume
+        return Solved(weights, results)
+
+    def sparsify(self) -> Self:
+        """Keep `coef_` as a sparse matrix, which saves memory where most weights are 0."""
+        return self._with_coef(sp.csr_matrix)
+
+    def densify(self) -> Self:
+        """Keep `coef_` as an array, as a fit leaves it."""
+        return self._with_coef(as_array)
+
+    def _with_coef(self, convert: Any) -> Self:
+        self.coef_ = convert(self._fitted_model().coef)
+        self._fitted_model()  # lets go of the other form
+        return self
 
 
 class LinearSVR(_LinearSVM, LinearRegression):

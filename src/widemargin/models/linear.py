@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit, softmax
 
 from widemargin import multiclass
-from widemargin.arrays import Matrix
+from widemargin.arrays import Matrix, as_array, is_sparse
 from widemargin.models.calibration import LEAST_PROBABILITY
 from widemargin.models.decision import OVERFLOW, Decision
 
@@ -21,19 +21,19 @@ class LinearModel(Decision):
 
     Attributes
     ----------
-    coef : (problems or targets, features), or only (features,).
+    coef : (problems or targets, features), or only (features,). It may be CSR.
     intercept : one for each line of `coef`, or one for all.
     sgd_weights, sgd_tallies : where SGD stands in each problem, so that it can go on; or None.
     """
 
-    coef: np.ndarray
+    coef: Matrix
     intercept: np.ndarray | float
     sgd_weights: np.ndarray | None = None
     sgd_tallies: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(coef=np.asarray(self.coef))
+        self._set(coef=self.coef.tocsr() if is_sparse(self.coef) else np.asarray(self.coef))
         lines = self.coef.shape[:-1]
         if self.coef.ndim not in (1, 2) or (self.n_classes and lines != (self.n_problems,)):
             raise ValueError(f"coef_ has shape {self.coef.shape}, not a line for each problem")
@@ -43,6 +43,11 @@ class LinearModel(Decision):
     @property
     def n_features(self) -> int:
         return self.coef.shape[-1]
+
+    @property
+    def normals(self) -> np.ndarray:
+        """`coef` as an array with a line for each problem."""
+        return np.atleast_2d(as_array(self.coef))
 
     @cached_property
     def public(self) -> dict[str, Any]:
@@ -58,7 +63,7 @@ class LinearModel(Decision):
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {self.n_features}.")
         with np.errstate(all="ignore"):
-            scores = X @ self.coef.T + self.intercept
+            scores = as_array(X @ self.coef.T) + self.intercept
         if not np.isfinite(scores).all():
             raise ValueError(OVERFLOW)
         return scores

@@ -105,7 +105,7 @@ class Subject:
             twin = copy.copy(self.core).set_params(decision_function_shape="ovo")
             scores = twin.decision_function(inner)
         else:
-            scores = as_rows(inner) @ self.core.coef_.T + self.core.intercept_
+            scores = as_rows(inner) @ as_array(self.core.coef_).T + self.core.intercept_
         first, second = class_pairs(n_classes)
         own = (np.c_[scores[:, first == k], -scores[:, second == k]] for k in range(n_classes))
         return np.column_stack([signed.min(axis=1) for signed in own])

@@ -1,4 +1,4 @@
-"""When a hard-margin fit does not end: look for proof that it never could."""
+"""When a fit with an infinite C does not end: look for proof that it never could."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,27 +14,27 @@ SUSPECTS = 1000
 NAMED_ROWS = 20
 
 
-def raise_if_not_separable(
-    fit: KernelFit, problem: DualProblem, solution: Solution, sides: str
+def raise_if_infeasible(
+    fit: KernelFit, problem: DualProblem, solution: Solution, message: str
 ) -> None:
-    """The multipliers of conflicting rows grow without end, so the largest are the suspects."""
+    """The multipliers of conflicting rows grow without end, so the largest are the suspects.
+
+    `message` has "{rows}" where they are to be named.
+    """
     sizes = np.abs(solution.point.beta)
     suspects = np.argsort(-sizes, kind="stable")[: min(SUSPECTS, np.count_nonzero(sizes))]
     if not len(suspects):
         return
-    weights = common_point(_features(fit, problem.rows[suspects]), problem.target[suspects])
+    signs, features = np.sign(solution.point.beta[suspects]), _features(fit, problem.rows[suspects])
+    weights = common_point(features, signs, signs * problem.target[suspects])
     if weights is None:
         return
     rows = fit.training.rows[problem.rows[suspects]][weights > 0]
     order = rows.argsort()
     named = ", ".join(map(str, rows[order][:NAMED_ROWS]))
     more = f" and {len(rows) - NAMED_ROWS} more" if len(rows) > NAMED_ROWS else ""
-    raise NotSeparableError(
-        f"The {sides} are not separable with this kernel: rows {named}{more} conflict, as the "
-        "convex hulls of their classes meet. Use a finite C, or another kernel.",
-        rows[order],
-        weights[weights > 0][order],
-    )
+    message = f"{named}{more}".join(message.rsplit("{rows}", 1))
+    raise NotSeparableError(message, rows[order], weights[weights > 0][order])
 
 
 def _features(fit: KernelFit, distinct_rows: np.ndarray) -> Matrix:

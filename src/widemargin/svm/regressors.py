@@ -31,7 +31,8 @@ class SVR(KernelRegressor):
     """Support vector regression: min ½‖w‖² + C Σ max(0, |y - f(x)| - epsilon).
 
     It has the arguments and attributes of `sklearn.svm.SVR`; and, as `SVC` has, kernel objects,
-    `n_jobs`, `device`, `max_time`, `warm_start` and `certificate_`.
+    `n_jobs`, `device`, `max_time`, `warm_start` and `certificate_`. `C=float("inf")` asks for a
+    tube that holds every row, and raises `NotSeparableError` if there is none.
     """
 
     epsilon: float

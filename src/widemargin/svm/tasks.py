@@ -1,7 +1,7 @@
 """The five formulations as tasks for `KernelFit`: from arguments to problems, and back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from widemargin.solvers.kernel.decomposition import Decomposition
 from widemargin.solvers.kernel.starts import started_at
 from widemargin.svm.advice import advise, advise_classifier, advise_regressor
 from widemargin.svm.fitting import KernelFit, Task
-from widemargin.svm.hard_margin import raise_if_not_separable
+from widemargin.svm.hard_margin import raise_if_infeasible
 from widemargin.svm.probability import Calibration
 from widemargin.validation import (
     check_labels,
@@ -31,6 +31,14 @@ from widemargin.validation import (
 
 SMALL_CLASS = 128  # distinct rows
 VARIABLES_AT_ONCE = 2**15  # of small problems; they should stay in the processor's cache
+NO_MARGIN = (
+    "The {sides} are not separable with this kernel: rows {rows} conflict, as the convex hulls of "
+    "their classes meet. Use a finite C, or another kernel."
+)
+NO_TUBE = (
+    "No tube of this epsilon holds all rows with this kernel: rows {rows} conflict. "
+    "Use a finite C, a larger epsilon, or another kernel."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +91,8 @@ class Classification(Task):
             solved = zip(solutions.batch, solutions, strict=True)
             for number, (problem, solution) in enumerate(solved, fit.n_solved):
                 if not solution.certificate.converged:
-                    raise_if_not_separable(fit, problem, solution, self.decision.sides(number))
+                    message = NO_MARGIN.replace("{sides}", self.decision.sides(number))
+                    raise_if_infeasible(fit, problem, solution, message)
 
     def calibration(self, fit: KernelFit) -> Calibration | None:
         if self.random is None:
@@ -187,7 +196,7 @@ class Regression(Task):
 
     @classmethod
     def check(cls, arguments: Any) -> None:
-        check_number("C", arguments.C, 0, above=True)
+        check_number("C", arguments.C, 0, above=True, infinite=True)
         check_number("epsilon", arguments.epsilon, 0)
 
     @classmethod
@@ -197,6 +206,16 @@ class Regression(Task):
 
     def pose(self, training: TrainingSet) -> list[DualProblem]:
         return [formulations.epsilon_svr(training.labels, training.weights, self.C, self.epsilon)]
+
+    def refine(self, fit: KernelFit, solutions: Solutions) -> None:
+        if np.inf > self.C:
+            return
+        # Rows are in the tube only to within tol, and no scaling mends that as it does a margin.
+        solution = solutions[0]
+        certificate = replace(solution.certificate, primal=None, gap=None)
+        solutions[0] = solution._replace(certificate=certificate)
+        if not (certificate.converged or fit.solver.run.was_cut_short):
+            raise_if_infeasible(fit, solutions.batch[0], solution, NO_TUBE)
 
     def advise(self, fit: KernelFit, arguments: Any) -> None:
         advise_regressor(fit, self.epsilon)

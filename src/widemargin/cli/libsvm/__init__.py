@@ -1,1 +1,1 @@
-"""LIBSVM's three programs, with its flags, files, result lines and exit codes."""
+"""LIBSVM's three programs and `grid.py`, with its flags, files, result lines and exit codes."""

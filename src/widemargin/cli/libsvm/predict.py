@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Matrix, normal_form
 from widemargin.cli.console import check_outputs, say
+from widemargin.cli.libsvm.conventions import write_predictions
 from widemargin.cli.libsvm.coupling import couple_by_sweeps
-from widemargin.io.files import open_output
 from widemargin.io.libsvm_model import N_DENSITY_MARKS, read_machine
 from widemargin.io.libsvm_text import LibsvmRows, stream_rows
 from widemargin.io.machine import Machine
@@ -93,34 +93,10 @@ def run(options: dict[str, Any]) -> None:
     if probability and is_regression:
         log(f"{LAPLACE_LINES}{machine.prob_a[0]:g}")
 
-    predictor, pairs = Predictor(machine, probability), []
-    with open_output(options["output"]) as file:
-        if probability and not is_regression:
-            labels = " ".join(map(str, machine.labels))
-            file.write((f"labels {labels}\n" if labels else "label normal outlier\n").encode())
-        for rows in stream_rows(options["data"]):
-            predictions, probabilities = predictor(rows)
-            line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
-            numbers = np.column_stack([predictions, probabilities]).ravel().tolist()
-            file.write((line * len(predictions) % tuple(numbers)).encode())
-            if rows.y is not None:
-                pairs.append(np.array([rows.y, predictions]))
-    if not pairs:
-        return
-    true, predicted = np.hstack(pairs)
-    if is_regression:
-        for line in regression_lines(true, predicted):
-            log(f"{line} (regression)")
-    else:
-        correct = np.count_nonzero(true == predicted)
-        log(f"Accuracy = {correct / len(true) * 100:g}% ({correct}/{len(true)}) (classification)")
-
-
-def regression_lines(true: np.ndarray, predicted: np.ndarray) -> tuple[str, str]:
-    covariance = np.mean((true - true.mean()) * (predicted - predicted.mean()))
-    with np.errstate(all="ignore"):
-        squared_correlation = covariance**2 / (true.var() * predicted.var())
-    return (
-        f"Mean squared error = {np.mean((true - predicted) ** 2):g}",
-        f"Squared correlation coefficient = {squared_correlation:g}",
-    )
+    labels, heading = " ".join(map(str, machine.labels)), ""
+    if probability and not is_regression:
+        heading = f"labels {labels}\n" if labels else "label normal outlier\n"
+    predictor, blocks = Predictor(machine, probability), stream_rows(options["data"])
+    summary = write_predictions(predictor, blocks, heading, options["output"], is_regression)
+    for line in summary:
+        log(line if is_regression else f"{line} (classification)")

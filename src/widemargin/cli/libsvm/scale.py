@@ -9,9 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.cli.console import check_outputs
+from widemargin.cli.libsvm.conventions import labelled_rows
 from widemargin.errors import listing, warn
 from widemargin.io.libsvm_ranges import Ranges, read_ranges, write_ranges
-from widemargin.io.libsvm_text import BLOCK_ENTRIES, read_rows
+from widemargin.io.libsvm_text import BLOCK_ENTRIES
 
 
 def run(options: dict[str, Any]) -> None:
@@ -24,17 +25,15 @@ def run(options: dict[str, Any]) -> None:
         raise ValueError("cannot use -r and -s simultaneously")
     check_outputs([options["save"]], [options["data"]])
     saved = read_ranges(options["restore"]) if options["restore"] else None
-    rows = read_rows(options["data"])
-    if rows.y is None:
-        raise ValueError(f"{options['data']} has no labels: each line must start with one.")
+    rows = labelled_rows(options["data"])
+    y = rows.labels[:, 0]
     if rows.index_base == 0:
         warn("Index 0 is used, and no range is saved for it: start from 1.")
 
-    target_span = rows.y.min(), rows.y.max()
+    target_span = y.min(), y.max()
     ranges = Ranges(bounds, *_observed_spans(rows.X), target_bounds, target_span)
     if saved:
         ranges = _restored(saved, ranges, options["restore"])
-    y = rows.y
     if ranges.target_bounds and ranges.target_span:
         y = _scaled(y, np.array(ranges.target_span), ranges.target_bounds)
     written = 0

@@ -1,8 +1,5 @@
 """`svm-train`."""
 
-import os
-import warnings
-from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -11,19 +8,27 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.advice import warn_if_short
-from widemargin.arguments import check_choice, check_number
+from widemargin.arguments import check_choice
 from widemargin.arrays import Matrix, normal_form
-from widemargin.cli.console import check_outputs, say
-from widemargin.cli.folds import DEFAULT_FOLDS, draw_folds
+from widemargin.cli.console import say
+from widemargin.cli.folds import DEFAULT_FOLDS
+from widemargin.cli.libsvm.conventions import (
+    class_factors,
+    class_order,
+    folds_of,
+    labelled_rows,
+    model_path,
+    say_cross_validation,
+    telling,
+)
 from widemargin.cli.libsvm.log import log_lines
-from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor, regression_lines
-from widemargin.errors import convergence_category, warn
-from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, whole_labels, write_machine
-from widemargin.io.libsvm_text import LibsvmRows, read_rows
+from widemargin.cli.libsvm.predict import LAPLACE_LINES, Predictor
+from widemargin.errors import warn
+from widemargin.io.libsvm_model import N_DENSITY_MARKS, serial_numbers, write_machine
+from widemargin.io.libsvm_text import LibsvmRows
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
 from widemargin.models.kernel import KernelModel
 from widemargin.solvers.driver import Run
-from widemargin.solvers.progress import occasional_lines
 from widemargin.svm import tasks
 from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.kernel_choice import check_solver_arguments
@@ -41,60 +46,46 @@ _FIXED = {"max_iter": -1, "multi_class": "ovo", "break_ties": False}
 
 
 def run(options: dict[str, Any]) -> None:
+    check_options(options)
+    path = model_path(options)
+    with telling(options["quiet"]):
+        rows = labelled_rows(options["data"])
+        trainer = Trainer(options, rows)
+        if options["folds"] is None:
+            write_machine(trainer.final_machine(), path)
+            return
+        y = rows.labels[:, 0]
+        folds = folds_of(len(y), options["folds"], y if trainer.name.endswith("SVC") else None)
+        predicted = trainer.held_out_predictions(folds)
+    say_cross_validation(y, predicted, trainer.name.endswith("SVR"))
+
+
+def check_options(options: dict[str, Any]) -> None:
     check_choice("-s", options["svm_type"], range(len(ESTIMATORS)))
     check_choice("-t", options["kernel_type"], range(len(KERNELS)))
     check_choice("-h", options["shrinking"], (0, 1))
     check_choice("-b", options["probability"], (0, 1))
-    path = options["model"] or f"{os.path.basename(options['data'])}.model"
-    if options["folds"] is None:
-        check_outputs([path], [options["data"]])
-    else:
-        check_number("-v", options["folds"], 2)
-    if options["quiet"]:  # advice is dropped, but never the news that a fit fell short
-        warnings.simplefilter("ignore", UserWarning)
-        warnings.simplefilter("default", convergence_category())
-    rows = read_rows(options["data"])
-    if rows.y is None:
-        raise ValueError(f"{options['data']} has no labels: each line must start with one.")
-    trainer = _Trainer(options, rows)
-    with nullcontext() if options["quiet"] else occasional_lines():
-        if options["folds"] is None:
-            write_machine(trainer.final_machine(), path)
-            return
-        if options["folds"] > len(rows.y):
-            warn("There are more folds than rows, so each row is one fold.")
-        predicted = trainer.held_out_predictions(options["folds"])
-    if trainer.name.endswith("SVR"):
-        for line in regression_lines(rows.y, predicted):
-            say(f"Cross Validation {line}")
-    else:
-        say(f"Cross Validation Accuracy = {100 * np.sum(predicted == rows.y) / len(rows.y):g}%")
 
 
-class _Trainer:
+def kernel_of(options: dict[str, Any], rows: LibsvmRows) -> dict[str, Any]:
+    """The estimators' arguments for the kernel of these flags."""
+    highest_index = rows.X.shape[1] - 1
+    gamma = options["gamma"] or (1 / highest_index if highest_index else 0.0)
+    return kernel_arguments(KERNELS[options["kernel_type"]], options | {"gamma": gamma})
+
+
+class Trainer:
     def __init__(self, options: dict[str, Any], rows: LibsvmRows) -> None:
         self.name = ESTIMATORS[options["svm_type"]]
         self._options, self._rows, self._y = options, rows, rows.labels[:, 0]
         self._is_classifier = self.name.endswith("SVC")
-        highest_index = rows.X.shape[1] - 1
-        gamma = options["gamma"] or (1 / highest_index if highest_index else 0.0)
-        self._kernel = kernel_arguments(KERNELS[options["kernel_type"]], options | {"gamma": gamma})
-        self._serials = None
+        self._kernel, self._serials = kernel_of(options, rows), None
         if self._kernel["kernel"] == "precomputed":
-            self._serials = serial_numbers(rows, highest_index)
-        self._weights = self._class_weights()
-
-    def _class_weights(self) -> dict[int, float]:
-        labels = whole_labels(np.unique(self._y)).tolist() if self._is_classifier else []
-        weights = dict.fromkeys(labels, 1.0)
-        for label, weight in self._options["weights"]:
-            if self.name != "SVC":
-                warn("-w acts on C-SVC alone, so it is ignored.")
-            elif label in weights:
-                weights[label] *= weight
-            else:
-                say(f"WARNING: class label {label} specified in weight is not found", err=True)
-        return weights
+            self._serials = serial_numbers(rows, rows.X.shape[1] - 1)
+        if options["weights"] and self.name != "SVC":
+            warn("-w acts on C-SVC alone, so it is ignored.")
+        given = options["weights"] if self.name == "SVC" else ()
+        self._weights = class_factors(self._y, given) if self._is_classifier else {}
 
     def _solve(self, X: Matrix, y: np.ndarray) -> tuple[KernelFit, KernelModel]:
         """The stages that an estimator's `fit` goes through."""
@@ -129,17 +120,16 @@ class _Trainer:
         )
         fit, model = self._solve(X, y.astype(np.int64) if self._is_classifier else y)
         machine = replace(Machine.of(model, self.name), index_base=base)
-        order = _libsvm_order(y) if self._is_classifier else None
+        order = class_order(y) if self._is_classifier else None
         if logged and not self._options["quiet"]:
             say("\n".join(log_lines(fit, model, machine, order)))
         if self._serials is not None:
             machine.support = self._serials[chosen][machine.support] - 1
         return machine if order is None else machine.reordered(order), (model, X)
 
-    def held_out_predictions(self, n_folds: int) -> np.ndarray:
-        n_rows, labels = len(self._y), self._y if self._is_classifier else None
-        predictions = np.empty(n_rows)
-        for kept, held_out in draw_folds(n_rows, max(2, min(n_folds, n_rows)), labels):
+    def held_out_predictions(self, folds: list[Any]) -> np.ndarray:
+        predictions = np.empty(len(self._y))
+        for kept, held_out in folds:
             machine, _ = self._fit(kept)
             rows = LibsvmRows(self._rows.X[held_out], self._rows.labels[held_out])
             predictions[held_out], _ = Predictor(machine, len(machine.prob_a) > 0)(rows)
@@ -151,18 +141,13 @@ class _Trainer:
             model, X = fitted
             machine.density_marks = _density_marks(model.scores(X, np.ravel))
         elif self._options["probability"] and not self._is_classifier:
-            errors = np.abs(self._y - self.held_out_predictions(DEFAULT_FOLDS))
+            folds = folds_of(len(self._y), min(DEFAULT_FOLDS, len(self._y)), None)
+            errors = np.abs(self._y - self.held_out_predictions(folds))
             scale = errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean()  # within 5 deviations
             machine.prob_a = np.array([scale])
             if not self._options["quiet"]:
                 say(f"{LAPLACE_LINES} {scale:g}")
         return machine
-
-
-def _libsvm_order(y: np.ndarray) -> np.ndarray:
-    """The sorted classes by first appearance, except that +1 comes before -1 if they are all."""
-    classes, firsts = np.unique(y, return_index=True)
-    return np.array([1, 0]) if classes.tolist() == [-1, 1] else np.argsort(firsts)
 
 
 def _density_marks(scores: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def raw_scores(graph: Graph, model: Model, X: str) -> str:
 
 def _sums(graph: Graph, model: Model, X: str) -> str:
     if isinstance(model, LinearModel):
-        return graph("MatMul", X, np.atleast_2d(model.coef).T)
+        return graph("MatMul", X, model.normals.T)
     if model.formula is None:
         raise ValueError("ONNX cannot hold a precomputed or a callable kernel.")
     if model.is_linear:

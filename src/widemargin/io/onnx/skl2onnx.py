@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn import svm
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.svm import _classes as svm  # which no patch replaces
 
 import widemargin
 from widemargin.errors import listing
@@ -117,7 +117,8 @@ def _width(model: Any) -> int:
     """Of a selector's features, or a regressor's targets."""
     if hasattr(model, "get_support"):
         return int(model.get_support().sum())
-    return len(model.coef_) if len(getattr(getattr(model, "coef_", ()), "shape", ())) == 2 else 1
+    shape = np.shape(getattr(model, "coef_", ()))
+    return shape[0] if len(shape) == 2 else 1
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:

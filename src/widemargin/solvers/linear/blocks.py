@@ -35,7 +35,7 @@ class Block:
         self.loss = problem.loss
         self.multipliers = multipliers[span]
         # `moves` is the change of score along the current step. `curvatures` includes the costs.
-        self.scores, self.moves, self.anchors = np.zeros((3, self.rows.height))
+        self.scores, self.moves, self.anchors = np.zeros((3, *self.multipliers.shape))
         self.curvatures, self.gram_curvatures = np.zeros((2, self.rows.height))
         self.gram: np.ndarray | None = None  # as of `gram_curvatures`
 

@@ -12,6 +12,7 @@ The method sees the rows only through `Blocks`.
 import dataclasses
 import math
 from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -53,10 +54,18 @@ class _Point(NamedTuple):
 
 class Newton:
     def __init__(
-        self, blocks: Blocks, loss: Loss, penalty: Penalty, scales: Survey, steps: Steps, warm: bool
+        self,
+        blocks: Blocks,
+        loss: Loss,
+        penalty: Penalty,
+        scales: Survey,
+        steps: Steps,
+        warm: bool,
+        passes: ModuleType = passes,
     ) -> None:
+        """`passes` has the functions of a block, for a loss of one score or of several."""
         self.blocks, self.loss, self.penalty = blocks, loss, penalty
-        self.scales, self.steps = scales, steps
+        self.scales, self.steps, self.passes = scales, steps, passes
         self.first_smoothing = loss.first_smoothing(scales.spread)
         self.smoothing = self.first_smoothing * (0.05 if warm else 1.0)
         self.damping, self.last_row_gap = LEAST_DAMPING, 0.0
@@ -67,7 +76,7 @@ class Newton:
         self, weights: np.ndarray, tol: float, max_iter: int, run: Run, judge: Judge
     ) -> LinearResult:
         """Improve `weights` in place. `judge` decides, once the gap seems within `tol`."""
-        self.blocks.map(passes.start, weights)
+        self.blocks.map(self.passes.start, weights)
         length, gain, least_gap, idle = 0.0, math.inf, math.inf, 0
         status, lowest = "max_iter", (math.inf, weights)
         for iteration in range(max_iter + 1):
@@ -92,7 +101,7 @@ class Newton:
             pull = point.pull
             wanted = point.row_gap > 0.5 * tol and gain <= 0.3 * point.drift
             if iteration >= CRAWLING and self._soften(weights, point.primal):
-                pull = total(self.blocks, passes.move_anchors, self.smoothing)
+                pull = total(self.blocks, self.passes.move_anchors, self.smoothing)
             elif self.smoothing and (wanted or settled):
                 pull = self._move_anchors(point.row_gap, wanted, idle)
             length, gain = self._step(weights, pull)
@@ -105,7 +114,7 @@ class Newton:
         return LinearResult(certificate, iteration)
 
     def _measure(self, weights: np.ndarray, length: float) -> _Point:
-        pull, loss, dual, drift = total(self.blocks, passes.linearise, length, self.smoothing)
+        pull, loss, dual, drift = total(self.blocks, self.passes.linearise, length, self.smoothing)
         primal = loss + penalty_value(self.penalty, weights)
         if not math.isfinite(primal + dual):
             raise ValueError(OVERFLOW)
@@ -123,7 +132,7 @@ class Newton:
         elif idle > 1:  # the anchors are right, and more smoothing magnifies less rounding
             self.smoothing = min(self.smoothing * 10, self.first_smoothing)
         self.last_row_gap = row_gap
-        return total(self.blocks, passes.move_anchors, self.smoothing)
+        return total(self.blocks, self.passes.move_anchors, self.smoothing)
 
     def _soften(self, weights: np.ndarray, primal: float) -> bool:
         """Where nearly all rows fit, smooth on the scale of the multipliers, not of their bound.
@@ -138,7 +147,7 @@ class Newton:
         if smoothing < 100 * max(self.first_smoothing, unit):
             return False
         self.smoothing = self.first_smoothing = smoothing
-        self.blocks.map(passes.forget_multipliers)
+        self.blocks.map(self.passes.forget_multipliers)
         return True
 
     def _step(self, weights: np.ndarray, pull: np.ndarray) -> tuple[float, float]:
@@ -163,7 +172,7 @@ class Newton:
         """Nearly the best length of `step`, by Newton's method on the slope, within a bracket."""
         longest = 1.0 if self.penalty.l1 else 1e3
         low, low_slope, high, high_slope, length = 0.0, first_slope, math.inf, math.inf, 1.0
-        growth, curvature = total(self.blocks, passes.aim, step, self.smoothing)
+        growth, curvature = total(self.blocks, self.passes.aim, step, self.smoothing)
         for attempt in range(50):
             slope = first_slope + growth + length * penalty_curvature
             if slope <= -1e-3 * first_slope and (slope >= 0.1 * first_slope or length == longest):
@@ -182,10 +191,10 @@ class Newton:
                     length = math.sqrt(low * high) if low else min(length, 0.1 * high)
             if high - low <= 1e-3 * low:
                 break
-            growth, curvature = total(self.blocks, passes.probe, length, self.smoothing)
+            growth, curvature = total(self.blocks, self.passes.probe, length, self.smoothing)
         return low
 
     def _separates(self) -> bool:
         """Whether the model, or its last step, shows that the loss can fall for ever."""
-        wrong, raised, lowered = total(self.blocks, passes.separation)
+        wrong, raised, lowered = total(self.blocks, self.passes.separation)
         return not wrong or (raised > 0.1 and lowered <= 1e-5 * raised)

@@ -1,0 +1,1 @@
+"""Our estimators under the names in `sklearn.svm`, for code that nobody edits."""
