@@ -77,6 +77,12 @@ def squared_hinge_objective(model: Any, X: Any, y: np.ndarray) -> float:
     return ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2 + model.C * (slack**2).sum()
 
 
+def joint_objective(model: Any, X: Any, y: np.ndarray) -> float:
+    scores, is_own = model.decision_function(X), y[:, None] == model.classes_
+    slack = (scores - scores[is_own][:, None] + ~is_own).max(axis=1)
+    return ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2 + model.C * slack.sum()
+
+
 def lasso_objective(model: Any, X: Any, y: np.ndarray) -> float:
     return np.mean((y - model.predict(X)) ** 2) / 2 + model.alpha * np.abs(model.coef_).sum()
 
@@ -121,6 +127,15 @@ def svc(load: Load) -> None:
         for name in ("a9a", "ijcnn1", "covtype", "news20")
     ]
     print(f"  geometric mean {np.exp(np.mean(np.log(ratios))):.1f}x")
+
+
+def joint(load: Load) -> None:
+    """Crammer and Singer's SVM, against LIBLINEAR at its own default tolerance and a tighter one"""
+    for name in ("news20", "usps"):
+        for tol in (0.1, 1e-3):
+            ours = widemargin.LinearSVC(multi_class="crammer_singer", tol=1e-2)
+            peer = svm.LinearSVC(multi_class="crammer_singer", tol=tol, random_state=0)
+            race(f"{name} {tol}", ours, peer, *load(name), joint_objective)
 
 
 def lasso(load: Load) -> None:
@@ -170,7 +185,7 @@ def small(load: Load) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (optima, growth, svc, lasso, ridge, sgd, small)}
+    parts = {part.__name__: part for part in (optima, growth, svc, joint, lasso, ridge, sgd, small)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")

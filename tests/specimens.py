@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import widemargin as wm
 from widemargin import discriminant, kernels
+from widemargin.patching import classes as patched
 from widemargin.solvers.driver import Run
 
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples", "transform")
@@ -29,6 +30,7 @@ SPECIMENS = {
     "nu-svr": wm.NuSVR(),
     "one-class-svm": wm.OneClassSVM(nu=0.2),
     "linear-svc": wm.LinearSVC(),
+    "linear-svc-joint": wm.LinearSVC(multi_class="crammer_singer"),
     "linear-svr": wm.LinearSVR(fit_intercept=False),
     "linear-classifier": wm.LinearClassifier("log_loss", alpha=0.01, multi_class="ovo"),
     "linear-classifier-sgd": wm.LinearClassifier(solver="sgd", alpha=0.01, random_state=0),
@@ -46,9 +48,10 @@ SPECIMENS = {
     "table-classifier": wm.TableModel(wm.SVC(), kinds={"remark": "text"}),
     "table-regressor": wm.TableModel(wm.Ridge(), kinds={"remark": "text"}),
 }
-# What only a pickle keeps: a function, and the point from which a fit goes on.
+# What only a pickle keeps: a function, a patched class, and the point from which a fit goes on.
 PICKLED_ONLY = {
     "svc-function": wm.SVC(kernel=np.inner),
+    "svc-patched": patched.SVC(probability=True, random_state=0),
     "svc-interrupted": wm.SVC(warm_start=True),
     "linear-svc-resumable": wm.LinearSVC(warm_start=True, max_iter=1),
     "logistic-resumable": wm.LinearClassifier("log_loss", alpha=0.01, warm_start=True),

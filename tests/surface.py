@@ -69,5 +69,6 @@ def _command(path, command):
     yield f"$ {path}"
     for parameter in command.params:
         yield from (f"$ {path} {flag}" for flag in parameter.opts + parameter.secondary_opts)
+    yield from (f"$ {path} -{flag}" for flag in getattr(command, "flags", ()))
     for name, each in getattr(command, "commands", {}).items():
         yield from _command(f"{path} {name}", each)

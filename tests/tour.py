@@ -126,6 +126,9 @@ def linear_routes():
                     model.set_params(loss=loss, penalty=penalty, solver=solver, max_iter=5)
                     model.fit(X, y)
         wm.Ridge().fit(sp.csr_array(X), y)
+    for shape in ((300, 4), (40, 30), (300, 700)):  # each kind of Newton step
+        X, y = blobs(*shape, 9, seed=0)
+        wm.LinearSVC(multi_class="crammer_singer", C=100, max_iter=40).fit(X + 5, y[::-1])
     X, y = blobs(6000, 5000, 2, density=0.002, seed=0)  # too many of both for a factor
     wm.LinearClassifier("log_loss").fit(sp.csr_array(X), y)
 
@@ -144,6 +147,10 @@ def commands():
         *(f"svm-train -s {kind} -b 1 rows model" for kind in (4, 3, 2, 1, 0)),
         "svm-train -v 3 rows",
         "svm-predict -b 1 rows model out",
+        "svm-grid -log2c 0,1,1 -log2g null rows",
+        *(f"liblinear-train -s {kind} -B 1 rows model" for kind in (13, 11, 5, 4, 3, 0)),
+        "liblinear-train -C -s 0 rows",
+        "liblinear-predict -b 1 rows model out",
         "train rows --cv 2 -o model.wm",
         "predict model.wm rows -o out",
     ):

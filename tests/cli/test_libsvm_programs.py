@@ -1,15 +1,12 @@
 """Our three programs against LIBSVM's own."""
 
 import re
-import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
-from sklearn.preprocessing import scale
+from programs import assert_same_text, numbers, output_of, write_wine_files
 
 from widemargin import io
 from widemargin.io import libsvm_text
@@ -18,38 +15,10 @@ needs_libsvm = pytest.mark.skipif(
     not shutil.which("svm-train"), reason="LIBSVM's programs (Debian's libsvm-tools) are missing"
 )
 
-NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
-
-
-def libsvm(line):
-    return subprocess.run(shlex.split(line), check=True, capture_output=True).stdout.decode()
-
-
-def numbers(text):
-    return np.array(NUMBER.findall(text), float)
-
-
-def assert_same_text(ours, theirs, **tolerance):
-    assert NUMBER.sub("#", ours) == NUMBER.sub("#", theirs)
-    np.testing.assert_allclose(numbers(ours), numbers(theirs), **tolerance)
-
 
 @pytest.fixture(autouse=True)
 def data(run):
-    """Training and test files for each task, with the classes in no sorted order."""
-    X, codes = load_wine(return_X_y=True)
-    order = np.random.default_rng(1).permutation(len(X))
-    X, codes = np.round(scale(X)[order] / 2, 4), codes[order]
-    X[np.abs(X) < 0.1] = 0
-    codes[::7] = 3
-    targets = {"two": np.where(codes == 1, 1, -1), "four": np.array([5, -3, 9, 2])[codes]}
-    for name, y in (targets | {"amount": X[:, 0] + X[:, 5] ** 2}).items():
-        io.write_libsvm(X[:120], y[:120], name)
-        io.write_libsvm(np.c_[X, X[:, 0]][120:], y[120:], f"{name}.t")  # with a further feature
-        serials = np.r_[120:0:-1, np.ones(58)]  # not the order of the rows
-        gram = np.c_[serials, np.round(X @ X[119::-1].T, 8) + 2]
-        io.write_libsvm(gram[:120], y[:120], f"{name}.k", index_base=0)
-        io.write_libsvm(gram[120:], y[120:], f"{name}.k.t", index_base=0)
+    write_wine_files()
 
 
 FORMULATIONS = [
@@ -71,10 +40,10 @@ def test_each_side_predicts_alike_from_either_model(run, flags, name, kernel, pr
     name += ".k" * (kernel == "-t 4")
     b = f"-b {probability if '-s 2' not in flags else 0}"  # older LIBSVMs have none for one class
     run(f"svm-train {flags} {kernel} {b} {name} ours")
-    libsvm(f"svm-train {flags} {kernel} {b} {name} theirs")
+    output_of(f"svm-train {flags} {kernel} {b} {name} theirs")
     for model in ("ours", "theirs"):
         printed = run(f"svm-predict {b} {name}.t {model} a").stdout
-        assert_same_text(printed, libsvm(f"svm-predict {b} {name}.t {model} b"), rtol=1e-5)
+        assert_same_text(printed, output_of(f"svm-predict {b} {name}.t {model} b"), rtol=1e-5)
         assert_same_text(Path("a").read_text(), Path("b").read_text(), atol=1e-6)
 
 
@@ -87,7 +56,7 @@ def test_the_log_and_the_model_are_libsvms(run, flags, name, kernel):
 
     line = f"svm-train -e 1e-6 {flags} {kernel} {name}"
     assert_same_text(
-        results(run(line).stdout), results(libsvm(f"{line} theirs")), rtol=1e-3, atol=1e-3
+        results(run(line).stdout), results(output_of(f"{line} theirs")), rtol=1e-3, atol=1e-3
     )
     ours, theirs = (
         Path(path).read_text().replace(" \n", "\n") for path in (f"{name}.model", "theirs")
@@ -98,8 +67,8 @@ def test_the_log_and_the_model_are_libsvms(run, flags, name, kernel):
 @needs_libsvm
 @pytest.mark.parametrize("name", ["two", "four"])
 def test_python_reads_libsvms_model(name):
-    libsvm(f"svm-train -b 1 {name} model")
-    libsvm(f"svm-predict -b 1 {name} model out")
+    output_of(f"svm-train -b 1 {name} model")
+    output_of(f"svm-predict -b 1 {name} model out")
     header, *lines = Path("out").read_text().splitlines()
     expected = np.loadtxt(lines)[:, 1:][:, numbers(header).argsort()]
     found = io.read_libsvm_model("model").predict_proba(io.read_libsvm(name)[0])
@@ -111,7 +80,7 @@ def test_python_reads_libsvms_model(name):
 def test_leave_one_out_prints_libsvms_lines(run, flags, name):
     Path("few").write_text("".join(Path(name).read_text().splitlines(keepends=True)[:25]))
     line = f"svm-train -q -e 1e-6 -v 25 {flags} few"
-    assert_same_text(run(line).stdout, libsvm(line), rtol=1e-3)
+    assert_same_text(run(line).stdout, output_of(line), rtol=1e-3)
     assert not Path("few.model").exists()
 
 
@@ -119,7 +88,7 @@ def test_leave_one_out_prints_libsvms_lines(run, flags, name):
 def test_one_class_of_data_still_trains(run):
     Path("same").write_text("3 1:1\n3 1:2\n")
     assert "only one class" in run("svm-train same ours").stderr
-    libsvm("svm-train same theirs")
+    output_of("svm-train same theirs")
     assert Path("ours").read_text() == Path("theirs").read_text()
     assert "100% (2/2)" in run("svm-predict same theirs out").stdout
 
@@ -131,10 +100,10 @@ def test_scaling_is_libsvms_byte_for_byte(run, flags):
     Path("odd.t").write_text("7 0:3 2:9 7:1\n1 0:1 4:-2\n2\n")
     for name in ("amount", "odd"):
         ours = run(f"svm-scale {flags} -s ours {name}").stdout_bytes
-        assert ours.decode() == libsvm(f"svm-scale {flags} -s theirs {name}")
+        assert ours.decode() == output_of(f"svm-scale {flags} -s theirs {name}")
         assert Path("ours").read_bytes() == Path("theirs").read_bytes()
         line = f"svm-scale -l 0.5 -r ours {name}.t"
-        assert run(line).stdout == libsvm(line)
+        assert run(line).stdout == output_of(line)
 
 
 def test_the_objective_is_printed_for_an_indefinite_kernel(run):

@@ -129,7 +129,6 @@ def test_ridge_iterates_on_large_sparse_data():
 @pytest.mark.parametrize(
     ("kind", "name", "value"),
     [
-        (LinearSVC, "multi_class", "crammer_singer"),
         (Ridge, "positive", True),
         (Ridge, "solver", "sag"),
         (Lasso, "positive", True),

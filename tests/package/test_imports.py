@@ -60,6 +60,8 @@ def test_each_command_imports_only_what_it_needs(tmp_path):
         "svm-train -v 3 rows": slow,
         "svm-train -q -b 1 rows model": slow,
         "svm-predict -b 1 rows model out": slow | {"widemargin.solvers"},
+        "liblinear-train -s 4 rows model": slow,
+        "liblinear-predict rows model out": slow | {"widemargin.solvers"},
         "train rows -o model.wm": extras,
         "predict model.wm rows -o out": extras,
         "inspect model.wm": extras,

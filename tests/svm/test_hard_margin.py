@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, column
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin import SVC, NotSeparableError, NuSVC, margins, separability
+from widemargin import SVC, SVR, NotSeparableError, NuSVC, margins, separability
 from widemargin.kernels import RBF, Polynomial
 
 XOR = np.array([[0.0, 0], [1, 1], [0, 1], [1, 0]]), np.array([0, 0, 1, 1])
@@ -113,3 +113,32 @@ def test_near_copies_with_opposite_labels_stay_finite(seed):
     with pytest.warns(ConvergenceWarning, match="undecided"):
         model = SVC(C=np.inf, gamma=1.28).fit(X, np.arange(40) < 20)
     assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_hard_tube_is_the_limit_of_a_large_c(kernel):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    y = X @ [1, 2, 3] + 0.3 * np.sin(9 * X[:, 0])
+    hard, soft = (SVR(kernel=kernel, C=C, epsilon=0.4, tol=1e-9).fit(X, y) for C in (np.inf, 1e6))
+    assert np.abs(hard.predict(X) - y).max() <= 0.4 + 1e-8
+    np.testing.assert_allclose(hard.predict(-X), soft.predict(-X), atol=1e-6)
+    certificate = hard.certificate_
+    assert (certificate.converged, certificate.primal, certificate.gap) == (True, None, None)
+    assert certificate.dual == pytest.approx(soft.certificate_.dual)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "x", "weights"), [("linear", [0, 1, 2], [0.5, 1, 0.5]), ("rbf", [3, 3, 5], [1, 1])]
+)
+def test_where_no_tube_fits_the_error_names_rows_that_prove_it(kernel, x, weights):
+    X, y = np.array(x, float)[:, None], np.array([0.0, 1, 0])
+    with pytest.raises(NotSeparableError, match=r"No tube .* rows 0, 1.* larger epsilon") as caught:
+        SVR(kernel=kernel, C=np.inf, epsilon=0.49).fit(X, y)
+    assert caught.value.weights == pytest.approx(weights)
+
+
+def test_a_tube_that_exists_is_never_ruled_out():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    y = X @ [1, 2] + 0.12 * np.sin(9 * X[:, 0])
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        SVR(kernel="linear", C=np.inf, epsilon=0.13, max_iter=6).fit(X, y)

@@ -1,6 +1,7 @@
 """Newton steps by conjugate gradients, for problems with too many features for a Gram matrix."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,21 +28,32 @@ class ConjugateSteps:
         scaling = diagonal + 0.01 * squares
         if self._free_intercept:
             scaling[-1] = max(scaling[-1], scaling[:-1].min())
-        step, residual = np.zeros(len(pull)), pull - self._l2 * weights
-        direction = residual / scaling
-        size = residual @ direction
-        goal = 1e-3 * size
-        for _ in range(MOST_PRODUCTS):
-            if not goal < size < math.inf or self._run.seconds_left <= 0:
-                break
-            product = total(self._blocks, _product, direction) + diagonal * direction
-            length = size / (direction @ product)
-            step += length * direction
-            residual -= length * product
-            scaled = residual / scaling
-            previous, size = size, residual @ scaled
-            direction = scaled + size / previous * direction
-        return step
+
+        def product(vector: np.ndarray) -> np.ndarray:
+            return total(self._blocks, _product, vector) + diagonal * vector
+
+        return conjugate_gradients(product, pull - self._l2 * weights, scaling, self._run)
+
+
+def conjugate_gradients(
+    product: Callable[[np.ndarray], np.ndarray], right: np.ndarray, scaling: np.ndarray, run: Run
+) -> np.ndarray:
+    """A rough solution of `product(step) = right`, with a diagonal preconditioner."""
+    step, residual = np.zeros(len(right)), right.copy()
+    direction = residual / scaling
+    size = residual @ direction
+    goal = 1e-3 * size
+    for _ in range(MOST_PRODUCTS):
+        if not goal < size < math.inf or run.seconds_left <= 0:
+            break
+        image = product(direction)
+        length = size / (direction @ image)
+        step += length * direction
+        residual -= length * image
+        scaled = residual / scaling
+        previous, size = size, residual @ scaled
+        direction = scaled + size / previous * direction
+    return step
 
 
 def _diagonal(block: Block) -> np.ndarray:

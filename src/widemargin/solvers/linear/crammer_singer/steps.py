@@ -6,17 +6,17 @@ the rank |F| - 1, and the ranks add up to the number of *directions*.
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
-from scipy.sparse.linalg import LinearOperator, cg
 
 from widemargin.native.jit import compiled
 from widemargin.native.rows import Rows, column_of, row_add, row_dot
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
 from widemargin.solvers.linear.cholesky import cholesky
-from widemargin.solvers.linear.conjugate import MOST_PRODUCTS
+from widemargin.solvers.linear.conjugate import conjugate_gradients
 from widemargin.solvers.linear.crammer_singer.passes import class_scores, combine
 from widemargin.solvers.linear.gram import SLAB_WORK, row_products
 from widemargin.solvers.linear.problem import LinearProblem
+from widemargin.solvers.linear.rows import column_squares
 
 MOST_FACTORED = 3000
 
@@ -56,7 +56,10 @@ class JointSteps:
                 return step
         if len(weights) <= MOST_FACTORED:
             return dpotrs(cholesky(hessian.lower_triangle(), 1 + damping), descent)[0]
-        return hessian.solve_by_products(descent, 1 + damping)
+        scaling = 1 + damping + 1e-4 * hessian.diagonal()  # as in `ConjugateSteps`, only outliers
+        return conjugate_gradients(
+            lambda vector: hessian @ vector + (1 + damping) * vector, descent, scaling, self._run
+        )
 
 
 class _Hessian:
@@ -67,7 +70,6 @@ class _Hessian:
         self._rows, self._curvatures, self._run = rows, curvatures, run
 
     def __matmul__(self, vector: np.ndarray) -> np.ndarray:
-        self._run.check_time()
         product = np.zeros((self.is_free.shape[1], self._rows.width + 1))
         by_class = vector.reshape(product.shape)
         _add_product(self._rows, self.is_free, self._curvatures, by_class, product)
@@ -103,10 +105,12 @@ class _Hessian:
             )
         return gram.reshape(n_classes * (rows.width + 1), -1)
 
-    def solve_by_products(self, right: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
-        shape = len(right), len(right)
-        whole = LinearOperator(shape, lambda vector: self @ vector + diagonal * vector, dtype=float)
-        return cg(whole, right, rtol=0.03, maxiter=MOST_PRODUCTS)[0]
+    def diagonal(self) -> np.ndarray:
+        """Up to twice too large."""
+        squares = np.zeros((self.is_free.shape[1], self._rows.width + 1))
+        for is_free, line in zip(self.is_free.T, squares, strict=True):
+            column_squares(self._rows, self._curvatures * is_free, line)
+        return squares.ravel()
 
 
 @compiled
