@@ -53,14 +53,22 @@ def timed(model: Any, X: Any, y: np.ndarray, seconds: float = 0.5) -> float:
     return min(times)
 
 
-def race(name: str, ours: Any, peer: Any, X: Any, y: Any, objective: Callable[..., float]) -> float:
+def race(
+    name: str,
+    ours: Any,
+    peer: Any,
+    X: Any,
+    y: Any,
+    objective: Callable[..., float],
+    step: float = 10,
+) -> float:
     theirs, goal = timed(peer, X, y), objective(peer, X, y)
     while objective(ours.fit(X, y), X, y) > goal * (1 + 1e-9) and ours.tol > 1e-11:
-        ours.tol /= 10
+        ours.tol /= step
     time_taken, excess = timed(ours, X, y), objective(ours, X, y) / goal - 1
     print(
         f"  {name:22} {time_taken:7.4f} s against {theirs:7.4f} s: {theirs / time_taken:5.1f}x; "
-        f"tol {ours.tol:.0e}, objective {excess:+.1e} of theirs"
+        f"tol {ours.tol:.1g}, objective {excess:+.1e} of theirs"
     )
     return theirs / time_taken
 
@@ -135,7 +143,7 @@ def joint(load: Load) -> None:
         for tol in (0.1, 1e-3):
             ours = widemargin.LinearSVC(multi_class="crammer_singer", tol=1e-2)
             peer = svm.LinearSVC(multi_class="crammer_singer", tol=tol, random_state=0)
-            race(f"{name} {tol}", ours, peer, *load(name), joint_objective)
+            race(f"{name} {tol}", ours, peer, *load(name), joint_objective, step=2)
 
 
 def lasso(load: Load) -> None:

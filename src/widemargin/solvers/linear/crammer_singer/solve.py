@@ -47,7 +47,7 @@ def solve_jointly(
     def allowance() -> int:
         return int(min(10 + USUAL_STEPS * steps.passes_for_one(), MOST_DESCENT_PASSES, max_iter))
 
-    certificate, spent = descend(problem, blocks, iterate, judge, tol, allowance, run)
+    certificate, spent = descend(problem, iterate, judge, tol, allowance, run)
     if certificate.status != "max_iter" or spent >= max_iter:
         return LinearResult(certificate, min(spent, max_iter))
     scales = Survey(np.tile(squares, n_classes), cost, 0.0, 1.0, cost, 0.0)
@@ -72,11 +72,9 @@ def _certify(blocks: Blocks, weights: np.ndarray, total_cost: float, tol: float)
 
 def _inspect(block: Block, weights: np.ndarray) -> tuple[float, float, np.ndarray, float]:
     """The loss, the dual value, the pull, and the most that a proximal step moves a multiplier."""
-    block.scores[:] = passes.class_scores(block.rows, weights)
+    scores = passes.class_scores(block.rows, weights)
     own, moved = (np.arange(block.rows.height), block.targets), np.empty_like(block.multipliers)
-    loss, *_ = passes.respond_all(
-        block.targets, block.costs, block.scores, block.multipliers, 1.0, moved
-    )
+    loss, *_ = passes.respond_all(block.targets, block.costs, scores, block.multipliers, 1.0, moved)
     # Rounding may have left a row's sum off 0, so its own multiplier is made from the others.
     feasible = np.minimum(block.multipliers, 0)
     feasible[own] = 0
