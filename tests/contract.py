@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import gram, pair_violation
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 
 from widemargin import kernels
@@ -18,6 +19,24 @@ from widemargin.native.vector import VECTOR_BYTES, aligned_empty
 from widemargin.problems.formulations import c_svc
 from widemargin.solvers.driver import Run
 from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
+
+
+def tanimoto(X, Z):
+    either = np.square(X).sum(axis=1)[:, None] + np.square(Z).sum(axis=1) - X @ Z.T
+    return np.divide(X @ Z.T, either, out=np.ones(either.shape), where=either > 0)
+
+
+def intersection(X, Z):
+    return np.array([np.minimum(row, Z).sum(axis=1) for row in X])
+
+
+def normalized(function):
+    def values(X, Z):
+        lengths = np.sqrt(np.outer(function(X, X).diagonal(), function(Z, Z).diagonal()))
+        return np.divide(function(X, Z), lengths, out=np.zeros(lengths.shape), where=lengths > 0)
+
+    return values
+
 
 # Each kernel, and a function that gives its Gram matrix. Every form in `FORMS` has one.
 KERNELS = {
@@ -30,6 +49,13 @@ KERNELS = {
     "rbf": (kernels.RBF(0.1), partial(gram, gamma=0.1)),
     "laplacian": (kernels.Laplacian(0.1), partial(laplacian_kernel, gamma=0.1)),
     "chi_squared": (kernels.ChiSquared(0.1), partial(chi2_kernel, gamma=0.1)),
+    "matern": (kernels.Matern(3, 0.5), Matern(3, nu=0.5)),
+    "tanimoto": (kernels.Tanimoto(), tanimoto),
+    "intersection": (kernels.Intersection(), intersection),
+    "normalizer": (
+        kernels.Normalized(kernels.Intersection() + kernels.Linear()),
+        normalized(lambda X, Z: intersection(X, Z) + X @ Z.T),
+    ),
     "mixed": (
         2 * kernels.RBF(0.1) * kernels.Linear() + kernels.Laplacian(0.3),
         lambda X, Z: 2 * gram(X, Z, gamma=0.1) * (X @ Z.T) + laplacian_kernel(X, Z, gamma=0.3),

@@ -24,6 +24,9 @@ SPECIMENS = {
         kernel=2 * kernels.RBF(0.5) + kernels.Polynomial(degree=2) * kernels.Laplacian(0.1),
         multi_class="ovo_sum",
     ),
+    "svc-normalized": wm.SVC(
+        kernel=kernels.Normalized(kernels.Polynomial(2) + kernels.Matern()) * kernels.Tanimoto()
+    ),
     "svc-precomputed": wm.SVC(kernel="precomputed"),
     "nu-svc": wm.NuSVC(nu=0.4, kernel="poly", coef0=1),
     "svr": wm.SVR(kernel="sigmoid", gamma=0.05),

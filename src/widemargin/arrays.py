@@ -4,7 +4,7 @@ That form is float64, and either a C-ordered array or a CSR matrix with sorted, 
 Compiled code has no bounds checks, so nothing may reach it in another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -112,3 +112,17 @@ def without_offsets(X: Matrix) -> Matrix:
     is_full = np.bincount(X.indices[X.data != 0], minlength=X.shape[1]) == X.shape[0]
     X.data -= (X[[0]].toarray()[0] * is_full)[X.indices]
     return X
+
+
+def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
+    """Part of an array, a CSR matrix, a data frame, a mapping from names to columns or a list."""
+    if isinstance(X, Mapping):
+        return {name: take(column, rows) for name, column in X.items()}
+    X = X.tocsr() if is_sparse(X) else X
+    if columns is not None:
+        return (X if is_sparse(X) else np.asarray(X))[rows][:, columns]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if type(X).__module__.startswith("pyarrow"):
+        return X.take(rows)
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]

@@ -5,7 +5,7 @@ There an estimator had no model. Beside the public attributes, it had the privat
 
 from typing import Any
 
-from widemargin.formula import Expandable, formula_of
+from widemargin.formula import formula_of, is_compiled
 from widemargin.models.kernel import KernelModel
 from widemargin.models.linear import LinearModel
 
@@ -39,7 +39,7 @@ def _linear_model(state: dict[str, Any], decision: dict[str, Any]) -> LinearMode
 
 def _kernel_model(state: dict[str, Any], decision: dict[str, Any]) -> KernelModel:
     kernel, bounds = state.pop("_kernel"), state.pop("_row_bounds", ())
-    has_formula = isinstance(kernel, Expandable)
+    has_formula = is_compiled(kernel)
     if not (has_formula or callable(kernel) or kernel == "precomputed"):
         raise ValueError("the fitted kernel is not valid")
     public = ("shape_fit", "support", "support_vectors", "n_support", "dual_coef", "intercept")

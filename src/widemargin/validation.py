@@ -26,13 +26,15 @@ from widemargin.native.threads import Threads
 
 MAX_CLASSES = 2_000
 
+_NARROW = np.float32, np.bool_, np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64
 
-def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_float32: bool = False) -> Matrix:
+
+def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_narrow: bool = False) -> Matrix:
     """X in normal form. A fit records its width and column names; other calls must match them.
 
-    `keep_float32` spares an array of that type its conversion.
+    `keep_narrow` spares an array of float32, integers or booleans its conversion.
     """
-    dtypes = (np.float64, np.float32) if keep_float32 and not is_sparse(X) else (np.float64,)
+    dtypes = (np.float64, *_NARROW) if keep_narrow and not is_sparse(X) else (np.float64,)
     is_unnamed, n_jobs = not hasattr(estimator, "feature_names_in_"), vars(estimator).get("n_jobs")
     if is_unnamed and (_is_plain(X, dtypes) or _is_plain_sparse(X)) and _is_sound(X, n_jobs):
         if fitting:

@@ -9,6 +9,7 @@ from reference import blobs, gram
 
 from widemargin.backends.base import CacheHints, KernelOperator, Products
 from widemargin.backends.choice import kernel_operator
+from widemargin.backends.function import FunctionGram
 from widemargin.formula import FORMS, Formula, formula_of
 from widemargin.native.threads import Threads
 
@@ -47,6 +48,16 @@ class TestAStoredMatrix(OperatorContract):
     def subject(self, threads):
         X, order = blobs(1300)[0], np.random.default_rng(0).permutation(1300)[:1200]
         return kernel_operator(None, gram(X, X), order, threads), gram(X[order], X[order])
+
+
+@pytest.mark.parametrize("megabytes", [0, 0.3, 50])
+class TestAKernelThatPythonComputes(OperatorContract):
+    @pytest.fixture
+    def subject(self, threads, megabytes):
+        X, order = blobs(700)[0], np.random.default_rng(0).permutation(700)[:600]
+        K, hints = gram(X, X), CacheHints(megabytes * 2**20)
+        blocks = FunctionGram(lambda rows, columns: K[np.ix_(rows, columns)], "K", True)
+        return kernel_operator(None, blocks, order, threads, cache=hints), K[np.ix_(order, order)]
 
 
 def test_every_form_is_under_contract():

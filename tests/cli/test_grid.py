@@ -19,7 +19,15 @@ def data(run):
 
 @pytest.mark.parametrize(
     "flags",
-    ["four", "-w5 3 -t 1 -d 2 four", "-t 0 two", "-s 1 -n 0.2 two", "-t 4 two.k", "-s 2 two"],
+    [
+        "four",
+        "-w5 3 -t 1 -d 2 four",
+        "-t 0 two",
+        "-w1 0 two",
+        "-s 1 -n 0.2 two",
+        "-t 4 two.k",
+        "-s 2 two",
+    ],
 )
 def test_each_rate_is_that_of_svm_train(run, flags):
     by_class = sorted(Path("four").read_text().splitlines(keepends=True), reverse=True)

@@ -124,7 +124,13 @@ def test_a_fit_that_stops_short_says_so_and_goes_on():
     assert short.primal == pytest.approx(objective(model, X, y, 1))
     model.set_params(max_iter=1000).fit(X, y)
     assert short.dual < model.certificate_.primal < short.primal
-    assert model.fit(X, y).n_iter_ == 1
+    assert model.fit(X, y).n_iter_ == 0
+
+
+def test_many_short_fits_add_up_on_unscaled_features():
+    model, data = joint(max_iter=10, warm_start=True, tol=1e-4), load_wine(return_X_y=True)
+    with pytest.warns(ConvergenceWarning):
+        assert any(model.fit(*data).certificate_.converged for _ in range(20))
 
 
 def test_rows_of_zeros_and_a_class_without_weight():

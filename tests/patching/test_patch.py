@@ -93,17 +93,39 @@ def test_an_edit_of_a_private_field_takes_effect_or_is_refused():
         model._gamma = 1.0
 
 
-def test_weights_act_as_in_scikit_learn():
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("LinearSVC", {"class_weight": {0: 5, 2: 0.3}}),
+        ("LinearSVR", {"loss": "squared_epsilon_insensitive"}),
+        ("SVR", {}),
+        ("SVC", {"class_weight": "balanced", "decision_function_shape": "ovo"}),
+        ("NuSVC", {"class_weight": {0: 30}, "decision_function_shape": "ovo"}),
+    ],
+)
+def test_weights_act_as_in_scikit_learn(name, arguments):
     X, y = blobs(90, 3, 3, seed=0)
-    weights = np.arange(90) % 4
+    weights = np.where(X[:, 0] > 1, 4, np.arange(90) % 4 - 1)
     ours, theirs = (
-        home.LinearSVC(class_weight={0: 5, 2: 0.3}, tol=1e-10).fit(X, y, weights)
+        getattr(home, name)(tol=1e-10, **arguments).fit(X, y, weights)
         for home in (classes, originals)
     )
-    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
-    ours.set_params(class_weight=None).fit(X, y)
-    np.testing.assert_allclose(ours.coef_, wm.LinearSVC(tol=1e-10).fit(X, y).coef_)
-    ours, theirs = (
-        home.SVR(gamma=1, tol=1e-8).fit(X, y, weights - 1) for home in (classes, originals)
+    found, wanted = (getattr(each, "decision_function", each.predict)(X) for each in (ours, theirs))
+    np.testing.assert_allclose(found, wanted, atol=1e-4)
+    assert repr(ours) == repr(theirs)
+
+
+def test_the_boundary_of_one_class_is_not_moved():
+    X, _ = blobs(300, 10, seed=0)
+    patched, plain = (
+        kind(nu=0.01).fit_predict(X) for kind in (classes.OneClassSVM, wm.OneClassSVM)
     )
-    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-5)
+    assert (plain < 0).sum() <= 3 < (patched < 0).sum()
+
+
+def test_other_habits_of_scikit_learns_users():
+    X, y = blobs(40, 3, 3, seed=0)
+    model = classes.SVC(**originals.SVC().get_params()).fit(X, y)
+    assert not hasattr(model, "predict_proba")
+    assert hasattr(model.set_params(probability=True), "predict_proba")
+    np.testing.assert_allclose(classes.LinearSVC().fit(X, y)._predict_proba_lr(X).sum(axis=1), 1)

@@ -17,7 +17,7 @@ def fail():
 sys.exit(7) if "--help" in sys.argv else fail()
 """
 PARENT = """
-import multiprocessing, sys
+import multiprocessing
 import joblib, widemargin
 
 def home(*_):
@@ -28,13 +28,14 @@ def homes_of_workers():
     return set(joblib.Parallel(2)(joblib.delayed(home)() for _ in range(2)))
 
 if __name__ == "__main__":
-    joblib.Parallel(2)([joblib.delayed(int)()])  # workers that are older than the patch
-    widemargin.patch_sklearn()
+    with joblib.Parallel(2) as older_than_the_patch:
+        older_than_the_patch([joblib.delayed(int)()])
+        widemargin.patch_sklearn()
+        older_than_the_patch([joblib.delayed(int)()])
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(home(), pool.apply(home), *homes_of_workers())
-    if sys.argv[1:]:
-        widemargin.unpatch_sklearn()
-        print(home(), *homes_of_workers())
+    widemargin.unpatch_sklearn()
+    print(home(), *homes_of_workers())
 """
 
 
@@ -67,7 +68,7 @@ def test_arguments_output_tracebacks_and_exit_code_are_pythons(tmp_path, argumen
 def test_workers_are_patched_and_unpatched(tmp_path):
     (tmp_path / "parent.py").write_text(PARENT)
     said = "widemargin widemargin widemargin\nsklearn sklearn\n"
-    assert python(tmp_path, "parent.py", "undo") == (0, said, f"{NOTICE}\n")
+    assert python(tmp_path, "parent.py") == (0, said, f"{NOTICE}\n")
 
 
 def test_the_python_of_another_environment_is_left_alone(tmp_path):

@@ -8,6 +8,7 @@ from widemargin.arguments import check_choice
 from widemargin.arrays import Matrix
 from widemargin.backends.base import NO_CACHE, CacheHints, KernelOperator
 from widemargin.backends.cpu.operator import CpuOperator
+from widemargin.backends.function import FunctionGram, FunctionOperator
 from widemargin.backends.stored import StoredOperator
 from widemargin.formula import Formula
 from widemargin.native.threads import Threads
@@ -27,7 +28,7 @@ def check_device(device: str) -> None:
 
 def kernel_operator(
     formula: Formula | None,
-    X: TrainingRows,
+    X: "TrainingRows | FunctionGram",
     order: np.ndarray,
     threads: Threads,
     *,
@@ -38,6 +39,8 @@ def kernel_operator(
 
     `centred` allows a shift of the rows even though it changes the kernel.
     """
+    if isinstance(X, FunctionGram):
+        return FunctionOperator(X, order, threads, cache)
     if formula is None:
         return StoredOperator(np.asarray(X), order, threads)
     if isinstance(X, Matrix):

@@ -170,10 +170,15 @@ def call_kernel(
     kernel: Callable[..., Any], X: RowsLike, Z: RowsLike, shape: tuple[int, int]
 ) -> np.ndarray:
     """The values of a user's kernel function, checked."""
-    values = kernel(X, Z)
-    values = normal_form(np.asarray(as_array(values), np.float64, order="C"))
+    values, name = kernel(X, Z), getattr(kernel, "__name__", type(kernel).__name__)
+    try:
+        values = normal_form(np.asarray(as_array(values), np.float64, order="C"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The kernel {name} returned no matrix of numbers: {error}.") from None
     if values.shape != shape:
-        raise ValueError(f"The kernel returned shape {values.shape}, where {shape} was needed.")
+        raise ValueError(
+            f"The kernel {name} returned shape {values.shape}, where {shape} was needed."
+        )
     if not np.isfinite(values).all():
-        raise ValueError("The kernel returned NaN or infinity.")
+        raise ValueError(f"The kernel {name} returned NaN or infinity.")
     return values

@@ -157,7 +157,7 @@ def main() -> None:
     "kinds",
     multiple=True,
     metavar="NAME=KIND",
-    help="Read a column as number, category or text, or ignore it.",
+    help="Read a column as number, category, text or sequence, or ignore it.",
 )
 @_table_options
 @_json_option

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from widemargin.arrays import take
 from widemargin.errors import listing, warn
 from widemargin.io.tables import Table
-from widemargin.scoring.metrics import take
 from widemargin.table.cells import Cells, decimal_mark
 from widemargin.table.numeric import likely_percent
 from widemargin.table.spelling import find_name

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 import widemargin
+from widemargin.arrays import take
 from widemargin.cli.data import OUTLIERS, ROLES, Data, column_name, split_roles, task_for
 from widemargin.cli.samples import SAMPLE, read_transposed, with_labels
 from widemargin.errors import warn
@@ -22,7 +23,6 @@ from widemargin.io.files import plain_suffix
 from widemargin.io.libsvm_text import FormatError, read_rows, stream_rows
 from widemargin.io.table_layout import Dialect
 from widemargin.io.tables import SUFFIXES, Table, index_columns, read_table, stream_table
-from widemargin.scoring.metrics import take
 from widemargin.table import TableModel
 from widemargin.table.frames import UNNAMED_INDEX
 from widemargin.table.spelling import find_name

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import widemargin
+from widemargin.arrays import take
 from widemargin.cli.data import Data
 from widemargin.errors import warn
 from widemargin.estimator import model_of
 from widemargin.inspection.background import BACKGROUND_ROWS, is_linear
 from widemargin.inspection.shapley import has_exact_shares
 from widemargin.inspection.wrappers import unwrap
-from widemargin.scoring.metrics import take
 from widemargin.table import TableModel
 
 _WORK_AT_ONCE = 2e9  # some seconds

@@ -81,7 +81,7 @@ def check_compressible(estimator: Any) -> KernelModel:
             f"{type(estimator).__name__}. A linear model is already a single vector."
         )
     if (model := model_of(estimator)).formula is None:
-        raise ValueError("compress cannot take a precomputed or a callable kernel.")
+        raise ValueError("compress cannot take a precomputed kernel, or one that Python computes.")
     if estimator.certificate_.status == APPROXIMATION.status:
         raise ValueError("This model is already compressed: compress the exact one instead.")
     if model.n_problems > MOST_PROBLEMS:

@@ -8,7 +8,6 @@ import inspect
 import math
 import re
 from collections.abc import Callable
-from itertools import starmap
 from numbers import Real
 from typing import Any
 
@@ -26,7 +25,7 @@ from widemargin.formula import Factor, Formula, Term
 from widemargin.io.catalogue import is_public_estimator, kernel_class, public_estimator
 from widemargin.io.scalers import SCALERS, check_scaler
 from widemargin.io.schema import record_class, record_fields
-from widemargin.kernels.base import MAX_FACTORS
+from widemargin.kernels.base import MAX_FACTORS, MAX_NESTED_FACTORS
 from widemargin.linear_decision import WithLinearModel
 from widemargin.models.kernel import KernelModel
 from widemargin.models.linear import LinearModel
@@ -79,10 +78,8 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
     if kind is np.random.RandomState:
         return {"random_state": inner(value.get_state())}
     if kind is Formula:
-        return {"formula": [[weight, list(map(list, factors))] for weight, factors in value.terms]}
+        return {"formula": _terms(value)}
     if record_class(kind.__name__) is kind:
-        if function := getattr(value, "function", None):
-            inner(function, "function")
         stored = {name: getattr(value, name) for name in record_fields(kind.__name__)}
         return {"record": [kind.__name__, named(stored)]}
     if is_public_estimator(value):
@@ -145,7 +142,7 @@ def decode(tree: Any, take_bytes: Callable[[int], np.ndarray], depth: int = 0) -
                 raise ValueError(f"a {name} has no field {min(unknown)!r:.80}")
             return kind(**named(fields))
         case [("formula", [_, *_] as terms)]:
-            return Formula(tuple(starmap(_term, terms)))
+            return _formula(terms, depth)
         case [("estimator", [str(name), dict(arguments), dict(attributes), dict(state)])]:
             return _estimator(name, named(arguments), named(attributes), named(state))
         case [("estimator", [str(name), dict(arguments), dict(state)])]:
@@ -223,12 +220,29 @@ def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
     return generator
 
 
-def _term(weight: float, factors: list[list[Any]]) -> Term:
-    check_number("weight", weight, 0, above=True)
-    if not 0 < len(factors) <= MAX_FACTORS:
-        raise ValueError("a term of its kernel has no factor, or too many")
-    checked = (Factor.checked(name, gamma=g, coef0=c, degree=d) for name, g, c, d in factors)
-    return Term(float(weight), tuple(checked))
+def _terms(formula: Formula) -> list[Any]:
+    def line(factor: Factor) -> list[Any]:
+        return [*factor[:4], *([_terms(factor.inner)] if factor.inner else [])]
+
+    return [[weight, list(map(line, factors))] for weight, factors in formula.terms]
+
+
+def _formula(terms: list[Any], depth: int) -> Formula:
+    def factor(name: str, gamma: Any, coef0: Any, degree: Any, terms: Any = None) -> Factor:
+        inner = terms and _formula(terms, depth + 1)
+        return Factor.checked(name, gamma=gamma, coef0=coef0, degree=degree, inner=inner)
+
+    def term(weight: float, factors: list[list[Any]]) -> Term:
+        check_number("weight", weight, 0, above=True)
+        if not 0 < len(factors) <= MAX_FACTORS:
+            raise ValueError("a term of its kernel has no factor, or too many")
+        return Term(float(weight), tuple(factor(*each) for each in factors))
+
+    _check_depth(depth)
+    formula = Formula(tuple(term(*each) for each in terms))
+    if formula.size > MAX_NESTED_FACTORS:
+        raise ValueError("its kernel has too many factors")
+    return formula
 
 
 def _with_state(estimator: Any, attributes: dict[str, Any], state: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ RECORDS = {
     "KernelModel": (
         "models.kernel",
         f"{_DECISION} formula shape_fit support support_vectors n_support dual_coef intercept "
-        "probA probB most_probable norms row_bounds fingerprint",
+        "probA probB most_probable norms row_bounds fingerprint function training_rows",
     ),
     "LinearModel": ("models.linear", f"{_DECISION} coef intercept sgd_weights sgd_tallies"),
     "Certificate": ("certificate", "converged status kkt_violation primal dual gap parts"),

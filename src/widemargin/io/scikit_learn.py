@@ -66,6 +66,8 @@ def to_sklearn(model: Any) -> Any:
     if name in _LINEAR:
         if (fitted := model_of(model)).has_pairs:
             raise ValueError(f"scikit-learn's {name} has no multi_class={fitted.scheme!r}.")
+        if fitted.has_weight is not None and fitted.n_classes > 2:
+            raise ValueError(f"scikit-learn's {name} cannot hold a class that had no weight.")
         return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
     machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name)
     twin = kind(**_shared_arguments(model, kind) | machine.kernel)

@@ -1,26 +1,100 @@
-"""What all kernels share, and the ways to combine them."""
+"""What all kernels share: how they are called, and the operators that combine them."""
 
+from copy import copy
 from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from widemargin.arguments import check_number
-from widemargin.arrays import RowsLike
-from widemargin.formula import Expandable, Formula, Term, formula_of
+from widemargin.arrays import RowsLike, length_of, take
+from widemargin.backends.function import diagonal_of, whole_matrix
+from widemargin.backends.stored import call_kernel
+from widemargin.formula import (
+    Blocks,
+    Expandable,
+    Formula,
+    Term,
+    blocks_of,
+    formula_of,
+    inverse_roots,
+    is_compiled,
+    is_known_semidefinite,
+    rows_for,
+    snapshot_of,
+)
 from widemargin.kernels.gram import gram_matrix
 
 MAX_FACTORS = 256
+MAX_NESTED_FACTORS = 4096
 
 
 class Kernel(BaseEstimator, Expandable):
-    """The base of all kernels. Combine them with `+`, `*`, and positive multiples."""
+    """The base of all kernels. Combine them with `+`, `*`, and positive multiples.
+
+    To write your own, subclass it and define `__call__(self, X, Z)`, which returns the matrix of
+    values between two sets of rows. Those are parts of the X that you give to the estimator, of any
+    kind, and a few hundred rows long. As in any scikit-learn estimator, `__init__` stores its
+    arguments under their own names, and they can then be tuned.
+    """
 
     __array_ufunc__ = None  # so that a NumPy scalar times a kernel comes here
 
     def __call__(self, X: RowsLike, Z: RowsLike = None) -> np.ndarray:
         """The matrix of kernel values between the rows of X and those of Z, by default X."""
-        return gram_matrix(self._formula(), X, Z)
+        if self._has_formula():
+            return gram_matrix(self._formula(), X, Z)
+        if type(self)._own_blocks is Kernel._own_blocks:
+            raise NotImplementedError(
+                f"{type(self).__name__} must define __call__(self, X, Z), which returns the matrix "
+                "of kernel values between the rows of X and those of Z."
+            )
+        X = self._rows(X)
+        Z = X if Z is None else self._rows(Z)
+        return whole_matrix(
+            self._own_blocks(X, Z), *(np.arange(length_of(rows)) for rows in (X, Z))
+        )
+
+    def _parts(self) -> dict[str, "Kernel"]:
+        """The kernels that it is made of, by their arguments' names."""
+        return {}
+
+    def _has_formula(self) -> bool:
+        return False
+
+    def _is_compiled(self) -> bool:
+        return not self._is_users() and self._has_formula()
+
+    def _is_users(self) -> bool:
+        return type(self).__call__ is not Kernel.__call__
+
+    def _is_semidefinite(self) -> bool:
+        return self._is_compiled() and self._formula().is_semidefinite
+
+    def _rows(self, X: Any) -> Any:
+        for part in self._parts().values():
+            X = rows_for(part, X)
+        return X
+
+    def _blocks(self, X: Any, Z: Any) -> Blocks:
+        is_called = self._is_users() or self._has_formula()
+        return Kernel._own_blocks(self, X, Z) if is_called else self._own_blocks(X, Z)
+
+    def _own_blocks(self, X: Any, Z: Any) -> Blocks:
+        """By default, it is called on parts of the rows."""
+
+        def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return call_kernel(self, take(X, rows), take(Z, columns), (len(rows), len(columns)))
+
+        return block
+
+    def _snapshot(self) -> Self:
+        twin = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Kernel):
+                setattr(twin, name, snapshot_of(value))
+        return twin
 
     def __add__(self, other: object) -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -41,19 +115,48 @@ class Kernel(BaseEstimator, Expandable):
 
 def _within_limit(terms: tuple[Term, ...]) -> Formula:
     formula = Formula(terms)
-    if len(formula.factors) > MAX_FACTORS:
+    if len(formula.factors) > MAX_FACTORS or formula.size > MAX_NESTED_FACTORS:
         raise ValueError(f"The kernel multiplies out to more than {MAX_FACTORS} factors.")
     return formula
 
 
-class _Pair(Kernel):
+class _Combination(Kernel):
+    """It has a formula if its parts have. If not, it is computed from their blocks."""
+
+    _part_names: tuple[str, ...] = ("kernel",)
+
+    def _parts(self) -> dict[str, Kernel]:
+        parts = {name: getattr(self, name) for name in self._part_names}
+        for part in parts.values():
+            if not isinstance(part, Kernel):
+                raise TypeError(f"Only kernels of widemargin.kernels combine; got {part!r}.")
+        return parts
+
+    def _has_formula(self) -> bool:
+        return all(map(is_compiled, self._parts().values()))
+
+    def _is_semidefinite(self) -> bool:
+        parts = self._parts().values()
+        return not self._is_users() and all(map(is_known_semidefinite, parts))
+
+
+class _Pair(_Combination):
+    _part_names = "left", "right"
+    _operation: np.ufunc
+
     def __init__(self, left: Kernel, right: Kernel) -> None:
         self.left = left
         self.right = right
 
+    def _own_blocks(self, X: Any, Z: Any) -> Blocks:
+        left, right = (blocks_of(part, X, Z) for part in self._parts().values())
+        return lambda rows, columns: self._operation(left(rows, columns), right(rows, columns))
+
 
 class Sum(_Pair):
     """`left + right`."""
+
+    _operation = np.add
 
     def _formula(self) -> Formula:
         return _within_limit(formula_of(self.left).terms + formula_of(self.right).terms)
@@ -62,13 +165,15 @@ class Sum(_Pair):
 class Product(_Pair):
     """`left * right`."""
 
+    _operation = np.multiply
+
     def _formula(self) -> Formula:
         left, right = formula_of(self.left).terms, formula_of(self.right).terms
         terms = (Term(a.weight * b.weight, a.factors + b.factors) for a in left for b in right)
         return _within_limit(tuple(terms))
 
 
-class Scaled(Kernel):
+class Scaled(_Combination):
     """`weight * kernel`, for a positive weight."""
 
     def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:
@@ -77,5 +182,27 @@ class Scaled(Kernel):
 
     def _formula(self) -> Formula:
         check_number("weight", self.weight, 0, above=True)
-        terms = formula_of(self.kernel).terms
-        return Formula(tuple(Term(self.weight * weight, factors) for weight, factors in terms))
+        return formula_of(self.kernel).scaled(self.weight)
+
+    def _own_blocks(self, X: Any, Z: Any) -> Blocks:
+        check_number("weight", self.weight, 0, above=True)
+        inner = blocks_of(self.kernel, X, Z)
+        return lambda rows, columns: self.weight * inner(rows, columns)
+
+
+class Normalized(_Combination):
+    """k(x, z) / √(k(x, x) k(z, z)), the cosine in feature space. It is 0 where k(x, x) is."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def _formula(self) -> Formula:
+        return _within_limit(formula_of(self.kernel).normalized().terms)
+
+    def _own_blocks(self, X: Any, Z: Any) -> Blocks:
+        inner, these = blocks_of(self.kernel, X, Z), self._scales(X)
+        those = these if Z is X else self._scales(Z)
+        return lambda rows, columns: inner(rows, columns) * (these[rows, None] * those[columns])
+
+    def _scales(self, X: Any) -> np.ndarray:
+        return inverse_roots(diagonal_of(blocks_of(self.kernel, X, X), np.arange(length_of(X))))

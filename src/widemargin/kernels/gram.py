@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import RowsLike
+from widemargin.arrays import RowsLike, length_of
 from widemargin.backends.choice import kernel_operator
 from widemargin.backends.stored import call_kernel
-from widemargin.formula import Formula
+from widemargin.formula import Expandable, Formula
 from widemargin.native.threads import Threads
 from widemargin.validation import as_rows, refuse_dask
 
@@ -47,8 +47,8 @@ def check_mercer(kernel: Callable[..., Any], X: RowsLike) -> MercerReport:
     if not callable(kernel):
         raise TypeError(f"kernel must be a kernel object or a function; got {kernel!r}.")
     refuse_dask(X, "check_mercer")
-    X = X if hasattr(X, "shape") else np.asarray(X)
-    n = X.shape[0]
+    X = X if hasattr(X, "shape") or isinstance(kernel, Expandable) else np.asarray(X)
+    n = length_of(X)
     if n > MAX_MERCER_ROWS:
         raise ValueError(f"X has {n:,} rows; the limit is {MAX_MERCER_ROWS:,}. Pass a sample.")
     gram = call_kernel(kernel, X, X, (n, n))

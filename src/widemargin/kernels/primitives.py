@@ -17,9 +17,12 @@ MAX_MAP_ENTRIES = 500_000_000
 
 
 class Primitive(Kernel):
-    """A kernel that is one of `FORMS`, and whose arguments are that form's parameters."""
+    """A kernel that is one of `FORMS`. By default its arguments are that form's parameters."""
 
     _form: str
+
+    def _has_formula(self) -> bool:
+        return True
 
     def _formula(self) -> Formula:
         return Formula.of(self._form, **vars(self))
@@ -78,7 +81,7 @@ class Sigmoid(Primitive):
         self.coef0 = coef0
 
 
-class RBF(Kernel):
+class RBF(Primitive):
     """exp(-gamma ‖x - z‖²). Give `gamma`, or `sigma` for gamma = 1 / (2 sigma²); else gamma = 1."""
 
     def __init__(self, gamma: float | None = None, sigma: float | None = None) -> None:
@@ -110,3 +113,34 @@ class ChiSquared(Primitive):
 
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
+
+
+class Tanimoto(Primitive):
+    """x·z / (x·x + z·z - x·z), for fingerprints as bits or counts. Two empty rows have 1."""
+
+    _form = "tanimoto"
+
+
+class Intersection(Primitive):
+    """Σ min(xᵢ, zᵢ), for histograms and other features that are not negative."""
+
+    _form = "intersection"
+
+
+class Matern(Primitive):
+    """p(r) exp(-r) with r = √(2 nu) ‖x - z‖ / length_scale, which is rougher than `RBF`.
+
+    p(r) is 1, 1 + r or 1 + r + r²/3, for a `nu` of 0.5, 1.5 or 2.5.
+    """
+
+    def __init__(self, length_scale: float = 1.0, nu: float = 1.5) -> None:
+        self.length_scale = length_scale
+        self.nu = nu
+
+    def _formula(self) -> Formula:
+        check_number("length_scale", self.length_scale, 1e-150)
+        check_number("nu", self.nu, infinite=True)
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise ValueError(f"Matern takes a nu of 0.5, 1.5 or 2.5, and not {self.nu!r}.")
+        gamma = 2 * self.nu / self.length_scale / self.length_scale
+        return Formula.of("matern", gamma=gamma, degree=int(2 * self.nu))

@@ -142,9 +142,9 @@ class LinearSVC(_LinearSVM, LinearClassification):
         if self.multi_class != JOINT or len(problems) == 1:
             return super()._solve(problems, run)
         codes, costs = cast(BinaryProblems, problems.targets).codes, self.C * problems.weights
-        weights = np.zeros((len(problems), problems.rows.width + 1))
+        weights, (earlier, *_) = self._starts(problems, run)
         multipliers, mark = np.zeros((len(codes), len(problems))), (JOINT, codes.tobytes())
-        if (earlier := self._starts(problems, run)[1][0]) and earlier[0] == mark:
+        if earlier and earlier[0] == mark:
             multipliers[:] = earlier[1]
         self._cached_resume = weights, problems.offsets, [(mark, multipliers)] * len(problems)
         iterate = Iterate(weights.ravel(), multipliers)

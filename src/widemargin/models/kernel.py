@@ -1,6 +1,6 @@
 """A fitted kernel machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property, partial
@@ -22,8 +22,9 @@ from widemargin.arrays import (
 )
 from widemargin.backends.base import KernelOperator
 from widemargin.backends.choice import kernel_operator
+from widemargin.backends.function import pieces
 from widemargin.backends.stored import call_kernel
-from widemargin.formula import Formula
+from widemargin.formula import Expandable, Formula, blocks_of, is_blockwise
 from widemargin.models.decision import OVERFLOW, Decision
 from widemargin.models.hyperplanes import Hyperplanes
 from widemargin.native.threads import Threads
@@ -41,7 +42,8 @@ class KernelModel(Decision):
     Attributes
     ----------
     formula : the kernel; None if rows are given as kernel values against all training rows.
-    function, training_rows : a user's kernel function that gives those values, or None.
+    function, training_rows : a kernel that Python computes and the rows that it needs, or None.
+        Those are the support vectors if it is blockwise, and otherwise all.
     shape_fit : that of the training data, of whose rows `support` are the support vectors.
     support_vectors : (vectors, features), by class; (0, 0) without a formula.
     n_support : how many each class has.
@@ -98,6 +100,8 @@ class KernelModel(Decision):
         if self.most_probable or self.probA.size or self.probB.size:
             check_stored("probA_", self.probA, (n_problems,))
             check_stored("probB_", self.probB, (n_problems,))
+        if self.is_blockwise and length_of(self.training_rows) != n_vectors:
+            raise ValueError("its kernel's rows are not its support vectors")
         if self.norms is not None:
             check_stored("norms", self.norms, (n_problems,))
         if self.row_bounds is not None and np.shape(self.row_bounds) != (n_rows,):
@@ -110,6 +114,10 @@ class KernelModel(Decision):
     def n_features(self) -> int:
         """The columns of the rows that it scores."""
         return self.shape_fit[self.formula is not None]
+
+    @property
+    def is_blockwise(self) -> bool:
+        return is_blockwise(self.function)
 
     @cached_property
     def is_linear(self) -> bool:
@@ -157,6 +165,8 @@ class KernelModel(Decision):
         `finish` is applied to as many rows' scores at a time as fit in memory. `signs_only` says
         that it needs no more, and then scores that are clear of 0 may have fewer digits.
         """
+        if is_blockwise(self.function):
+            return np.concatenate(list(map(finish, self._blockwise_scores(self.function, X))))
         if self.function is not None:
             X = call_kernel(self.function, X, self.training_rows, (length_of(X), self.n_features))
         if X.shape[1] != self.n_features:
@@ -170,6 +180,18 @@ class KernelModel(Decision):
                     raise ValueError(OVERFLOW)
                 parts.append(finish(sums + self.intercept))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _blockwise_scores(self, kernel: Expandable, X: Any) -> Iterator[np.ndarray]:
+        n_rows, vectors = length_of(X), np.arange(len(self.support))
+        if not n_rows:
+            raise ValueError("X has no rows.")
+        blocks = blocks_of(kernel, X, self.training_rows) if len(vectors) else None
+        for first in range(0, n_rows, step := max(64, SCORES_AT_ONCE // len(self.intercept))):
+            rows = np.arange(first, min(first + step, n_rows))
+            scores = np.tile(self.intercept, (len(rows), 1))
+            for these, those in pieces(len(rows), len(vectors)) if blocks else ():
+                scores[these] += blocks(rows[these], vectors[those]) @ self.weights[those]  # type: ignore[misc]
+            yield scores
 
     def _sums(self, X: Matrix, threads: Threads, signs_only: bool) -> np.ndarray:
         if self.formula is None or not len(self.support):

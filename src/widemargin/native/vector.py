@@ -223,6 +223,16 @@ maximum = _elementwise(_larger)
 minimum = _elementwise(_smaller)
 
 
+@intrinsic
+def square_root(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = arguments[0].type, f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
+        function = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(kind, [kind]))
+        return builder.call(function, arguments)
+
+    return vector(vector), generate
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def typing(context: Any) -> Any:

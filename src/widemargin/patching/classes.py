@@ -9,16 +9,19 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.svm import _classes as originals
 
-from widemargin.arrays import ColumnLike, RowsLike, is_dask
+from widemargin.arrays import ColumnLike, RowsLike, is_dask, length_of
 from widemargin.estimator import Model, model_of
 from widemargin.io.machine import libsvm_sign
 from widemargin.io.scikit_learn import PRIVATE_FIELDS
 from widemargin.linear import svm as linear
-from widemargin.linear.base import Objective
+from widemargin.linear.base import LinearEstimator, Objective
 from widemargin.models.kernel import KernelModel
+from widemargin.problems.training_set import entry_variance
 from widemargin.svm import classifiers, one_class, regressors
 from widemargin.svm.base import KernelMachine
-from widemargin.validation import check_weights, class_weights
+from widemargin.svm.fitting import Task
+from widemargin.svm.tasks import OneClass
+from widemargin.validation import as_rows, check_labels, check_weights, class_weights
 
 
 def _private(name: str, public: str | None = None, is_signed: bool = False) -> Any:
@@ -38,7 +41,7 @@ def _private(name: str, public: str | None = None, is_signed: bool = False) -> A
 
 
 class _Machine(KernelMachine):
-    """It has the private fields that exporters read, and drops rows of negative weight."""
+    """It has the private fields that exporters read, and reads weights as scikit-learn does."""
 
     _impl: str
     _sparse, _gamma, _n_support = map(_private, ("_sparse", "_gamma", "_n_support"))
@@ -48,13 +51,45 @@ class _Machine(KernelMachine):
     _probA, _probB = _private("_probA", "probA_"), _private("_probB", "probB_")
 
     def _fit(self, X: RowsLike, y: ColumnLike, sample_weight: ColumnLike) -> Self:
-        if sample_weight is not None and not is_dask(sample_weight):
-            sample_weight = np.maximum(np.asarray(sample_weight, np.float64), 0)
-        return super()._fit(X, y, sample_weight)
+        given = {} if is_dask(X) else self._as_scikit_learn_reads(X, y, sample_weight)
+        own = {name: getattr(self, name) for name in given}
+        self.__dict__.update(given)
+        try:
+            return super()._fit(X, y, _not_negative(sample_weight))
+        finally:
+            self.__dict__.update(own)
+
+    def _as_scikit_learn_reads(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+        """Values for the fit of those arguments that there take no notice of weights."""
+        given: dict[str, Any] = {"class_weight": None} if self._impl == "nu_svc" else {}
+        if sample_weight is None:
+            return given
+        if self._impl == "c_svc" and self.get_params()["class_weight"] == "balanced":
+            classes, codes = check_labels(self, y, length_of(X))
+            factors = class_weights("balanced", classes, codes, np.ones(len(codes)))
+            given["class_weight"] = dict(zip(classes.tolist(), factors.tolist(), strict=True))
+        if self.kernel in ("rbf", "poly", "sigmoid") and self.get_params()["gamma"] == "scale":
+            rows = as_rows(X)
+            variance = entry_variance(rows, np.arange(rows.shape[0]), np.ones(rows.shape[0]))
+            given["gamma"] = 1 / (rows.shape[1] * variance) if variance else 1.0
+        return given
+
+
+def _not_negative(weights: Any) -> Any:
+    return weights if weights is None or is_dask(weights) else np.asarray(weights, float).clip(0)
 
 
 class _Voting(_Machine):
     """It predicts by the scores, even where it has probabilities."""
+
+    @property
+    def probability(self) -> bool:
+        """scikit-learn's own default, which saved arguments may hold, is the word "deprecated"."""
+        return (given := vars(self)["probability"]) != "deprecated" and given
+
+    @probability.setter
+    def probability(self, value: bool) -> None:
+        self.__dict__.update(probability=value)
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(_by_scores(model))
@@ -88,14 +123,26 @@ class NuSVR(_Machine, regressors.NuSVR):
     _impl = "nu_svr"
 
 
+class _PlainOneClass(OneClass):
+    """The boundary is where the solver leaves it, so rows on it fall to either side."""
+
+    functions = Task.functions
+
+
 class OneClassSVM(_Machine, one_class.OneClassSVM):
     __doc__ = one_class.OneClassSVM.__doc__
-    _impl = "one_class"
+    _impl, _formulation = "one_class", _PlainOneClass
 
 
-class LinearSVC(linear.LinearSVC):
+class _Linear(LinearEstimator):
+    def _fitting(self, X: RowsLike, y: Any, sample_weight: Any, in_parts: bool = False) -> Any:
+        return super()._fitting(X, y, _not_negative(sample_weight), in_parts)
+
+
+class LinearSVC(_Linear, linear.LinearSVC):
     __doc__ = linear.LinearSVC.__doc__
     _cached_classes: tuple[np.ndarray, np.ndarray] | None = None  # only during a fit
+    _predict_proba_lr = originals.LinearSVC._predict_proba_lr
 
     def _weigh(self, classes: np.ndarray, codes: np.ndarray, sample_weight: Any) -> np.ndarray:
         """Against the rest, a class's weight counts only in the problem that is its own."""
@@ -119,7 +166,7 @@ class LinearSVC(linear.LinearSVC):
         self.__dict__.pop("_cached_classes", None)
 
 
-class LinearSVR(linear.LinearSVR):
+class LinearSVR(_Linear, linear.LinearSVR):
     __doc__ = linear.LinearSVR.__doc__
 
 

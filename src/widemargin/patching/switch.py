@@ -75,10 +75,9 @@ def _replace_classes(module: ModuleType) -> None:
 
 
 def _retire_workers() -> None:
-    """joblib keeps its workers between calls, and they have the classes that they started with."""
-    pools = sys.modules.get("joblib.externals.loky.reusable_executor")
-    if executor := getattr(pools, "_executor", None):
-        executor.shutdown()
+    """joblib keeps its workers, and so their classes, until it sees other settings than theirs."""
+    if pools := sys.modules.get("joblib.executor"):
+        vars(pools)["_executor_args"] = ()
 
 
 class _Hook:

@@ -25,6 +25,7 @@ class TrainingSet:
     rows: np.ndarray  # the user's row number of each distinct row
     weights: np.ndarray
     labels: np.ndarray
+    hashes: np.ndarray  # of all the user's rows, if they have features
     fingerprint: str
 
     @classmethod
@@ -51,7 +52,7 @@ class TrainingSet:
         merged = np.add.reduceat(member_weights, firsts[:-1])
         rows = members[firsts[:-1]]
         stamp = fingerprint(hashes, labels)
-        return cls(members, member_weights, firsts, rows, merged, labels[rows], stamp)
+        return cls(members, member_weights, firsts, rows, merged, labels[rows], hashes, stamp)
 
     def scaled(self, factors: np.ndarray) -> "TrainingSet":
         """With the weights of each class multiplied by its factor."""

@@ -1,6 +1,5 @@
 """Metrics, as scikit-learn's `scoring` names them, and applying one to a model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from widemargin.arrays import ColumnLike, is_sparse
+from widemargin.arrays import ColumnLike
 from widemargin.errors import listing, warn
 from widemargin.scoring.responses import Responses
 
@@ -175,17 +174,3 @@ def _weighted(scorer: Any, name: str, weights: ColumnLike, *arguments: Any) -> A
                 raise
         warn(f"The scorer {name} takes no sample_weight, so it ignores it.")
     return scorer(*arguments)
-
-
-def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
-    """Part of an array, a CSR matrix, a data frame, a mapping from names to columns or a list."""
-    if isinstance(X, Mapping):
-        return {name: take(column, rows) for name, column in X.items()}
-    X = X.tocsr() if is_sparse(X) else X
-    if columns is not None:
-        return (X if is_sparse(X) else np.asarray(X))[rows][:, columns]
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    if type(X).__module__.startswith("pyarrow"):
-        return X.take(rows)
-    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]

@@ -13,9 +13,9 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from widemargin.arrays import ColumnLike, Matrix, RowsLike
+from widemargin.arrays import ColumnLike, Matrix, RowsLike, take
 from widemargin.models.decision import Decision
-from widemargin.scoring.metrics import apply_scorer, is_accuracy, is_stock, take
+from widemargin.scoring.metrics import apply_scorer, is_accuracy, is_stock
 from widemargin.selection.study import Fold, Study
 from widemargin.svm.base import KernelMachine, fit_from
 from widemargin.svm.fitting import Coefficients

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from widemargin.arguments import check_number
-from widemargin.arrays import is_sparse
-from widemargin.formula import LINEAR
+from widemargin.arrays import is_sparse, take
+from widemargin.formula import LINEAR, blocks_of, is_blockwise
 from widemargin.kernels.gram import gram_matrix
 from widemargin.selection.path import KernelTask, Settings
 from widemargin.selection.study import Study
@@ -76,9 +76,12 @@ def _kernel_spread(study: Study) -> float:
     """The variance of the rows in feature space, from a sample."""
     kernel, rows = study.model.kernel, study.training.rows
     rows = rows[:: len(rows) // SAMPLE_ROWS + 1]
-    if kernel in HAVE_GAMMA or is_function(kernel):
+    if is_blockwise(kernel):
+        sample, places = take(study.X, rows), np.arange(len(rows))
+        gram = blocks_of(kernel, sample, sample)(places, places)
+    elif kernel in HAVE_GAMMA or is_function(kernel):
         return 1.0
-    if is_precomputed(kernel):
+    elif is_precomputed(kernel):
         gram = study.X[np.ix_(rows, rows)]
     elif kernel == "linear":
         sample = study.X[rows]

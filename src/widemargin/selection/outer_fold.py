@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import is_outlier_detector, is_regressor
 from sklearn.utils import get_tags
 
-from widemargin.scoring.metrics import apply_scorer, is_stock, take
+from widemargin.arrays import take
+from widemargin.scoring.metrics import apply_scorer, is_stock
 from widemargin.scoring.responses import Responses
 from widemargin.selection.choices import is_table_model
 from widemargin.selection.metadata import fit_copy

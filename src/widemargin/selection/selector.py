@@ -143,7 +143,7 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
         if not has_formula(self.kernel):
             raise ValueError(
                 "SVMRFE needs a kernel that it can evaluate on fewer features: a name other than "
-                "'precomputed', or an object from widemargin.kernels."
+                "'precomputed', or a compiled one from widemargin.kernels."
             )
         check_number("C", self.C, 0, above=True)
         self._candidates()

@@ -12,12 +12,13 @@ from sklearn.utils.validation import validate_data
 
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls
-from widemargin.arrays import ColumnLike, Matrix, RowsLike, is_dask, is_sparse, length_of
+from widemargin.arrays import ColumnLike, Matrix, RowsLike, is_dask, is_sparse, length_of, take
 from widemargin.backends.choice import check_device
 from widemargin.backends.dask.collection import match_columns
 from widemargin.backends.dask.rows import ClusterRows
 from widemargin.backends.dask.session import Session
 from widemargin.estimator import Estimator
+from widemargin.formula import is_blockwise, rows_for, snapshot_of
 from widemargin.models.kernel import KernelModel
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Coefficients, KernelFit, Task
@@ -28,6 +29,7 @@ from widemargin.svm.kernel_choice import (
     is_precomputed,
 )
 from widemargin.svm.tasks import Classification
+from widemargin.svm.warm_start import carried_over
 from widemargin.validation import check_rows, group_numbers, refuse_dask, warn_if_misaligned
 
 
@@ -43,7 +45,7 @@ class TakesKernel(Estimator):
         return tags
 
     def _checked_input(
-        self, kernel: object, X: Any, *, fitting: bool, keep_float32: bool = False
+        self, kernel: object, X: Any, *, fitting: bool, keep_narrow: bool = False
     ) -> Any:
         """X in normal form. The rows of a kernel function may be anything, and stay as they are."""
         if is_function(kernel):
@@ -51,12 +53,13 @@ class TakesKernel(Estimator):
             is_text = isinstance(X, np.ndarray) and X.dtype.kind in "OSU"  # of any width
             if len(getattr(X, "shape", ())) == 2 and not is_text:
                 validate_data(self, X, reset=fitting, skip_check_array=True)
-            return X
+            elif fitting and is_blockwise(kernel):
+                self.n_features_in_ = 1
+                self.__dict__.pop("feature_names_in_", None)
+            return rows_for(kernel, X.tocsr() if is_sparse(X) else X) if is_blockwise(kernel) else X
         if is_precomputed(kernel) and is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
-        return check_rows(
-            self, X, fitting=fitting, keep_float32=keep_float32 and has_formula(kernel)
-        )
+        return check_rows(self, X, fitting=fitting, keep_narrow=keep_narrow and has_formula(kernel))
 
 
 class KernelMachine(TakesKernel):
@@ -98,18 +101,17 @@ class KernelMachine(TakesKernel):
             Run(self.n_jobs, self.max_time, self.verbose) as run,
             self._placed(X, y, sample_weight) as (X, y, sample_weight),
         ):
-            previous = self._previous_coefficients()
             task = self._formulation.of(self, y, sample_weight, length_of(X))
             if isinstance(task, Classification) and self._cached_groups is not None:
                 task = replace(task, groups=group_numbers(self._cached_groups, length_of(X)))
             fit = KernelFit(task, X, self, run)
             try:
-                fit.solve(previous)
+                fit.solve(self._start(fit, X) if self.warm_start else None)
             finally:
                 self._cached_resume = fit.unfinished
             task.advise(fit, self)
-            own = {"function": self.kernel, "training_rows": X} if is_function(self.kernel) else {}
-            self._adopt(fit.model(tuple(getattr(X, "shape", [len(task.labels)])), **own))
+            shape = tuple(getattr(X, "shape", [len(task.labels)]))
+            self._adopt(fit.model(shape, **self._function_fields(fit, X)))
             self.certificate_ = fit.certificate
             self.__dict__.pop("agreement_", None)  # that of a compressed model, now replaced
             self.fit_status_ = int(not self.certificate_.converged)
@@ -122,7 +124,7 @@ class KernelMachine(TakesKernel):
         """X, checked; or, of a Dask collection, its rows on the workers and its columns here."""
         if not is_dask(X):
             yield (
-                self._checked_input(self.kernel, X, fitting=True, keep_float32=True),
+                self._checked_input(self.kernel, X, fitting=True, keep_narrow=True),
                 y,
                 sample_weight,
             )
@@ -130,20 +132,36 @@ class KernelMachine(TakesKernel):
         if not has_formula(self.kernel):
             raise TypeError(
                 f"{type(self).__name__} cannot train on a Dask collection with a precomputed "
-                "kernel or a Python function. Use a named kernel, or one from widemargin.kernels."
+                "kernel, or one that Python computes. Use a named kernel, or a compiled one from "
+                "widemargin.kernels."
             )
         with Session() as session:
             rows = ClusterRows(session, X, y, sample_weight)
             match_columns(self, X, fitting=True)
             yield rows, rows.y, rows.weights
 
-    def _previous_coefficients(self) -> Coefficients | None:
-        if not self.warm_start:
-            return None
-        if self._cached_resume is not None or not self.__sklearn_is_fitted__():
-            return self._cached_resume
-        model = self._fitted_model()
-        return Coefficients.of(model.weights, model.support, model.shape_fit[0])
+    def _start(self, fit: KernelFit, X: Any) -> Coefficients | None:
+        """Where an unfinished fit of this shape stood; or else the last model."""
+        shape, resume = (len(fit.task.labels), fit.task.decision.n_problems), self._cached_resume
+        if resume is not None and resume.shape == shape:
+            return resume
+        return carried_over(self._fitted_model(), fit, X) if self.__sklearn_is_fitted__() else None
+
+    def _function_fields(self, fit: KernelFit, X: Any) -> dict[str, Any]:
+        """Those of a model whose kernel Python computes."""
+        if is_blockwise(self.kernel):
+            vectors = take(X, fit.layout["support"])
+            return {"function": snapshot_of(self.kernel), "training_rows": vectors}
+        return {"function": self.kernel, "training_rows": X} if is_function(self.kernel) else {}
+
+    def _check_loaded(self) -> None:
+        if (model := self._fitted_model()).function is None:
+            super()._check_loaded()
+        elif not model.is_blockwise:
+            raise ValueError("its kernel function is no kernel")
+        elif len(model.support):
+            rows = rows_for(model.function, model.training_rows)
+            model.scores(take(rows, np.zeros(1, int)))
 
     @property
     def coef_(self) -> Matrix:

@@ -128,7 +128,7 @@ class KernelFit:
 
     Attributes
     ----------
-    X : the rows, which may be float32 if they are dense; without a formula, their kernel matrix.
+    X : the rows, of any numeric type if they are dense; without a formula, their kernel matrix.
     training : the distinct rows, with weights that include the class factors.
     n_solved : the problems that have their answers so far.
     answers : those of all problems, after `solve`.

@@ -14,9 +14,17 @@ from widemargin.backends.choice import (
     kernel_operator,
     training_set_of,
 )
+from widemargin.backends.function import FunctionGram
 from widemargin.backends.stored import call_kernel
 from widemargin.backends.wide import is_wide, wide_operator
-from widemargin.formula import Expandable, Formula, formula_of
+from widemargin.formula import (
+    Formula,
+    blocks_of,
+    formula_of,
+    is_blockwise,
+    is_compiled,
+    is_known_semidefinite,
+)
 from widemargin.models.decision import Decision
 from widemargin.native.threads import Threads
 from widemargin.problems.training_set import TrainingSet
@@ -29,7 +37,7 @@ NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
 def check_solver_arguments(estimator: Any) -> None:
     """Those that `formula_for`, `cache_hints` and `solver_for` are given."""
-    if isinstance(estimator.kernel, Expandable):
+    if is_compiled(estimator.kernel):
         formula_of(estimator.kernel)
     elif not callable(estimator.kernel):
         check_choice("kernel", estimator.kernel, NAMES)
@@ -46,7 +54,8 @@ def check_solver_arguments(estimator: Any) -> None:
 
 
 def is_function(kernel: object) -> bool:
-    return callable(kernel) and not isinstance(kernel, Expandable)
+    """Whether Python computes it, on rows of any kind: all at once, or blockwise."""
+    return callable(kernel) and not is_compiled(kernel)
 
 
 def is_precomputed(kernel: object) -> bool:
@@ -62,7 +71,7 @@ def formula_for(
 ) -> Formula | None:
     """The estimator's kernel with gamma as a number; None for a function or a precomputed one."""
     kernel, gamma = estimator.kernel, estimator.gamma
-    if isinstance(kernel, Expandable):
+    if is_compiled(kernel):
         return formula_of(kernel)
     if not has_formula(kernel):
         return None
@@ -81,7 +90,7 @@ def formula_for(
 def solver_for(
     estimator: Any,
     formula: Formula | None,
-    X: TrainingRows,
+    X: "TrainingRows | FunctionGram",
     order: np.ndarray,
     run: Run,
     cache: CacheHints = NO_CACHE,
@@ -95,6 +104,8 @@ def solver_for(
     """
     if formula is not None:
         convex = formula.is_semidefinite
+    elif isinstance(X, FunctionGram):
+        convex = X.is_semidefinite
     elif convex is None:
         X, convex = checked_gram(np.asarray(X), order, run.threads)
     is_linear = formula is not None and formula.is_plain("linear")
@@ -110,8 +121,11 @@ def solver_for(
     return Decomposition(operator, criteria, run, estimator.shrinking)
 
 
-def kernel_input(kernel: Any, X: Any) -> TrainingRows:
+def kernel_input(kernel: Any, X: Any) -> Any:
     """What a solver takes for these training rows: under a function, their kernel matrix."""
+    if is_blockwise(kernel):
+        name = type(kernel).__name__
+        return FunctionGram(blocks_of(kernel, X, X), name, is_known_semidefinite(kernel))
     return call_kernel(kernel, X, X, (length_of(X),) * 2) if is_function(kernel) else X
 
 

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,9 +17,11 @@ from widemargin.arrays import Matrix, check_stored
 from widemargin.errors import listing, warn
 from widemargin.table.cells import Cells
 from widemargin.table.numeric import Summary, likely_percent, summaries, warn_of_bare_percents
+from widemargin.table.sequences import are_sequences, substring_length, substrings_in
 from widemargin.table.spelling import GAP_MARKS, cell_text
 
-KINDS = ("number", "category", "text", "ignore")
+KINDS = ("number", "category", "text", "sequence", "ignore")
+COUNTED = ("text", "sequence")  # the kinds whose features are counts
 MAX_CATEGORIES = 1_000
 MAX_WORDS = 100_000
 SHORT_CODE = 3  # characters
@@ -45,7 +48,8 @@ class Column:
 
     A number becomes (value - mean) / scale, with `fill` for a gap. A category becomes one 0/1
     feature for each of its `levels`. Text becomes the counts of the words in `levels`, times
-    `word_weights`, at unit length. `note` says what was noticed, or why the column is ignored.
+    `word_weights`, at unit length; and a sequence those of its substrings of one length.
+    `note` says what was noticed, or why the column is ignored.
     Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
     `unit` is the word that followed the numbers, `span` their least and greatest, and `has_gaps`
     whether any was missing. `spellings` are categories as they were written, where that is with
@@ -98,6 +102,8 @@ def fit_columns(
     for place, (name, cells) in enumerate(table.items()):
         kind, summary = kinds.get(name), found.get(name)
         may_be_index = has_header and place < _MOST_INDEX_LEVELS and _NO_NAME.fullmatch(name)
+        if kind is None and not summary and are_sequences(cells):
+            kind = "sequence"
         if kind is None and may_be_index and _names_rows(cells):
             reason = "row names"
         elif kind is None:
@@ -108,6 +114,8 @@ def fit_columns(
             columns.append(Column(name, "ignore", reason))
         elif summary:
             columns.append(_fit_numbers(name, cells, numbers[name], summary, mark))
+        elif kind == "sequence":
+            columns.append(_fit_substrings(name, cells))
         elif kind == "text" or (kind is None and _is_prose(cells)):
             columns.append(_fit_words(name, cells))
         else:
@@ -219,6 +227,24 @@ def _fit_words(name: str, cells: Cells) -> Column:
     return Column(name, "text", f"{len(words):,} words", levels=words, word_weights=weights)
 
 
+def _fit_substrings(name: str, cells: Cells) -> Column:
+    k = substring_length(cells)
+    counter = CountVectorizer(max_features=MAX_WORDS, analyzer=partial(substrings_in, k))
+    try:
+        levels = tuple(counter.fit(cells.texts).get_feature_names_out().tolist())
+    except ValueError:
+        return Column(name, "ignore", "no sequences")
+    note = f"{len(levels):,} substrings of length {k}"
+    return Column(name, "sequence", note, levels=levels, word_weights=np.ones(len(levels)))
+
+
+def analyzer_of(column: Column) -> Callable[[str], list[str]]:
+    """What finds the words of a text, or the substrings of a sequence."""
+    if column.kind == "text":
+        return CountVectorizer().build_analyzer()
+    return partial(substrings_in, len(column.levels[0]))
+
+
 def numbers_of(column: Column, cells: Cells, mark: str | None) -> np.ndarray:
     """Each row's number in the column's unit, or NaN."""
     if column.unit and cells.unit and column.unit.lower() != cells.unit.lower():
@@ -248,8 +274,9 @@ def features(column: Column, cells: Cells, mark: str | None) -> Matrix:
                 _missing_texts(column.name, cells, values)
             values = np.where(is_gap, column.fill, values)
         return values[:, None]
-    if column.kind == "text":
-        counts = CountVectorizer(vocabulary=column.levels, dtype=np.float64).transform(cells.texts)
+    if column.kind in COUNTED:
+        known = {"vocabulary": column.levels, "analyzer": analyzer_of(column)}
+        counts = CountVectorizer(**known, dtype=np.float64).transform(cells.texts)
         counts.data *= np.asarray(column.word_weights)[counts.indices]
         return normalize(counts)[cells.codes]
     places = level_places(column, cells)
@@ -315,5 +342,5 @@ def check_column(column: Column) -> None:
         not column.width
     ):
         raise ValueError(f"column {column.name!r} has the wrong levels")
-    if column.kind == "text":
+    if column.kind in COUNTED:
         check_stored("word_weights", column.word_weights, (column.width,))

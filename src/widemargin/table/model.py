@@ -51,7 +51,8 @@ class TableModel(BaseEstimator):
     """Any estimator of the package, fitted on a table with text, categories and gaps.
 
     Numbers are imputed by their median and standardised, categories are one-hot encoded, and free
-    text becomes TF-IDF features. IDs, dates and constant columns are left out. A regressor's target
+    text becomes TF-IDF features. DNA and proteins become counts of their substrings.
+    IDs, dates and constant columns are left out. A regressor's target
     is standardised too, so `epsilon` is in standard deviations. All of this is learnt in `fit`, so
     cross-validation leaks nothing. Later calls match columns by name, in any order; those of an
     array, by place. They also take one record, which is a dict of scalars, or a list of records.
@@ -60,7 +61,8 @@ class TableModel(BaseEstimator):
     ----------
     estimator : the model to fit. None is `SVC()` or `SVR()`, as the target suggests. Until it
         is fitted, scikit-learn takes that for a classifier, and stratifies whole-number targets.
-    kinds : maps a column's name to "number", "category", "text" or "ignore", overriding the guess.
+    kinds : maps a column's name to "number", "category", "text", "sequence" or "ignore",
+        overriding the guess.
     decimal : "." or ",", for numbers written as text where the table leaves the mark in doubt.
 
     Attributes

@@ -6,16 +6,23 @@ that needs a judgement or a warning is read as a table.
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import CountVectorizer
 
 from widemargin.arrays import Matrix
-from widemargin.table.columns import Column, are_often_unseen, category_key, is_wide, scaling
+from widemargin.table.columns import (
+    COUNTED,
+    Column,
+    analyzer_of,
+    are_often_unseen,
+    category_key,
+    is_wide,
+    scaling,
+)
 from widemargin.table.spelling import GAP_MARKS, cell_text
 from widemargin.table.written_numbers import TWOFOLD
 
@@ -93,7 +100,7 @@ class RecordReader:
             for column, end in zip(columns, ends, strict=True)
             if column.width
         ]
-        self._words_in: Callable[[str], list[str]] = CountVectorizer().build_analyzer()
+        self._analyzers = {c.name: analyzer_of(c) for c in columns if c.kind in COUNTED}
 
     def features(self, records: Sequence[Record]) -> Matrix | None:
         """None unless every record is plain."""
@@ -129,8 +136,9 @@ class RecordReader:
             if column.kind == "number":
                 places.append(first)
                 values.append(self._number(column, cell))
-            elif column.kind == "text":
-                words = [lookup[w] for w in self._words_in(cell_text(cell)) if w in lookup]
+            elif column.kind in COUNTED:
+                parts = self._analyzers[column.name](cell_text(cell))
+                words = [lookup[part] for part in parts if part in lookup]
                 found, counts = np.unique(np.array(words, int), return_counts=True)
                 weights = counts * np.asarray(column.word_weights)[found]
                 places += (first + found).tolist()
@@ -161,6 +169,6 @@ class RecordReader:
 def _lookup(column: Column) -> dict[str, int]:
     """The place of each word, or of each category by its own spelling and by its key."""
     places = {level: place for place, level in enumerate(column.levels)}
-    if column.kind == "text":
+    if column.kind in COUNTED:
         return places
     return places | {category_key(level): place for level, place in places.items()}

@@ -6,17 +6,17 @@ Lines lie in a ring, where the newest overwrite the oldest. When the ring is ful
 columns have been shrunk away, it starts afresh on the columns that are left.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from widemargin.backends.base import Products
 from widemargin.backends.cpu import sweeps
-from widemargin.backends.cpu.matrix import CYCLES_PER_TASK, KernelMatrix
+from widemargin.backends.cpu.matrix import CYCLES_PER_TASK, KernelBlocks
 from widemargin.backends.cpu.panels import TILE_SOURCES
 from widemargin.backends.cpu.sweeps import FIRST_SOURCE, FIRST_TARGET, SOURCE_STOP, TARGET_STOP
 from widemargin.native.jit import compiled, lean
-from widemargin.native.threads import draw_tickets
+from widemargin.native.threads import Threads, draw_tickets
 from widemargin.native.vector import aligned_empty, aligned_zeros, lanes, load, splat, store
 
 ABSENT = -(2**62)
@@ -34,8 +34,26 @@ class Ring(NamedTuple):
     column_bounds: np.ndarray  # and among the columns
 
 
+class LineSource(Protocol):
+    """What computes the values that the cache lacks, as a `KernelMatrix` does."""
+
+    dtype: np.dtype
+    lanes: int
+    threads: Threads
+
+    def store_lines(
+        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray
+    ) -> None: ...
+
+    def store_grams(
+        self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray
+    ) -> None: ...
+
+    def add_product(self, products: Products, sums: np.ndarray) -> None: ...
+
+
 class LineCache:
-    def __init__(self, matrix: KernelMatrix, segments: np.ndarray, budget_bytes: float) -> None:
+    def __init__(self, matrix: LineSource, segments: np.ndarray, budget_bytes: float) -> None:
         self._matrix = matrix
         n_rows = int(segments[-1])
         write_offsets = np.empty((len(segments) - 1, n_rows), np.int64)

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from widemargin.arrays import Matrix, as_array, distinct, is_sparse, spread, squeeze
 from widemargin.backends.cpu.panels import EncodedRows
 from widemargin.backends.cpu.sweeps import WIDEST_PANEL
-from widemargin.formula import Formula, Measure
+from widemargin.formula import Formula, Measure, RowSizes, inverse_roots
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.rows import Rows, row_squares, wrap
 from widemargin.native.spans import map_spans, take_rows
@@ -28,6 +28,8 @@ CHUNK_ROWS = 256
 # Up to this gamma ‖x‖², ‖x‖² + ‖z‖² - 2 x·z loses at most three digits.
 EXPANSION_LIMIT = 1000.0
 
+_NO_SCALES = np.empty((0, 0))
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -38,10 +40,11 @@ class Encoding:
 
     def encode(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
         """The rows X[order], in float64."""
-        if self.formula.uses(Measure.CHI) and X.min() < 0:
-            raise ValueError(
-                "The chi-squared kernel needs features >= 0, but X has a negative one."
-            )
+        for measure, name in ((Measure.CHI, "chi-squared"), (Measure.MINIMUM, "intersection")):
+            if self.formula.uses(measure) and X.min() < 0:
+                raise ValueError(
+                    f"The {name} kernel needs features >= 0, but X has a negative one."
+                )
         if self.columns is not None:
             X, order = (
                 squeeze(X[order].astype(np.float64, copy=False), self.columns),
@@ -50,7 +53,14 @@ class Encoding:
         rows = (self._sparse_rows if self.sparse else self._dense_rows)(X, order, threads)
         if not rows.norms.max(initial=0) < 1e300:
             raise ValueError("X is so large that its squares overflow float64. Scale the features.")
-        return rows
+        if not (parts := self.formula.normalized_parts):
+            return rows
+        sizes = self.sizes(rows)
+        return rows._replace(scales=np.array([inverse_roots(p.diagonal(sizes)) for p in parts]))
+
+    def sizes(self, encoded: EncodedRows) -> RowSizes:
+        has_sums = self.formula.uses(Measure.MINIMUM)
+        return RowSizes(encoded.norms, encoded.rows.matrix().sum(axis=1) if has_sums else 0.0)
 
     def centre_row(self, width: int) -> Matrix:
         """The centre among the original features, as a matrix of one row."""
@@ -67,7 +77,7 @@ class Encoding:
         norms = np.empty(len(order))
         tasks = -(-len(order) // CHUNK_ROWS)
         threads.run(_shift_rows, tasks, 4 * values.size, X, order, self.centre, values, norms)
-        return EncodedRows(wrap(values), norms, values.shape[1], 0)
+        return EncodedRows(wrap(values), norms, _NO_SCALES, values.shape[1], 0)
 
     def _sparse_rows(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
         """Zeros are not stored, as they would regroup the sums of the norms."""
@@ -85,11 +95,12 @@ class Encoding:
         )
         rows = Rows(values, columns, np.append(0, counts.cumsum()).view(np.uint64), width, 0.0)
         row_squares(rows, norms := np.empty(len(order)))
-        return EncodedRows(rows, norms, min(width, WIDEST_PANEL * int(counts.max())), width)
+        depth = min(width, WIDEST_PANEL * int(counts.max()))
+        return EncodedRows(rows, norms, _NO_SCALES, depth, width)
 
 
 def _suits_loops(X: np.ndarray) -> bool:
-    """A fit's rows may be float32, and a model's are read-only."""
+    """A fit's rows may be of a narrow type, and a model's are read-only."""
     return X.dtype == np.float64 and X.flags.carray
 
 

@@ -41,7 +41,7 @@ def as_multiples(
     fits, tasks = np.empty(len(table), bool), -(-len(table) // CHUNK_ROWS)
     threads.run(_divide, tasks, 3 * table.size, table, unit, multiples, fits)
     words = multiples.view(np.float64)
-    return EncodedRows(wrap(words), rows.norms, words.shape[1], 0, unit), fits
+    return rows._replace(rows=wrap(words), panel_depth=words.shape[1], unit=unit), fits
 
 
 def _likely_unit(sample: np.ndarray) -> float:

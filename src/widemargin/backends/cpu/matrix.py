@@ -31,6 +31,7 @@ class KernelMatrix:
 
     def reordered(self, order: np.ndarray) -> "KernelMatrix":
         rows = self.rows._replace(rows=self.rows.rows.take(order), norms=self.rows.norms[order])
+        rows = rows._replace(scales=rows.scales.take(order, axis=1))
         return KernelMatrix(rows, self.program, self.threads)
 
     def _tasks(self, jobs: np.ndarray) -> tuple[np.ndarray, int]:

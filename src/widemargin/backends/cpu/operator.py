@@ -48,7 +48,8 @@ class CpuOperator(KernelOperator):
         cache: CacheHints,
     ) -> None:
         self._encoding, rows = encode_rows(formula, X, order, threads, centred)
-        super().__init__(formula.largest_value(longest := float(rows.norms.max())))
+        super().__init__(formula.largest_value(self._encoding.sizes(rows)))
+        longest = float(rows.norms.max())
         if centred is not False:
             self.centre = self._encoding.centre_row(X.shape[1])
         self._formula, self._hints, self._n_rows = formula, cache, len(order)
@@ -62,6 +63,8 @@ class CpuOperator(KernelOperator):
         if is_of_products(program) and not self._is_cheap and (whole := on_lattice(rows, threads)):
             self._exact = KernelMatrix(whole, program, threads)
         in_range = all(1e-8 < size < 1e8 for size in (self.largest_value, longest))
+        if rows.scales.size:
+            in_range &= bool((np.abs(np.log10(rows.scales[rows.scales > 0])) < 4).all())
         self._suits_float32 = in_range and not loses_digits
         self.could_use_float32 = self._suits_float32 and not self._is_cheap
         self._working = self._exact

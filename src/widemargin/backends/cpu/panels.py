@@ -20,16 +20,19 @@ from widemargin.native.vector import (
     load_band,
     load_one,
     maximum,
+    minimum,
     prefetch,
+    rounding_of,
     splat,
     store,
+    where_greater,
     whole_total,
 )
 
 PANEL_VECTORS = 4
 TILE_SOURCES = 48
 FEATURE_RUN = 128  # dense sums restart this often, which keeps their rounding bound small
-DOT, SQUARED, ABSOLUTE, CHI = range(4)
+DOT, SQUARED, ABSOLUTE, CHI, MINIMUM, SCALES = range(6)
 ROWS, LINES, CLEARED = range(3)
 
 
@@ -38,6 +41,7 @@ class EncodedRows(NamedTuple):
 
     rows: Rows
     norms: np.ndarray  # squared
+    scales: np.ndarray  # [normalized part of the formula, row]
     panel_depth: int  # the features that a panel must have room for
     n_slots: int  # the width of sparse rows; 0 for dense ones
     unit: float = 0.0  # if not 0, the bits of the values are 16-bit multiples of it: see `lattice`
@@ -52,6 +56,7 @@ class EncodedRows(NamedTuple):
 class Panel(NamedTuple):
     values: np.ndarray
     norms: np.ndarray
+    scales: np.ndarray  # a panel's width for each normalized part
     sizes: np.ndarray  # sparse rows: Σ |z|
     slots: np.ndarray  # sparse rows: where each feature lies in `values`; 0 is a line of zeros
     features: np.ndarray  # sparse rows: that of each line
@@ -105,6 +110,8 @@ def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
 @lean
 def _distance(kind: int, x: Any, z: Any) -> Any:
     difference = x - z
+    if kind == MINIMUM:
+        return minimum(x, z)
     if kind == ABSOLUTE:
         return maximum(difference, z - x)
     if kind == CHI:
@@ -222,9 +229,12 @@ def measure_sparse(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: n
             continue
         # Start from the distance to the origin, and correct it where the source is not zero.
         for j in range(PANEL_VECTORS):
-            total = load(panel.norms if kind == SQUARED else panel.sizes, j * n)
+            start = load(panel.norms if kind == SQUARED else panel.sizes, j * n)
+            total = start = zero if kind == MINIMUM else start
             for entry in range(first, stop):
                 x = load_one(rows.values, entry)
                 z = load(panel.values, panel.slots[rows.columns[entry]] + j * n)
                 total = total + (_distance(kind, x, z) - _distance(kind, zero, z))
-            store(tile, at + j * n, total)
+            # What is left between equal rows is rounding, which a square root would magnify.
+            least = start * splat(tile, 64 * rounding_of(tile))
+            store(tile, at + j * n, where_greater(total, least, total, zero))

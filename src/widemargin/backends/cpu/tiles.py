@@ -16,28 +16,35 @@ from widemargin.native.vector import (
     lanes,
     load,
     load_wide,
+    maximum,
     minimum,
     splat,
+    square_root,
     store,
+    where_greater,
 )
 
 LOG2_E = math.log2(math.e)
 
 # A program has a line for each factor: its measure, its function, their parameters, the weight of
-# the term that it opens (or 0), and whether it closes its term.
+# the term that it opens (or 0), and whether it closes its term. A normalizer's DEGREE is
+# the number of its line of scales.
 MEASURE, FUNCTION, GAMMA, COEF0, DEGREE, OPENS, CLOSES = range(7)
-NOTHING, POWER, TANH, GAUSSIAN, DECAY = range(5)
+NOTHING, POWER, TANH, GAUSSIAN, DECAY, MATERN, TANIMOTO = range(7)
 _MEASURES = {
     Measure.DOT: panels.DOT,
     Measure.SQUARED: panels.SQUARED,
     Measure.ABSOLUTE: panels.ABSOLUTE,
     Measure.CHI: panels.CHI,
+    Measure.MINIMUM: panels.MINIMUM,
+    Measure.SCALES: panels.SCALES,
 }
 _FUNCTIONS = {
     Profile.IDENTITY: NOTHING,
     Profile.POWER: POWER,
     Profile.TANH: TANH,
     Profile.DECAY: DECAY,
+    Profile.MATERN: MATERN,
 }
 
 
@@ -45,15 +52,21 @@ def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
     """`by_differences` has RBF subtract rows, slower than ‖x‖² + ‖z‖² - 2 x·z but exact."""
 
     def steps(factor: Factor) -> tuple[int, int]:
+        if factor.form[:2] == (Measure.TANIMOTO, Profile.IDENTITY):
+            return panels.DOT, TANIMOTO
         if factor.form.measure not in _MEASURES or factor.form.profile not in _FUNCTIONS:
             raise NotImplementedError(f"The CPU backend cannot compute a {factor.name} kernel.")
         plain = _MEASURES[factor.form.measure], _FUNCTIONS[factor.form.profile]
         is_expanded = plain == (panels.SQUARED, DECAY) and not (by_differences or factor.coef0)
         return (panels.DOT, GAUSSIAN) if is_expanded else plain
 
+    def parameters(factor: Factor) -> tuple[float, float, int]:
+        degree = formula.normalized_parts.index(factor.inner) if factor.inner else factor.degree
+        return factor.gamma, factor.coef0, degree
+
     return np.array(
         [
-            (*steps(factor), *factor[1:], weight * (i == 0), i == len(factors) - 1)
+            (*steps(factor), *parameters(factor), weight * (i == 0), i == len(factors) - 1)
             for weight, factors in formula.terms
             for i, factor in enumerate(factors)
         ],
@@ -62,8 +75,8 @@ def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
 
 
 def is_of_products(program: np.ndarray) -> bool:
-    """Whether it needs nothing of the rows but their dot products and norms."""
-    return bool((program[:, MEASURE] == panels.DOT).all())
+    """Whether it needs nothing of the rows but their dot products, norms and scales."""
+    return {panels.DOT, panels.SCALES}.issuperset(program[:, MEASURE].tolist())
 
 
 def is_of_one_product(program: np.ndarray) -> bool:
@@ -86,11 +99,13 @@ def new_workspace(targets: EncodedRows) -> TileWorkspace:
     tile = TILE_SOURCES * width
     # A sparse panel may be vast, but clears the little that it uses.
     unset = targets.panel_depth * width if targets.n_slots else 0
-    room = aligned_zeros(like, 3 * tile + (targets.panel_depth + 3) * width - unset, unset)
-    rest = room[3 * tile :]
+    first = 3 * tile + len(targets.scales) * width
+    room = aligned_zeros(like, first + (targets.panel_depth + 3) * width - unset, unset)
+    rest = room[first:]
     panel = Panel(
         rest[2 * width :],
         rest[:width],
+        room[3 * tile : first],
         rest[width : 2 * width],
         np.zeros(targets.n_slots, np.uint32),
         np.empty(targets.panel_depth + 2 if targets.n_slots else 0, np.uint32),
@@ -107,6 +122,9 @@ def load_panel(targets: EncodedRows, ids: np.ndarray, panel: Panel) -> None:
         panels.pack_dense(targets.rows, ids, panel)
     for t in range(len(ids)):
         panel.norms[t] = targets.norms[np.uint64(ids[t])]
+    for part in range(len(targets.scales)):
+        for t in range(len(ids)):
+            panel.scales[part * len(panel.norms) + t] = targets.scales[part, ids[t]]
     panel.counts[panels.ROWS] = len(ids)
 
 
@@ -128,9 +146,16 @@ def fill_tile(
     opening = True
     for number in range(len(program)):
         line, out = program[number], tile if plain else workspace.factor
-        _measure(int(line[MEASURE]), sources, ids, workspace.panel, out)
+        if line[MEASURE] == panels.SCALES:
+            _fill_scales(int(line[DEGREE]), sources.scales, ids, workspace.panel, out)
+        else:
+            _measure(int(line[MEASURE]), sources, ids, workspace.panel, out)
         if line[FUNCTION] == GAUSSIAN:
             _apply_gaussian(line[GAMMA], sources.norms, ids, workspace.panel, out)
+        elif line[FUNCTION] == TANIMOTO:
+            for s in range(len(ids)):
+                own, dots = sources.norms[np.uint64(ids[s])], out[s * PANEL_VECTORS * n :]
+                _apply_tanimoto(own, workspace.panel.norms, PANEL_VECTORS * n, dots)
         elif line[FUNCTION] != NOTHING:
             _apply(line, len(ids) * PANEL_VECTORS, out)
         if plain:
@@ -199,8 +224,26 @@ def _apply_gaussian(gamma: float, norms: Any, ids: Any, panel: Panel, tile: Any)
 
 
 @inlined
+def _apply_tanimoto(own: float, norms: Any, count: int, dots: Any) -> None:
+    zero, one = splat(dots, 0), splat(dots, 1)
+    for at in range(0, count, lanes(dots)):
+        shared = load(dots, at)
+        either = splat(dots, own) + load(norms, at) - shared
+        store(dots, at, where_greater(either, zero, shared / either, one))
+
+
+@lean
+def _fill_scales(part: int, scales: Any, ids: Any, panel: Panel, tile: Any) -> None:
+    n, width = lanes(tile), len(panel.norms)
+    for s in range(len(ids)):
+        own = splat(tile, scales[part, ids[s]])
+        for at in range(0, width, n):
+            store(tile, s * width + at, own * load(panel.scales, part * width + at))
+
+
+@inlined
 def scaled_norm(factor: Any, squared_norm: float) -> float:
-    return factor[GAMMA] * LOG2_E * squared_norm
+    return factor[GAMMA] * LOG2_E * squared_norm if factor[FUNCTION] == GAUSSIAN else squared_norm
 
 
 @lean
@@ -211,6 +254,8 @@ def apply_to_line(factor: Any, own: float, norms: Any, count: int, dots: Any) ->
         for at in range(0, count, WIDE_VECTORS * n):
             values = _gaussian(rate, load_wide(dots, at), own, load_wide(norms, at))
             store(dots, at, minimum(values, splat(values, 1)))
+    elif factor[FUNCTION] == TANIMOTO:
+        _apply_tanimoto(own, norms, count, dots)
     elif factor[FUNCTION] != NOTHING:
         _apply(factor, (count + n - 1) // n, dots)
 
@@ -224,6 +269,10 @@ def _apply(line: Any, n_vectors: int, tile: Any) -> None:
         x = gamma * load_wide(tile, i * n) + coef0
         if function == DECAY:
             value = exp2(minimum(x * splat(x, -LOG2_E), splat(x, 0)))
+        elif function == MATERN:
+            r = square_root(minimum(maximum(x, splat(x, 0)), splat(x, 1e6)))
+            rising = one + r * (splat(r, 1.0 * (degree > 1)) + r * splat(r, (degree > 3) / 3))
+            value = rising * exp2(r * splat(r, -LOG2_E))
         elif function == TANH:
             growth = exp2(minimum(x * splat(x, 2 * LOG2_E), splat(x, 100)))
             value = (growth - one) / (growth + one)

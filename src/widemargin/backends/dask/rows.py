@@ -114,7 +114,8 @@ class ClusterRows:
         classes = labels[rows] if labels.dtype.kind != "f" else np.zeros(len(rows))
         rows = rows[np.lexsort((self._hashes[rows], classes))]
         firsts, stamp = np.arange(len(rows) + 1), fingerprint(self._hashes, labels)
-        return TrainingSet(rows, weights[rows], firsts, rows, weights[rows], labels[rows], stamp)
+        distinct = rows, weights[rows], labels[rows]
+        return TrainingSet(rows, weights[rows], firsts, *distinct, self._hashes, stamp)
 
     def entry_variance(self, training: TrainingSet) -> float:
         weights = np.zeros(self.shape[0])

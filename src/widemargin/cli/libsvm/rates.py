@@ -50,10 +50,11 @@ def find_rates(
             bar.advance()
             on_rate(cell, rate)
 
-        if cells and is_plain and all(np.ptp(y[kept]) for kept, _ in folds):
+        has_weight = all(weight for _, weight in options["weights"])
+        if cells and is_plain and has_weight and all(np.ptp(y[kept]) for kept, _ in folds):
             _search(options, rows, folds, cells, done)
             return
-        for cell in cells:  # what the tuners do not fit, or a fold that has one class
+        for cell in cells:  # what the tuners do not fit, such as a fold of one class
             predicted = Trainer(_at(options, cell), rows).held_out_predictions(folds)
             done(cell, percent_right(y, predicted))
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer
 
-from widemargin.errors import listing
 from widemargin.io.onnx.graph import DOUBLE, Graph
 from widemargin.io.scalers import shift_and_scale
-from widemargin.table.columns import SHORT_CODE, Column, category_key, scaling
+from widemargin.table.columns import COUNTED, SHORT_CODE, Column, category_key, scaling
 from widemargin.table.model import TableModel, needed_columns
 from widemargin.table.spelling import cell_text
 
@@ -25,10 +24,10 @@ _GAPS = ("nan", "None", "<NA>", "NaT")
 def table_features(graph: Graph, table: TableModel, column_of: Callable[[Column], str]) -> str:
     """As `table.transform`, except for features that its estimator drops."""
     needed = needed_columns(table)
-    if texts := [column.name for column in needed if column.kind == "text"]:
+    if counted := next((column for column in needed if column.kind in COUNTED), None):
         raise ValueError(
-            f"ONNX cannot hold the text column {listing(texts)}, as it has no operator that finds "
-            "words. Train with that column ignored, or serve the model from Python."
+            f"ONNX cannot hold the {counted.kind} column {counted.name!r}, as it has no operator "
+            "that finds words. Train with that column ignored, or serve the model from Python."
         )
     blocks = []
     for column in needed:

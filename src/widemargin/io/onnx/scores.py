@@ -1,11 +1,12 @@
 """The part of a graph that gives an estimator's scores, class and probabilities."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from widemargin.estimator import Model
-from widemargin.formula import Factor, Measure, Profile
+from widemargin.formula import Factor, Formula, Measure, Profile, RowSizes, matern_coefficients
 from widemargin.io.machine import libsvm_sign
 from widemargin.io.onnx.graph import DOUBLE, Graph
 from widemargin.models.calibration import LEAST_PROBABILITY
@@ -23,27 +24,40 @@ def _sums(graph: Graph, model: Model, X: str) -> str:
     if isinstance(model, LinearModel):
         return graph("MatMul", X, model.normals.T)
     if model.formula is None:
-        raise ValueError("ONNX cannot hold a precomputed or a callable kernel.")
+        kernel = f"the kernel {model.function!r:.80}" if model.is_blockwise else None
+        raise ValueError(f"ONNX cannot hold {kernel or 'a precomputed or a callable kernel'}.")
     if model.is_linear:
         return graph("MatMul", X, graph.dense(model.hyperplanes.normals()).T)
     if not len(model.support):
         return graph("MatMul", X, np.zeros((model.n_features, model.n_problems)))
-    vectors, total = graph.dense(model.support_vectors), None
-    for term in model.formula.terms:
+    vectors = graph.dense(model.support_vectors)
+    values = _combined(graph, model.formula, lambda each: _kernel_values(graph, each, X, vectors))
+    return graph("MatMul", values, model.weights)
+
+
+def _combined(graph: Graph, formula: Formula, values_of: Callable[[Factor], Any]) -> Any:
+    total = None
+    for term in formula.terms:
         product: Any = float(term.weight)
-        for factor in term.factors:
-            values = _kernel_values(graph, factor, X, vectors)
+        for values in map(values_of, term.factors):
             product = values if product == 1 else graph("Mul", product, values)
         total = product if total is None else graph("Add", total, product)
-    return graph("MatMul", total, model.weights)
+    return total
 
 
 def _kernel_values(graph: Graph, factor: Factor, X: str, vectors: np.ndarray) -> str:
     measure, profile = factor.form.measure, factor.form.profile
+    if factor.inner:
+        own = graph("Sqrt", _diagonal(graph, factor, X))
+        return graph("Mul", own, np.sqrt(factor.diagonal(RowSizes(np.square(vectors).sum(1), 0))))
+    if measure is Measure.TANIMOTO:
+        shared, norms = graph("MatMul", X, vectors.T), np.square(vectors).sum(axis=1)
+        either = graph("Sub", graph("Add", graph.reduce("SumSquare", X), norms), shared)
+        return graph("Where", graph("Greater", either, 0.0), graph("Div", shared, either), 1.0)
     if measure not in (Measure.DOT, Measure.SQUARED):
         raise ValueError(
-            f"ONNX cannot hold a {factor.name} kernel: it has no operator for the {measure.value} "
-            "that fits in memory."
+            f"ONNX cannot hold the {factor.name} kernel: it has no operator for the "
+            f"{measure.value} that fits in memory."
         )
     if measure is Measure.DOT:
         u = graph("Add", graph("MatMul", X, factor.gamma * vectors.T), factor.coef0)
@@ -60,7 +74,29 @@ def _kernel_values(graph: Graph, factor: Factor, X: str, vectors: np.ndarray) ->
         if profile is Profile.DECAY:
             return graph("Exp", graph("MatMul", X, -lines))
         u = graph("MatMul", X, lines)
-    match profile:
+    return _profile(graph, factor, u)
+
+
+def _diagonal(graph: Graph, factor: Factor, X: str) -> Any:
+    """As `factor.diagonal`: a column, or a number."""
+    if factor.inner:
+        own = _combined(graph, factor.inner, lambda each: _diagonal(graph, each, X))
+        return graph("Where", graph("Greater", own, 1e-300), graph("Div", 1.0, own), 0.0)
+    if factor.form.measure is not Measure.DOT:
+        return 1.0
+    scaled = graph("Mul", graph.reduce("SumSquare", X), factor.gamma)
+    return _profile(graph, factor, graph("Add", scaled, factor.coef0))
+
+
+def _profile(graph: Graph, factor: Factor, u: str) -> str:
+    match profile := factor.form.profile:
+        case Profile.MATERN:
+            r, (linear, square) = (
+                graph("Sqrt", graph("Max", u, 0.0)),
+                matern_coefficients(factor.degree),
+            )
+            rising = graph("Mul", r, graph("Add", graph("Mul", r, square), linear))
+            return graph("Mul", graph("Add", rising, 1.0), graph("Exp", graph("Neg", r)))
         case Profile.IDENTITY:
             return u
         case Profile.POWER:

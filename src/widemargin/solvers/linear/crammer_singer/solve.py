@@ -20,6 +20,7 @@ from widemargin.solvers.linear.problem import OVERFLOW, Iterate, LinearProblem, 
 from widemargin.solvers.linear.survey import Survey
 
 USUAL_STEPS = 15  # of Newton's method, after the ascent
+QUICK_STEP = 20  # passes
 
 
 def solve_jointly(
@@ -31,7 +32,11 @@ def solve_jointly(
     max_iter: int,
     run: Run,
 ) -> LinearResult:
-    """Improve `iterate` in place until the gap is within `tol`. It starts from the multipliers."""
+    """Improve `iterate` in place until the gap is within `tol`.
+
+    The ascent starts from the multipliers alone. So a start that has weights, which may be far
+    better than theirs, goes to Newton's method at once, where its steps are quick.
+    """
     problem = LinearProblem(rows, targets, costs, losses.make("hinge"), Penalty(0.0, 1.0, False))
     weights, multipliers = iterate.weights, iterate.multipliers
     blocks, n_classes = LocalBlocks(problem, multipliers, run, 0), multipliers.shape[1]
@@ -47,7 +52,10 @@ def solve_jointly(
     def allowance() -> int:
         return int(min(10 + USUAL_STEPS * steps.passes_for_one(), MOST_DESCENT_PASSES, max_iter))
 
-    certificate, spent = descend(problem, iterate, judge, tol, allowance, run)
+    if weights.any() and steps.passes_for_one() < QUICK_STEP:
+        certificate, spent = judge(), 0
+    else:
+        certificate, spent = descend(problem, iterate, judge, tol, allowance, run)
     if certificate.status != "max_iter" or spent >= max_iter:
         return LinearResult(certificate, min(spent, max_iter))
     scales = Survey(np.tile(squares, n_classes), cost, 0.0, 1.0, cost, 0.0)

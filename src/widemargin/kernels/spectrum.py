@@ -1,0 +1,56 @@
+"""The spectrum kernel on strings."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import CountVectorizer
+
+from widemargin.arguments import check_number
+from widemargin.formula import LINEAR, Blocks
+from widemargin.kernels.base import Kernel
+from widemargin.kernels.gram import gram_matrix
+
+
+def substrings(k: int, text: str) -> list[str]:
+    return [text[start : start + k] for start in range(len(text) - k + 1)]
+
+
+class Spectrum(Kernel):
+    """Σ count in x · count in z, over all substrings of length `k`. Its rows are strings.
+
+    Substrings may overlap, and capitals differ from small letters. For strings of unequal lengths,
+    `Normalized(Spectrum(k))` usually does better.
+
+    C. Leslie, E. Eskin and W. S. Noble, "The spectrum kernel", Pacific Symposium on Biocomputing,
+    2002.
+    """
+
+    def __init__(self, k: int = 3) -> None:
+        self.k = k
+
+    def _is_semidefinite(self) -> bool:
+        return not self._is_users()
+
+    def _rows(self, X: Any) -> np.ndarray:
+        rows = np.array(X, object)
+        rows = rows[:, 0] if rows.shape[1:] == (1,) else rows
+        if rows.ndim != 1 or not len(rows):
+            raise ValueError(
+                f"Spectrum takes a list or one column of strings, and X has the shape {rows.shape}."
+                " For a table's column, give it the kind 'sequence' and use another kernel."
+            )
+        for place, row in enumerate(rows):
+            if not isinstance(row, str):
+                raise ValueError(f"Spectrum takes strings, but row {place} is {row!r:.60}.")
+        return rows
+
+    def _own_blocks(self, X: np.ndarray, Z: np.ndarray) -> Blocks:
+        check_number("k", self.k, 1, whole=True)
+        strings, first = (X, 0) if Z is X else (np.concatenate([X, Z]), len(X))
+        counts = sp.csr_matrix((len(strings), 1))
+        if max(map(len, strings)) >= self.k:
+            counter = CountVectorizer(analyzer=partial(substrings, self.k), dtype=np.float64)
+            counts = counter.fit_transform(strings).sorted_indices()
+        return lambda rows, columns: gram_matrix(LINEAR, counts[rows], counts[first + columns])
