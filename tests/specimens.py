@@ -60,9 +60,11 @@ PICKLED_ONLY = {
     "logistic-resumable": wm.LinearClassifier("log_loss", alpha=0.01, warm_start=True),
 }
 ALL_SPECIMENS = SPECIMENS | PICKLED_ONLY
-# What only a model file promises to keep, as scikit-learn's pickles are tied to its version.
+# What is kept only as a model file. scikit-learn's pickles are tied to its version.
 _SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"
 FILE_ONLY = {"pipeline": make_pipeline(*(getattr(preprocessing, s)() for s in _SCALERS), wm.SVC())}
+FILE_ONLY["spectrum"] = wm.SVC(kernel=kernels.Normalized(kernels.Spectrum(2)))
+FILE_ONLY["table-sequence"] = wm.TableModel(wm.SVC(), kinds={"remark": "sequence"})
 _ANY = ALL_SPECIMENS | FILE_ONLY
 LABELS = [np.array(["é", "b", "c"]), np.array([7, -1]), np.array([1.0, 2, 5]), np.array([0, 1]) > 0]
 
@@ -88,6 +90,10 @@ def in_form(name, X, sparse):
             "colour": np.where(X[:, 1] > 0, "red", "grün"),
             "remark": np.where(X[:, 2] > 0, "rather good value", "not good at all"),
         }
+    if name == "spectrum":
+        return [
+            "".join("ACGT"[int(value > 0) + 2 * (abs(value) > 1)] for value in row) for row in X
+        ]
     if name.endswith("precomputed"):
         return X @ X.T
     return sp.csr_matrix(X) if sparse else X

@@ -58,6 +58,15 @@ def test_many_classes_with_weights(model):
     assert_same_optimum(model, X, y, np.random.default_rng(1).integers(0, 4, len(y)))
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+def test_kernels_of_fingerprints_and_a_refit_on_shuffled_rows(sparse):
+    X, y = blobs(300)
+    kernel = kernels.Normalized(kernels.Intersection()) + kernels.Tanimoto() * kernels.Matern()
+    X, model = np.maximum(X, 0), SVC(tol=1e-5, kernel=kernel, warm_start=True)
+    ours, local = assert_same_optimum(model, X, y, sparse=sparse)
+    assert ours.fit(uneven(X[::-1], sparse), uneven(y[::-1])).n_iter_ < local.n_iter_ / 10
+
+
 @pytest.mark.parametrize("model", [SVR(tol=1e-5), NuSVR(tol=1e-5), OneClassSVM(tol=1e-5, nu=0.2)])
 def test_the_other_machines(model):
     X, _ = blobs(600)

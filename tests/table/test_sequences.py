@@ -22,14 +22,17 @@ def planted(count, motif="TGACGTCA", letters="ACGT", length=100, seed=0):
 
 def test_a_planted_motif_is_learnt_with_no_flag_but_the_target(tmp_path):
     rows = (
-        f"read{n},{text},{label}\n"
+        f"read{n},{text},{n * 7 % 31},{label}\n"
         for n, (text, label) in enumerate(zip(*planted(600), strict=True))
     )
-    (tmp_path / "reads.csv").write_text("id,dna,bound\n" + "".join(rows))
+    (tmp_path / "reads.csv").write_text("id,dna,depth,bound\n" + "".join(rows))
     line = f"train {tmp_path / 'reads.csv'} --target bound -o {tmp_path / 'model.wm'}"
     assert "substrings of length 6" in CliRunner().invoke(main, line.split()).stdout
     texts, y = planted(400, seed=1)
-    assert wm.load(tmp_path / "model.wm").score({"dna": texts}, y) >= 0.95
+    model, table = wm.load(tmp_path / "model.wm"), {"dna": texts, "depth": np.arange(400) % 31}
+    assert model.score(table, y) >= 0.95
+    record = {"dna": texts[1], "depth": 1}
+    assert_allclose(model.decision_function(record), model.decision_function(table)[1])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_its_features_give_the_normalised_spectrum_kernel_however_it_is_typed():
     texts, y = planted(40, "ACG", length=12)
     model = wm.TableModel(kinds={"s": "sequence"}).fit({"s": texts}, y)
     rows, k = model.transform({"s": texts}), len(model.columns_[0].levels[0])
-    assert_allclose(rows @ rows.T, Normalized(Spectrum(k))(texts))
+    assert_allclose(rows @ rows.T, 16 * Normalized(Spectrum(k))(texts))
     typed = [f"{text[:5].lower()} {text[5:]}\n" for text in texts]
     for table in ({"s": typed}, [{"s": text} for text in typed]):
         assert_allclose(model.transform(table), rows)

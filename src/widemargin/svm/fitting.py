@@ -159,7 +159,7 @@ class KernelFit:
         found: list[Answers] = []
         try:
             for batch in self._batches(previous):
-                solving = solver.begin(batch, tol)
+                solving = solver.begin(batch, tol, is_near=previous is not None)
                 solutions = solving.finish()
                 with suppress(OutOfTime):
                     task.refine(self, solutions)

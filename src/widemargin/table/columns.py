@@ -17,7 +17,12 @@ from widemargin.arrays import Matrix, check_stored
 from widemargin.errors import listing, warn
 from widemargin.table.cells import Cells
 from widemargin.table.numeric import Summary, likely_percent, summaries, warn_of_bare_percents
-from widemargin.table.sequences import are_sequences, substring_length, substrings_in
+from widemargin.table.sequences import (
+    SEQUENCE_SCALE,
+    are_sequences,
+    substring_length,
+    substrings_in,
+)
 from widemargin.table.spelling import GAP_MARKS, cell_text
 
 KINDS = ("number", "category", "text", "sequence", "ignore")
@@ -48,7 +53,7 @@ class Column:
 
     A number becomes (value - mean) / scale, with `fill` for a gap. A category becomes one 0/1
     feature for each of its `levels`. Text becomes the counts of the words in `levels`, times
-    `word_weights`, at unit length; and a sequence those of its substrings of one length.
+    `word_weights`, at unit length; and a sequence those of its substrings, divided by `scale`.
     `note` says what was noticed, or why the column is ignored.
     Of percentages, `one_percent` is 1 if they were written as 80%, and 0.01 if stored as 0.8.
     `unit` is the word that followed the numbers, `span` their least and greatest, and `has_gaps`
@@ -235,7 +240,8 @@ def _fit_substrings(name: str, cells: Cells) -> Column:
     except ValueError:
         return Column(name, "ignore", "no sequences")
     note = f"{len(levels):,} substrings of length {k}"
-    return Column(name, "sequence", note, levels=levels, word_weights=np.ones(len(levels)))
+    weights = np.ones(len(levels))
+    return Column(name, "sequence", note, scale=SEQUENCE_SCALE, levels=levels, word_weights=weights)
 
 
 def analyzer_of(column: Column) -> Callable[[str], list[str]]:

@@ -357,7 +357,7 @@ def _assemble(columns: tuple[Column, ...], table: dict[str, Cells], mark: str | 
     ]
     if is_wide(used):
         scaled = (
-            block if is_sparse(block) else sp.csr_matrix((block - column.mean) / column.scale)
+            sp.csr_matrix((block if is_sparse(block) else block - column.mean) / column.scale)
             for column, block in zip(used, blocks, strict=True)
         )
         return sp.hstack(list(scaled), "csr")

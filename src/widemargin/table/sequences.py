@@ -13,6 +13,8 @@ from widemargin.table.spelling import GAP_MARKS
 SHORTEST_USUAL = 20  # letters, in the median row of a column that is recognised
 RARITY = 30  # by chance, a given substring is to be in one row of about this many
 MOST_SUBSTRINGS = 100_000
+# A motif is a small part of its row, and at unit length a few numeric columns would drown it.
+SEQUENCE_SCALE = 0.25
 SAMPLE_ROWS = 1000
 
 _NUCLEOTIDES = re.compile(r"[ACGTUNRYKMSW-]+", re.IGNORECASE)

@@ -74,8 +74,13 @@ class Decomposition:
         if batch:
             yield Batch.of(batch)
 
-    def begin(self, batch: Batch, tol: float | None = None) -> "BatchSolve | Solved":
-        """The first batch that needs rounds also settles their precision."""
+    def begin(
+        self, batch: Batch, tol: float | None = None, is_near: bool = False
+    ) -> "BatchSolve | Solved":
+        """The first batch that needs rounds also settles their precision.
+
+        `is_near` says that the start is near the optimum, and its residuals are unknown.
+        """
         criteria = self.criteria._replace(tol=tol or self.criteria.tol)
         if (solutions := self._solve_if_small(batch, criteria)) is not None:
             return Solved(solutions)
@@ -83,7 +88,7 @@ class Decomposition:
         if not self._is_prepared:
             rounds.prepare_operator(allow_float32=True)
             self._is_prepared = True
-        return BatchSolve(rounds, criteria, self.run)
+        return BatchSolve(rounds, criteria, self.run, is_near)
 
     def release(self) -> None:
         """Let go of the operator, with its rows and its cache. Nothing can be solved after that."""
@@ -126,8 +131,8 @@ class Solved(NamedTuple):
 class BatchSolve:
     """One batch on its way to a verdict. Each array has an entry for each problem."""
 
-    def __init__(self, rounds: Rounds, criteria: StoppingCriteria, run: Run) -> None:
-        self._rounds, self._criteria, self._run = rounds, criteria, run
+    def __init__(self, rounds: Rounds, criteria: StoppingCriteria, run: Run, is_near: bool) -> None:
+        self._rounds, self._criteria, self._run, self._is_near = rounds, criteria, run, is_near
         self._is_hard = rounds.problems.is_hard
         self._any_hard, count = self._is_hard.any(), len(rounds.problems)
         self._most_iterations = np.where(self._is_hard, HARD_MARGIN_ITERATIONS, 2**62)
@@ -141,7 +146,10 @@ class BatchSolve:
 
     def finish(self) -> Solutions:
         with suppress(OutOfTime), self._run.watching_time():
-            self._rounds.residuals.catch_up()
+            if self._is_near:  # the last rebuild then has only the few changes to add
+                self._rounds.rebuild(self._pending, 0.0)
+            else:
+                self._rounds.residuals.catch_up()
             while self._pending.any():
                 before = self._rounds.iterations.copy()
                 self._run_rounds()
