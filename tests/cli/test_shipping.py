@@ -79,7 +79,7 @@ def test_a_saved_pipeline_serves_every_command(scaler, run, result_of):
     ("line", "cause"),
     [
         ("export linear.wm -o out.pmml", "End it in .onnx"),
-        ("export linear.wm -o out.model", "no kernel machine"),
+        ("export linear.wm -o out.model", "multi_class='ovo'"),
         ("export linear.wm -o nowhere/out.onnx", "folder is missing"),
         ("export moons -o out.onnx", "not a widemargin model"),
         ("compress linear.wm moons -o out.wm", "not this LinearSVC"),
@@ -89,6 +89,6 @@ def test_a_saved_pipeline_serves_every_command(scaler, run, result_of):
 )
 def test_bad_requests_name_the_cause_and_write_nothing(line, cause, run):
     wm.io.write_libsvm(X, Y, "moons")
-    wm.save(wm.LinearSVC().fit(X, Y), "linear.wm")
+    wm.save(wm.LinearSVC(multi_class="ovo").fit(X, np.arange(len(Y)) % 3), "linear.wm")
     assert cause in run(line, 1).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["linear.wm", "moons"]

@@ -185,7 +185,7 @@ def test_bad_requests_are_named():
         (exact, X[:, :2], 0.9, "2 features"),
         (wm.SVC(), X, 0.9, "not fitted"),
         (wm.LinearSVC().fit(X, TWO), X, 0.9, "not this LinearSVC"),
-        (wm.SVC(kernel=np.inner).fit(X[:50], TWO[:50]), X, 0.9, "callable kernel"),
+        (wm.SVC(kernel=np.inner).fit(X[:50], TWO[:50]), X, 0.9, "that Python computes"),
         (wm.compress(exact, X, 0.9), X, 0.9, "already compressed"),
         (wm.SVC(gamma=50).fit(X[:92], np.arange(92) // 2), X, 0.9, "1,035 binary problems"),
     ]:

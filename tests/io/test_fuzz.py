@@ -156,6 +156,20 @@ def test_libsvm_models_and_ranges(chance, tmp_path):
     assert used > ROUNDS / 20
 
 
+def test_liblinear_models(chance, tmp_path):
+    io.write_libsvm(X[:9], Y[:9], "data")
+    seeds = []
+    for flags in ("-s 0 -B 1", "-s 4", "-s 11"):
+        assert command_ends_cleanly("liblinear-train", *flags.split(), "data", "seed")
+        seeds.append((tmp_path / "seed").read_bytes())
+    for _ in range(ROUNDS):
+        (tmp_path / "model").write_bytes(mutated(chance.choice(seeds), chance))
+        with within_memory():
+            with contextlib.suppress(ValueError):
+                io.read_liblinear_model("model")
+            command_ends_cleanly("liblinear-predict", "data", "model", "out")
+
+
 def places(tree):
     """Each container of a JSON tree, with each of its keys."""
     for key in tree if isinstance(tree, dict) else range(len(tree)):

@@ -186,7 +186,7 @@ def test_an_inconsistent_file_is_named(path, change, cause):
 @pytest.mark.parametrize("name", schema.RECORDS)
 def test_the_schema_has_every_field_of_a_record_and_the_manual_too(name):
     present = {field.name for field in dataclasses.fields(schema.record_class(name))}
-    assert set(schema.record_fields(name)) == present - {"function", "training_rows"}
+    assert set(schema.record_fields(name)) == present
     manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
     assert f"`{name}`" in manual
 

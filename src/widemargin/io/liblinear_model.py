@@ -9,9 +9,8 @@ import scipy.sparse as sp
 from widemargin.arguments import check_number
 from widemargin.io.files import PathLike, open_output
 from widemargin.io.libsvm_lines import MAX_INDEX
-from widemargin.io.libsvm_model import whole_labels
 from widemargin.io.libsvm_text import LibsvmRows, join_rows, parse_stream, write_rows
-from widemargin.io.model_header import Header, open_model, write_header
+from widemargin.io.model_header import Header, open_model, whole_labels, write_header
 from widemargin.models.linear import LinearModel
 from widemargin.multiclass import JOINT
 from widemargin.validation import MAX_CLASSES
@@ -95,7 +94,7 @@ def read_linear_machine(path: PathLike) -> LinearMachine:
     with open_model(path, "LIBLINEAR") as file:
         header, solvers = Header(file, _KEYS, "w"), list(SOLVERS.values())
         if header.get("solver_type", "").strip() == "ONECLASS_SVM":
-            raise NotImplementedError(f"{path}: {LACKS_ONE_CLASS}.")
+            raise ValueError(LACKS_ONE_CLASS)
         solver = solvers[header.choice("solver_type", tuple(each.name for each in solvers))]
         n_classes, width = (
             header.numbers(key, 1, int).item() for key in ("nr_class", "nr_feature")

@@ -17,7 +17,7 @@ from widemargin.io.libsvm_text import (
     write_rows,
 )
 from widemargin.io.machine import ESTIMATORS, KERNELS, Machine, kernel_arguments
-from widemargin.io.model_header import Header, open_model, write_header
+from widemargin.io.model_header import Header, open_model, whole_labels, write_header
 from widemargin.validation import MAX_CLASSES
 
 N_DENSITY_MARKS = 10
@@ -28,18 +28,6 @@ _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
 }
-
-
-def whole_labels(labels: np.ndarray) -> np.ndarray:
-    """The labels as LIBSVM's 32-bit integers."""
-    values = labels.tolist()
-    for label in values:
-        if not isinstance(label, int | float) or label % 1 or abs(label) >= 2**31:
-            raise ValueError(
-                f"The class labels of LIBSVM and LIBLINEAR are 32-bit integers, and {label!r} "
-                "is none. For a numeric target, use regression."
-            )
-    return np.array(values, np.int64)
 
 
 def write_machine(machine: Machine, path: PathLike) -> None:

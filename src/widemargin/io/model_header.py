@@ -26,6 +26,18 @@ def open_model(path: PathLike, library: str) -> Iterator[IO[bytes]]:
             raise ValueError(f"{path} is not a valid {library} model: {cause:.300}.") from None
 
 
+def whole_labels(labels: np.ndarray) -> np.ndarray:
+    """The labels as LIBSVM's 32-bit integers."""
+    values = labels.tolist()
+    for label in values:
+        if not isinstance(label, int | float) or label % 1 or abs(label) >= 2**31:
+            raise ValueError(
+                f"The class labels of LIBSVM and LIBLINEAR are 32-bit integers, and {label!r} "
+                "is none. For a numeric target, use regression."
+            )
+    return np.array(values, np.int64)
+
+
 def write_header(file: IO[bytes], header: dict[str, list[Any]], end: str) -> None:
     for key, values in header.items():
         words = (f"{value:.17g}" if type(value) is float else str(value) for value in values)

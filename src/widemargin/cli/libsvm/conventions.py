@@ -13,8 +13,8 @@ from widemargin.cli.console import check_outputs, say
 from widemargin.cli.folds import draw_folds
 from widemargin.errors import convergence_category, warn
 from widemargin.io.files import open_output
-from widemargin.io.libsvm_model import whole_labels
 from widemargin.io.libsvm_text import LibsvmRows, read_rows
+from widemargin.io.model_header import whole_labels
 
 # From rows to the prediction of each, and its probabilities, of which there may be none.
 Predict = Callable[[LibsvmRows], tuple[np.ndarray, np.ndarray]]
