@@ -139,6 +139,8 @@ def test_rows_of_zeros_and_a_class_without_weight():
     model = joint(fit_intercept=False).fit(X, y, y != 2)
     assert model.certificate_.primal == pytest.approx(optimum_by_qp(X, y, 1.0 * (y != 2)))
     assert 2 not in model.predict(X)
+    with pytest.raises(ValueError, match="class that had no weight"):
+        wm.io.to_sklearn(model)
 
 
 def test_what_it_lacks_is_refused_by_name():

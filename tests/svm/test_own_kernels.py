@@ -138,6 +138,17 @@ def test_a_subclass_without_a_call_is_told_what_to_define():
         wm.SVC(kernel=type("Bare", (Kernel,), {})()).fit(*blobs(20))
 
 
+def test_the_class_itself_is_no_kernel():
+    with pytest.raises(TypeError, match=r"pass Bell\(\)"):
+        wm.SVC(kernel=Bell).fit(*blobs(20))
+
+
+def test_a_fit_on_lists_predicts_on_arrays():
+    X, y = blobs(20)
+    model = wm.SVC(kernel=Bell()).fit(X.tolist(), y)
+    assert_array_equal(model.decision_function(X), model.decision_function(X.tolist()))
+
+
 def test_max_time_ends_a_fit():
     with pytest.warns(ConvergenceWarning, match="max_time"):
         wm.SVC(kernel=Bell(), max_time=1e-6).fit(*blobs(500))

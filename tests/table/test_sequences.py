@@ -40,6 +40,8 @@ def test_a_planted_motif_is_learnt_with_no_flag_but_the_target(tmp_path):
     [
         ("acgun", 30, "sequence"),
         ("ACDEFGHIKLMNPQRSTVWY", 60, "sequence"),
+        ("acdefghiklmnpqrstvwy", 60, "sequence"),
+        ("ACGTB.", 60, "sequence"),
         ("ACGT", 12, "ignore"),
         ("0123456789ABCDEF", 32, "ignore"),
         ("abcdefghijklmnopqrstuvwxyz", 25, "ignore"),
@@ -50,12 +52,21 @@ def test_only_long_strings_of_those_alphabets_are_recognised(letters, length, ki
     assert wm.TableModel().fit({"s": texts, "x": y + 0.5}, y).columns_[0].kind == kind
 
 
+def test_padding_does_not_lengthen_the_substrings_and_a_few_phrases_are_categories():
+    texts, y = planted(40)
+    table = {mark: [text + mark * 200 for text in texts] for mark in "N-"}
+    table["state"] = ["ACCEPTED AFTER FINAL CHECK", "DECLINED AFTER FINAL CHECK"] * 20
+    *padded, state = wm.TableModel().fit(table, y).columns_
+    assert [len(column.levels[0]) for column in padded] == [6, 6]
+    assert state.kind == "category"
+
+
 def test_its_features_give_the_normalised_spectrum_kernel_however_it_is_typed():
     texts, y = planted(40, "ACG", length=12)
     model = wm.TableModel(kinds={"s": "sequence"}).fit({"s": texts}, y)
     rows, k = model.transform({"s": texts}), len(model.columns_[0].levels[0])
     assert_allclose(rows @ rows.T, 16 * Normalized(Spectrum(k))(texts))
-    typed = [f"{text[:5].lower()} {text[5:]}\n" for text in texts]
+    typed = [f"{text[:5].lower()} -{text[5:].replace('T', 'U')}\n" for text in texts]
     for table in ({"s": typed}, [{"s": text} for text in typed]):
         assert_allclose(model.transform(table), rows)
     assert not model.transform({"s": ["", "missing", None]}).any()

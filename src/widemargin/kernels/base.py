@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from widemargin.arguments import check_number
-from widemargin.arrays import RowsLike, length_of, take
+from widemargin.arrays import RowsLike, is_sparse, length_of, take
 from widemargin.backends.function import diagonal_of, whole_matrix
 from widemargin.backends.stored import call_kernel
 from widemargin.formula import (
@@ -35,7 +35,7 @@ class Kernel(BaseEstimator, Expandable):
 
     To write your own, subclass it and define `__call__(self, X, Z)`, which returns the matrix of
     values between two sets of rows. Those are parts of the X that you give to the estimator, of any
-    kind, and a few hundred rows long. As in any scikit-learn estimator, `__init__` stores its
+    kind, never all of a long one. As in any scikit-learn estimator, `__init__` stores its
     arguments under their own names, and they can then be tuned.
     """
 
@@ -75,7 +75,7 @@ class Kernel(BaseEstimator, Expandable):
     def _rows(self, X: Any) -> Any:
         for part in self._parts().values():
             X = rows_for(part, X)
-        return X
+        return X.tocsr() if is_sparse(X) else X
 
     def _blocks(self, X: Any, Z: Any) -> Blocks:
         is_called = self._is_users() or self._has_formula()

@@ -22,9 +22,6 @@ class Spectrum(Kernel):
 
     Substrings may overlap, and capitals differ from small letters. For strings of unequal lengths,
     `Normalized(Spectrum(k))` usually does better.
-
-    C. Leslie, E. Eskin and W. S. Noble, "The spectrum kernel", Pacific Symposium on Biocomputing,
-    2002.
     """
 
     def __init__(self, k: int = 3) -> None:
@@ -38,8 +35,9 @@ class Spectrum(Kernel):
         rows = rows[:, 0] if rows.shape[1:] == (1,) else rows
         if rows.ndim != 1 or not len(rows):
             raise ValueError(
-                f"Spectrum takes a list or one column of strings, and X has the shape {rows.shape}."
-                " For a table's column, give it the kind 'sequence' and use another kernel."
+                "Spectrum takes a list or one column of strings, and X has the shape "
+                f"{getattr(X, 'shape', rows.shape)}. A TableModel counts the substrings of a "
+                "'sequence' column itself, so give that another kernel."
             )
         for place, row in enumerate(rows):
             if not isinstance(row, str):

@@ -56,7 +56,7 @@ class TakesKernel(Estimator):
             elif fitting and is_blockwise(kernel):
                 self.n_features_in_ = 1
                 self.__dict__.pop("feature_names_in_", None)
-            return rows_for(kernel, X.tocsr() if is_sparse(X) else X) if is_blockwise(kernel) else X
+            return rows_for(kernel, X) if is_blockwise(kernel) else X
         if is_precomputed(kernel) and is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
         return check_rows(self, X, fitting=fitting, keep_narrow=keep_narrow and has_formula(kernel))
@@ -185,6 +185,8 @@ class KernelMachine(TakesKernel):
         return model.scores(self._new_rows(model, X), finish, self.n_jobs)
 
     def _new_rows(self, model: KernelModel, X: RowsLike) -> Any:
+        if is_blockwise(model.function) and len(model.shape_fit) != 2:  # no columns to match
+            return rows_for(model.function, X)
         kernel = model.function or ("precomputed" if model.formula is None else model.formula)
         return self._checked_input(kernel, X, fitting=False)
 

@@ -18,6 +18,7 @@ from widemargin.backends.function import FunctionGram
 from widemargin.backends.stored import call_kernel
 from widemargin.backends.wide import is_wide, wide_operator
 from widemargin.formula import (
+    Expandable,
     Formula,
     blocks_of,
     formula_of,
@@ -37,6 +38,8 @@ NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
 def check_solver_arguments(estimator: Any) -> None:
     """Those that `formula_for`, `cache_hints` and `solver_for` are given."""
+    if isinstance(kind := estimator.kernel, type) and issubclass(kind, Expandable):
+        raise TypeError(f"The kernel is a class: pass {kind.__name__}(), with the brackets.")
     if is_compiled(estimator.kernel):
         formula_of(estimator.kernel)
     elif not callable(estimator.kernel):

@@ -11,20 +11,23 @@ from widemargin.table.cells import Cells
 from widemargin.table.spelling import GAP_MARKS
 
 SHORTEST_USUAL = 20  # letters, in the median row of a column that is recognised
+FEWEST_DISTINCT = 20
 RARITY = 30  # by chance, a given substring is to be in one row of about this many
 MOST_SUBSTRINGS = 100_000
 # A motif is a small part of its row, and at unit length a few numeric columns would drown it.
 SEQUENCE_SCALE = 0.25
 SAMPLE_ROWS = 1000
 
-_NUCLEOTIDES = re.compile(r"[ACGTUNRYKMSW-]+", re.IGNORECASE)
-_AMINO_ACIDS = re.compile(r"[ACDEFGHIKLMNPQRSTVWYX-]+\*?")
+_NUCLEOTIDES = re.compile(r"[ACGTURYKMSWBDHVNX]+")
+_AMINO_ACIDS = re.compile(r"[ACDEFGHIKLMNPQRSTVWYX]+\*?")
+_LAYOUT, _MASK = re.compile(r"[\s.-]+"), re.compile(r"N{4,}|X{4,}")
 
 
 def are_sequences(cells: Cells) -> bool:
-    """Whether nine in ten of the distinct texts are long, and of one of those alphabets."""
+    """Whether the texts are varied and long, and nine in ten are of one of those alphabets."""
     texts = _sample(cells)
-    if len(texts) < 2 or np.median(list(map(len, texts))) < SHORTEST_USUAL:
+    is_varied = len(texts) >= FEWEST_DISTINCT or len(texts) > max(1, len(cells) / 2)
+    if not is_varied or np.median(list(map(len, texts))) < SHORTEST_USUAL:
         return False
     matches = (_NUCLEOTIDES.fullmatch(text) or _AMINO_ACIDS.fullmatch(text) for text in texts)
     return sum(map(bool, matches)) >= 0.9 * len(texts)
@@ -32,7 +35,7 @@ def are_sequences(cells: Cells) -> bool:
 
 def substring_length(cells: Cells) -> int:
     """So long that a motif stands out from chance, and no longer: 6 for 100 bases."""
-    texts = [text.upper() for text in _sample(cells)] or [" "]
+    texts = list(filter(None, _sample(cells))) or [" "]
     counts = np.array(list(Counter("".join(texts)).values()))
     letters = max(2.0, counts.sum() ** 2 / (counts @ counts))  # as if they were equally common
     length = float(np.median(list(map(len, texts))))
@@ -41,12 +44,13 @@ def substring_length(cells: Cells) -> int:
 
 
 def substrings_in(k: int, text: str) -> list[str]:
-    """In capitals, and whatever spaces or line breaks the text is set out with."""
-    return [] if text.lower() in GAP_MARKS else substrings(k, _letters(text).upper())
+    return [] if text.lower() in GAP_MARKS else substrings(k, _letters(text))
 
 
 def _letters(text: str) -> str:
-    return "".join(text.split())
+    """In capitals, without spaces or an alignment's gaps, and with a masked run as one X."""
+    letters = _MASK.sub("X", _LAYOUT.sub("", text).upper())
+    return letters.replace("U", "T") if _NUCLEOTIDES.fullmatch(letters) else letters
 
 
 def _sample(cells: Cells) -> list[str]:

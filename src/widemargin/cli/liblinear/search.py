@@ -1,9 +1,4 @@
-"""The search of `-C`: LIBLINEAR's values of C and of the tube, with exact fits at each.
-
-B.-Y. Chu, C.-H. Ho, C.-H. Tsai, C.-Y. Lin and C.-J. Lin, "Warm start for parameter selection of
-linear classifiers", KDD 2015. J.-Y. Hsia and C.-J. Lin, "Parameter selection for linear support
-vector regression", IEEE TNNLS 31, 2020.
-"""
+"""The search of `-C`: LIBLINEAR's values of C and of the tube, with exact fits at each."""
 
 import math
 from collections.abc import Callable

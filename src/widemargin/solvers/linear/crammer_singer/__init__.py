@@ -7,7 +7,4 @@
 The symbols are those of `linear.problem`; y are the targets, which number the classes m, and u is
 a class's *excess* over the margin. A multiplier below its bound is *free*. Multipliers have the
 shape (rows, classes), and the classes' weights lie end to end in one vector.
-
-K. Crammer and Y. Singer, "On the algorithmic implementation of multiclass kernel-based vector
-machines", JMLR 2, 2001.
 """
