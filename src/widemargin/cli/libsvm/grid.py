@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from widemargin import plot
 from widemargin.cli.console import check_outputs, say
 from widemargin.cli.libsvm.conventions import labelled_rows, telling
 from widemargin.cli.libsvm.rates import check_for_rates, find_rates
@@ -22,7 +21,6 @@ from widemargin.cli.libsvm.rates_file import (
     read_rates,
 )
 from widemargin.io.files import replacing
-from widemargin.plot.style import require_matplotlib
 
 MOST_CELLS = 100_000
 USUAL_RANGES = {"log2c": (-5, 15, 2), "log2g": (3, -15, -2)}
@@ -35,6 +33,8 @@ def run(options: dict[str, Any]) -> None:
     out = None if options["out"] == "null" else options["out"] or usual_out
     check_outputs([out, options["png"]], [options["data"]])
     if options["png"]:
+        from widemargin.plot.style import require_matplotlib  # slow to import
+
         require_matplotlib()
     earlier = usual_out if options["resume"] is True else options["resume"]
     resumed = read_rates(earlier, cells[0]) if earlier else {}
@@ -133,6 +133,8 @@ class _Report:
 
 def _draw(rates: dict[Exponents, float], best: Exponents, path: str) -> None:
     from matplotlib.figure import Figure
+
+    from widemargin import plot
 
     *cells, best_params = (_powers(("C", "gamma"), cell) for cell in [*rates, best])
     means, figure = np.array(list(rates.values())), Figure(layout="constrained")

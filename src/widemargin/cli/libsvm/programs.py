@@ -87,11 +87,14 @@ svm_grid = _Grid(
         "log2c": Flag("log2c", None, _RANGE.format("C", "-5,15,2"), (str,)),
         "log2g": Flag("log2g", None, _RANGE.format("gamma", "3,-15,-2"), (str,)),
         "v": replace(svm_train.flags["v"], default=5, meaning=" K : the number of folds"),
+        "m": replace(
+            svm_train.flags["m"], default=1000, meaning=" MB : the most to keep for all cells"
+        ),
         "out": Flag("out", None, " FILE|null : for the rates (default DATA.out)", (str,)),
         "resume": Flag("resume", None, " [FILE] : take the rates that an output file has", (str,)),
         "png": Flag("png", None, " FILE : draw the rates, with the plot extra", (str,)),
         "svmtrain": Flag("svmtrain", None, " PATH : has no effect", (str,)),
         "gnuplot": Flag("gnuplot", None, " PATH|null : has no effect", (str,)),
     }
-    | {letter: flag for letter, flag in svm_train.flags.items() if letter not in "cgv"},
+    | {letter: flag for letter, flag in svm_train.flags.items() if letter not in "cgvm"},
 )
