@@ -9,7 +9,7 @@ from widemargin.advice import warn_if_short
 from widemargin.arrays import Matrix
 from widemargin.certificate import Certificate, worst_of
 from widemargin.cli.liblinear.predict import predictions
-from widemargin.cli.libsvm.conventions import class_order
+from widemargin.cli.libsvm.conventions import class_codes, class_order
 from widemargin.io.liblinear_model import LinearMachine, Solver, function_count
 from widemargin.multiclass import JOINT
 from widemargin.solvers.driver import Run
@@ -47,9 +47,7 @@ class LinearFit:
         self._set_up, self._y, self._rows = set_up, y, pack(X, max(set_up.bias, 0.0))
         solver, labels = set_up.solver, np.empty(0)
         if not solver.is_regression:
-            classes, places = np.unique(y, return_inverse=True)
-            order = class_order(y)
-            labels, self._codes = classes[order].astype(np.int64), order.argsort()[places]
+            labels, self._codes = np.unique(y)[class_order(y)].astype(np.int64), class_codes(y)
             self._factors = np.array([set_up.factors[label] for label in labels.tolist()])
         weights = np.zeros((function_count(solver, len(labels)), X.shape[1] + 1))
         self.machine = LinearMachine(solver, labels, weights, set_up.bias)
@@ -62,15 +60,13 @@ class LinearFit:
         if not solver.is_regression:
             is_own, is_shared = self._codes == number, len(self._factors) == 2
             targets = self._codes if solver.loss == JOINT else np.where(is_own, 1.0, -1.0)
-            costs *= np.where(is_own | is_shared | (solver.loss == JOINT), self._by_row(), 1.0)
+            is_weighted = is_own | is_shared | (solver.loss == JOINT)
+            costs *= np.where(is_weighted, self._factors[self._codes], 1.0)
         kept = costs.nonzero()[0]
         rows = self._rows if len(kept) == len(costs) else self._rows.take(kept)
         loss = losses.make("hinge" if solver.loss == JOINT else solver.loss, epsilon)
         penalty = Penalty.named(solver.penalty, 1.0, 0.0, self._set_up.is_bias_free)
         return LinearProblem(rows, targets[kept], costs[kept], loss, penalty)
-
-    def _by_row(self) -> np.ndarray:
-        return self._factors[self._codes]
 
     def solve(self, C: float, epsilon: float, run: Run) -> None:
         weights, is_joint = self.machine.weights, self._set_up.solver.loss == JOINT

@@ -55,6 +55,11 @@ def class_order(y: np.ndarray) -> np.ndarray:
     return np.array([1, 0]) if classes.tolist() == [-1, 1] else np.argsort(firsts)
 
 
+def class_codes(y: np.ndarray) -> np.ndarray:
+    """The place of each row's class in that order."""
+    return class_order(y).argsort()[np.unique(y, return_inverse=True)[1]]
+
+
 def class_factors(y: np.ndarray, given: Iterable[tuple[int, float]]) -> dict[int, float]:
     """What the -w flags multiply each label's C by."""
     factors = dict.fromkeys(whole_labels(np.unique(y)).tolist(), 1.0)

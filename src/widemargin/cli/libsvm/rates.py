@@ -8,7 +8,13 @@ import numpy as np
 
 from widemargin.arguments import check_number
 from widemargin.arrays import normal_form
-from widemargin.cli.libsvm.conventions import class_factors, class_order, folds_of, percent_right
+from widemargin.cli.libsvm.conventions import (
+    class_codes,
+    class_factors,
+    class_order,
+    folds_of,
+    percent_right,
+)
 from widemargin.cli.libsvm.rates_file import Exponents
 from widemargin.cli.libsvm.train import Trainer, check_options, kernel_of
 from widemargin.io.libsvm_text import LibsvmRows
@@ -76,7 +82,7 @@ def _search(
 ) -> None:
     y = rows.labels[:, 0]
     factors, ranks = class_factors(y, options["weights"]), class_order(y).argsort()
-    codes = ranks[np.unique(y, return_inverse=True)[1]]  # so that ties of votes go as in LIBSVM
+    codes = class_codes(y)  # so that ties of votes go as in LIBSVM
     model = SVC(
         **kernel_of(_at(options, cells[0]), rows),
         **{name: options[name] for name in ("tol", "cache_size", "shrinking")},
