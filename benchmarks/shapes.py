@@ -21,8 +21,8 @@ import scipy.sparse as sp
 from race import INTELEX, OURS, SKLEARN, best_in_turns
 from sklearn.datasets import load_diabetes, load_digits, load_iris, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import normalize, scale
-from workloads import FASHION, Data, Folders, cadata, fashion
+from sklearn.preprocessing import scale
+from workloads import FASHION, Data, Folders, cadata, embeddings, fashion
 
 SECONDS = 2.0  # for the repeats of one race
 MOST_ROUNDS = 200
@@ -51,14 +51,6 @@ def precomputed(folders: Folders) -> Data:
 def many_classes() -> Data:
     random, y = np.random.default_rng(0), np.arange(2500) % 500
     return 2 * random.normal(size=(500, 10))[y] + random.normal(size=(2500, 10)), y
-
-
-def embeddings(rows: int, width: int, classes: int) -> Data:
-    """Float32 rows of unit length: 64 latent dimensions of falling variance, and some noise."""
-    random, y = np.random.default_rng(0), np.arange(rows) % classes
-    latent = 0.7 * random.normal(size=(classes, 64))[y] + random.normal(size=(rows, 64))
-    X = latent / np.sqrt(np.arange(1, 65)) @ random.normal(size=(64, width))
-    return normalize(X + 0.2 * random.normal(size=X.shape)).astype(np.float32), y
 
 
 def hashed() -> Data:

@@ -74,6 +74,14 @@ def cadata(folders: Folders) -> Data:
     return scale(X), scale(y)
 
 
+def embeddings(rows: int, width: int, classes: int) -> Data:
+    """Float32 rows of unit length: 64 latent dimensions of falling variance, and some noise."""
+    random, y = np.random.default_rng(0), np.arange(rows) % classes
+    latent = 0.7 * random.normal(size=(classes, 64))[y] + random.normal(size=(rows, 64))
+    X = latent / np.sqrt(np.arange(1, 65)) @ random.normal(size=(64, width))
+    return normalize(X + 0.2 * random.normal(size=X.shape)).astype(np.float32), y
+
+
 WORKLOADS = {
     "a9a": Workload(lambda f: read_sparse(f, "a9a"), C=1, gamma=0.05),
     "w8a": Workload(lambda f: read_sparse(f, "w8a"), C=10, gamma=0.05),

@@ -4,8 +4,10 @@ That form is float64, and either a C-ordered array or a CSR matrix with sorted, 
 Compiled code has no bounds checks, so nothing may reach it in another.
 """
 
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +21,52 @@ ColumnLike: TypeAlias = ArrayLike | None  # labels, targets or weights
 MAX_FEATURES = 2**31 - 1
 
 
+class DeviceRows(ABC):
+    """Stands for X where it lies on a PyTorch device. X[rows] fetches those rows in normal form.
+
+    Attributes
+    ----------
+    size : the entries that it stores.
+    host : the same rows here, if the user gave them so; or None.
+    """
+
+    shape: tuple[int, int]
+    size: int
+    host: Matrix | None = None
+
+    @abstractmethod
+    def __getitem__(self, rows: np.ndarray) -> Matrix: ...
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, which stay on the device."""
+
+    @abstractmethod
+    def as_given(self, rows: np.ndarray | None = None) -> Any:
+        """These rows, or all, as an estimator takes them: a tensor if the user gave one."""
+
+    @abstractmethod
+    def is_finite(self) -> bool: ...
+
+    @abstractmethod
+    def hashes(self) -> np.ndarray:
+        """Those that `training_set.hash_rows` would give."""
+
+    @abstractmethod
+    def differ(self, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+        """Whether each of these rows differs from its partner among those."""
+
+    @abstractmethod
+    def moments(self) -> np.ndarray:
+        """[row, 3]: the mean of its entries, that mean's own rounding, and their variance."""
+
+    @abstractmethod
+    def column_moments(
+        self, rows: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean and variance among these rows."""
+
+
 def is_sparse(X: object) -> TypeGuard[sp.csr_array]:
     return not isinstance(X, np.ndarray) and sp.issparse(X)
 
@@ -29,6 +77,19 @@ def as_array(matrix: Matrix) -> np.ndarray:
 
 def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
+
+
+def is_tensor(X: object) -> bool:
+    """Without importing PyTorch, which whoever has a tensor has done."""
+    return isinstance(X, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def on_host(column: Any) -> Any:
+    """Labels, weights or groups. Any that are a tensor become an array."""
+    if not is_tensor(column):
+        return column
+    column = column.detach().cpu()
+    return (column.float() if "bfloat" in str(column.dtype) else column).numpy()
 
 
 def check_structure(X: Any) -> None:
@@ -118,6 +179,8 @@ def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
     """Part of an array, a CSR matrix, a data frame, a mapping from names to columns or a list."""
     if isinstance(X, Mapping):
         return {name: take(column, rows) for name, column in X.items()}
+    if isinstance(X, DeviceRows):
+        return X.as_given(rows)
     X = X.tocsr() if is_sparse(X) else X
     if columns is not None:
         return (X if is_sparse(X) else np.asarray(X))[rows][:, columns]
@@ -126,3 +189,11 @@ def take(X: Any, rows: np.ndarray, columns: np.ndarray | None = None) -> Any:
     if type(X).__module__.startswith("pyarrow"):
         return X.take(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def take_span(X: Any, span: slice) -> Any:
+    """Consecutive rows of a matrix or of `DeviceRows`, where they are."""
+    rows = range(X.shape[0])[span]
+    if len(rows) == X.shape[0]:
+        return X
+    return X.take(np.arange(rows.start, rows.stop)) if isinstance(X, DeviceRows) else X[span]

@@ -16,7 +16,9 @@ from widemargin.arrays import (
     distinct,
     is_dask,
     is_sparse,
+    is_tensor,
     normal_form,
+    on_host,
 )
 from widemargin.errors import warn
 from widemargin.native.jit import compiled
@@ -47,8 +49,34 @@ def check_rows(estimator: Any, X: Any, *, fitting: bool, keep_narrow: bool = Fal
 
     refuse_dask(X, type(estimator).__name__, fitting=fitting)
     check_structure(X)
+    X = _without_tensor(X, hasattr(estimator, "device"))
     rules = _ARRAY_RULES | {"dtype": dtypes}
     return normal_form(validate_data(estimator, X, reset=fitting, **rules))
+
+
+def _without_tensor(X: Any, has_devices: bool) -> Any:
+    """A tensor on the CPU is an array. One on a card is not fetched without a word."""
+    if not is_tensor(X):
+        return X
+    if X.device.type != "cpu":
+        remedy = f"Set device={str(X.device)!r}, or pass" if has_devices else "Pass"
+        raise TypeError(f"X is a tensor on {X.device}, but this runs on the CPU. {remedy} X.cpu().")
+    return on_host(X) if "strided" in str(X.layout) else X
+
+
+def check_device_rows(estimator: Any, X: Any, *, fitting: bool) -> bool:
+    """Whether X can go to a device as it is. Then it has had all checks but that it is finite."""
+    if not (is_tensor(X) or _is_plain(X, (np.float64, *_NARROW))):
+        return False
+    if X.ndim != 2 or 0 in X.shape or "complex" in str(X.dtype):
+        raise ValueError(
+            f"X is a tensor of {X.dtype} with shape {tuple(X.shape)}, but it must be real, with a "
+            "row for each sample and a column for each feature."
+        )
+    from sklearn.utils.validation import validate_data
+
+    validate_data(estimator, np.broadcast_to(0, X.shape), reset=fitting, skip_check_array=True)
+    return True
 
 
 def lacks_only_finite_check(estimator: Any, X: Any) -> bool:
@@ -157,6 +185,7 @@ def require_y(estimator: Any, y: object) -> None:
 def _check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     require_y(estimator, y)
     _refuse_lone_dask("y", y)
+    y = on_host(y)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
         from sklearn.utils.validation import column_or_1d
 
@@ -216,7 +245,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     _refuse_lone_dask("sample_weight", sample_weight)
-    weights = np.asarray(sample_weight).astype(np.float64)
+    weights = np.asarray(on_host(sample_weight)).astype(np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -268,7 +297,7 @@ def _check_finite(name: str, values: np.ndarray) -> None:
 
 def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
     """Each row's group, numbered from 0."""
-    groups = np.asarray(groups)
+    groups = np.asarray(on_host(groups))
     if groups.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(f"groups has shape {groups.shape}, but X has {n_rows} rows.")
     try:

@@ -74,7 +74,7 @@ def test_wrong_width(estimator):
         {"max_iter": -2},
         {"max_time": 0},
         {"n_jobs": 0},
-        {"device": "cuda"},
+        {"device": "gpu"},
         {"multi_class": "all"},
         {"class_weight": "even"},
         {"class_weight": {0: -1}},

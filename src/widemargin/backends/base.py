@@ -64,12 +64,15 @@ class KernelOperator(ABC):
     has_geometry : whether close rows have similar kernel columns, and `distances` is worth asking.
     is_local : whether a row affects few others, so that products are cheap beside a round's passes.
     prefers_order : whether `store_grams` is quicker on ascending rows.
+    most_gram_entries : where each call waits for a device, what one `store_grams` may be asked for.
+        Then the solver makes a round's working sets so small that one call is enough.
     """
 
     centre: Matrix | None = None
     dtype: np.dtype = np.dtype(np.float64)
     is_remote = could_use_float32 = bounds_rounding = False
     has_geometry = is_local = prefers_order = False
+    most_gram_entries: int | None = None
 
     def __init__(self, largest_value: float) -> None:
         if not largest_value < 1e150:
@@ -90,7 +93,7 @@ class KernelOperator(ABC):
     def expand(
         self, X: Matrix, weights: sp.csr_array, threads: Threads, against: np.ndarray | None = None
     ) -> np.ndarray:
-        """K(X, all rows) @ weights in float64, for new rows X.
+        """K(X, all rows) @ weights in float64, for new rows X. A device takes its own rows too.
 
         `against` has a number for each column, and allows a rougher sum on the same side of it.
         """

@@ -188,6 +188,7 @@ def train(**options: Any) -> None:
 )
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an ID.")
 @click.option("--target", metavar="COLUMN", help="The true values. Default: as in training.")
+@click.option("--device", metavar="NAME", help="Such as cpu or cuda. Default: as in training.")
 @_positive_option
 @_scoring_option
 @_table_options

@@ -11,6 +11,7 @@ import click
 import numpy as np
 from rich.console import Console
 
+from widemargin.backends.choice import open_device
 from widemargin.cli.aim import check_scoring, positive_label
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import Data, column_name
@@ -46,6 +47,8 @@ def run_predict(options: dict[str, Any]) -> None:
         )
     if options["explain"]:
         check_explicable(model)
+    if options["device"]:
+        _move(unwrap(model)[1], options["device"])
     _aim(model, options)
     outcomes, done = Outcomes(model, options["positive"], options["scoring"]), 0
     progress = Console(stderr=True, quiet=not (path and sys.stderr.isatty())).status("predicting")
@@ -74,6 +77,15 @@ def run_predict(options: dict[str, Any]) -> None:
     warn_unless_better(scores := outcomes.scores(), options["data"])
     result = {"scores": scores} | outcomes.drift() | ({"saved": path} if path else {})
     show(result, options["as_json"], err=not path)
+
+
+def _move(estimator: Any, device: str) -> None:
+    if device != "cpu":
+        open_device(device)
+    if hasattr(estimator, "device"):
+        estimator.set_params(device=device)
+    elif device != "cpu":
+        raise click.UsageError(f"--device is for kernel models, not {type(estimator).__name__}.")
 
 
 def _aim(model: Any, options: dict[str, Any]) -> None:

@@ -19,9 +19,10 @@ from widemargin.arrays import (
     is_sparse,
     length_of,
     normal_form,
+    take_span,
 )
 from widemargin.backends.base import KernelOperator
-from widemargin.backends.choice import kernel_operator
+from widemargin.backends.choice import device_rows, kernel_operator
 from widemargin.backends.function import pieces
 from widemargin.backends.stored import call_kernel
 from widemargin.formula import Expandable, Formula, blocks_of, is_blockwise
@@ -147,11 +148,20 @@ class KernelModel(Decision):
         return Hyperplanes(self.support_vectors, self.weights)
 
     @cached_property
-    def _operator(self) -> KernelOperator:
-        vectors = self.support_vectors.astype(np.float64, copy=False)
-        vectors = normal_form(vectors) if is_sparse(vectors) else vectors  # the encoding copies
-        with Threads(1) as threads:
-            return kernel_operator(self.formula, vectors, np.arange(len(self.support)), threads)
+    def _operators(self) -> dict[str, KernelOperator]:
+        return {}
+
+    def _operator(self, device: str) -> KernelOperator:
+        """That of the support vectors; under the linear kernel, that of the normals."""
+        if device not in self._operators:
+            vectors = self.hyperplanes.normals() if self.is_linear else self.support_vectors
+            vectors = vectors.astype(np.float64, copy=False)
+            rows: Any = normal_form(vectors) if is_sparse(vectors) else vectors  # it will be copied
+            rows = rows if device == "cpu" else device_rows(device, rows)
+            with Threads(1) as threads:
+                order = np.arange(vectors.shape[0])
+                self._operators[device] = kernel_operator(self.formula, rows, order, threads)
+        return self._operators[device]
 
     def scores(
         self,
@@ -159,8 +169,9 @@ class KernelModel(Decision):
         finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
         n_jobs: int | None = None,
         signs_only: bool = False,
+        device: str = "cpu",
     ) -> np.ndarray:
-        """f(x) for rows in normal form, or for any that `function` takes.
+        """f(x) for rows in normal form or on the `device`, or for any that `function` takes.
 
         `finish` is applied to as many rows' scores at a time as fit in memory. `signs_only` says
         that it needs no more, and then scores that are clear of 0 may have fewer digits.
@@ -174,8 +185,8 @@ class KernelModel(Decision):
         step, parts = max(64, SCORES_AT_ONCE // len(self.intercept)), []
         with Threads(n_jobs) as threads:
             for start in range(0, X.shape[0], step):
-                part = X if X.shape[0] <= step else X[start : start + step]
-                sums = self._sums(part, threads, signs_only)
+                part = X if X.shape[0] <= step else take_span(X, slice(start, start + step))
+                sums = self._sums(part, threads, signs_only, device)
                 if np.count_nonzero(np.isfinite(sums)) < sums.size:
                     raise ValueError(OVERFLOW)
                 parts.append(finish(sums + self.intercept))
@@ -193,14 +204,16 @@ class KernelModel(Decision):
                 scores[these] += blocks(rows[these], vectors[those]) @ self.weights[those]  # type: ignore[misc]
             yield scores
 
-    def _sums(self, X: Matrix, threads: Threads, signs_only: bool) -> np.ndarray:
-        if self.formula is None or not len(self.support):
+    def _sums(self, X: Matrix, threads: Threads, signs_only: bool, device: str) -> np.ndarray:
+        if not len(self.support):
+            return np.zeros((X.shape[0], self.n_problems))
+        if self.formula is None:
             return as_array(X[:, self.support] @ self.weights)
-        if self.is_linear:
+        if self.is_linear and device == "cpu":
             return self.hyperplanes.scores(X)
-        return self._operator.expand(
-            X, self.weights, threads, -self.intercept if signs_only else None
-        )
+        weights = sp.eye_array(self.n_problems, format="csr") if self.is_linear else self.weights
+        against = -self.intercept if signs_only else None
+        return self._operator(device).expand(X, weights, threads, against)
 
     def quadratic_terms(self, gram: np.ndarray | None = None) -> np.ndarray:
         """βᵀKβ of each problem. Without a formula it needs `gram`, that of the training rows."""
@@ -213,11 +226,14 @@ class KernelModel(Decision):
         """With ‖w‖ of each problem, where no fit has given it. That costs one prediction."""
         return replace(self, norms=np.sqrt(np.maximum(self.quadratic_terms(), 0)))
 
-    def predict(self, X: Any, break_ties: bool = False, n_jobs: int | None = None) -> np.ndarray:
+    def predict(
+        self, X: Any, break_ties: bool = False, n_jobs: int | None = None, device: str = "cpu"
+    ) -> np.ndarray:
         """A classifier's label for each row."""
         by_votes = self.n_classes == 2 or (self.scheme == "ovo" and not break_ties)
         choose = partial(self.choose, break_ties=break_ties)
-        return self.labels(self.scores(X, choose, n_jobs, by_votes and not self.most_probable))
+        signs_only = by_votes and not self.most_probable
+        return self.labels(self.scores(X, choose, n_jobs, signs_only, device))
 
     def choose(self, scores: np.ndarray, break_ties: bool = False) -> np.ndarray:
         """The number of each row's class."""

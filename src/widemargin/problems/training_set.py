@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin.arrays import Matrix, is_sparse
+from widemargin.arrays import DeviceRows, Matrix, is_sparse
 from widemargin.native.jit import compiled, helper
 from widemargin.native.rows import Rows, column_of
 from widemargin.native.spans import map_rows, map_spans
 from widemargin.native.threads import Threads
+
+COLUMN_STEP, MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)  # of the hash
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class TrainingSet:
     @classmethod
     def of(
         cls,
-        X: Matrix | None,
+        X: Matrix | DeviceRows | None,
         labels: np.ndarray,
         weights: np.ndarray,
         threads: Threads | None = None,
@@ -92,7 +94,7 @@ def _sort(
 ) -> np.ndarray:
     """Sort the members, and clear `is_new` where one seems to repeat the one before."""
     if labels.dtype.kind == "f":
-        keys = hashes ^ (labels + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        keys = hashes ^ (labels + 0.0).view(np.uint64) * COLUMN_STEP
     else:
         keys = labels.astype(np.uint64) << np.uint64(52) | hashes >> np.uint64(12)
     members = members[keys[members].argsort()]
@@ -105,11 +107,18 @@ def _sort(
     return members
 
 
-def hash_rows(X: Matrix, threads: Threads | None = None) -> np.ndarray:
+def hash_rows(X: Matrix | DeviceRows, threads: Threads | None = None) -> np.ndarray:
+    if isinstance(X, DeviceRows):
+        return X.hashes()
     return map_rows(lambda rows: _hash_rows(rows, rows.values.view(np.uint64)), X, threads)
 
 
-def _differ(X: Matrix, these: np.ndarray, those: np.ndarray, threads: Threads | None) -> np.ndarray:
+def _differ(
+    X: Matrix | DeviceRows, these: np.ndarray, those: np.ndarray, threads: Threads | None
+) -> np.ndarray:
+    if isinstance(X, DeviceRows):
+        return X.differ(these, those)
+
     def differ(span: slice) -> np.ndarray:
         unequal = X[these[span]] != X[those[span]]
         return np.diff(unequal.indptr) > 0 if is_sparse(unequal) else unequal.any(axis=1)
@@ -120,8 +129,8 @@ def _differ(X: Matrix, these: np.ndarray, those: np.ndarray, threads: Threads | 
 @helper
 def _hash_entry(column: int, bits: int) -> np.uint64:
     """0 for ±0.0, so that stored and absent zeros agree. Entries add up, in any order."""
-    mixed = (bits ^ bits >> np.uint64(32)) + np.uint64(column) * np.uint64(0x9E3779B97F4A7C15)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (bits ^ bits >> np.uint64(32)) + np.uint64(column) * COLUMN_STEP
+    mixed *= MIXER
     return mixed ^ mixed >> np.uint64(29) if bits << np.uint64(1) else np.uint64(0)
 
 
@@ -164,10 +173,11 @@ def _fill_copies(
 
 
 def entry_variance(
-    X: Matrix, rows: np.ndarray, weights: np.ndarray, threads: Threads | None = None
+    X: Matrix | DeviceRows, rows: np.ndarray, weights: np.ndarray, threads: Threads | None = None
 ) -> float:
     """The variance of all entries of X[rows], where a row of weight k counts k times."""
-    return _pooled_variance(map_rows(_moments, X, threads), rows, weights)
+    moments = X.moments() if isinstance(X, DeviceRows) else map_rows(_moments, X, threads)
+    return _pooled_variance(moments, rows, weights)
 
 
 @compiled

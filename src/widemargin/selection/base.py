@@ -13,6 +13,7 @@ from widemargin.estimator import check_state, unless_set
 from widemargin.scoring.metrics import scorers_positive
 from widemargin.selection.study import Study
 from widemargin.svm.base import TakesKernel
+from widemargin.svm.kernel_choice import check_placement
 from widemargin.validation import warn_if_misaligned
 
 
@@ -40,11 +41,11 @@ class Chooser(TakesKernel):
         """Gives the checked data. A fit that fails leaves the last one intact."""
         model = self._new_model()
         model._check_arguments()
+        check_placement(model, X)
         warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._restoring_on_failure():
             self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
-            X = self._checked_input(self.kernel, X, fitting=True)
-            study = Study.of(self, model, X, y, sample_weight)
+            study = Study.of(self, model, self._training_rows(X), y, sample_weight)
             study.check_trainable(np.arange(len(study.labels)), "The data")
             if study.classes is not None:
                 self.classes_ = study.classes

@@ -26,7 +26,7 @@ def map_anywhere(
 
     Once the deadline is past, any task but the first may be left out.
     """
-    if not (tasks and has_cluster()):
+    if not (tasks and workspace.study.is_here and has_cluster()):
         return map_here(workspace, tasks, on_cell)
     done = []
     with Session() as session:

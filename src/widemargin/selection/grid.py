@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from widemargin.arguments import check_number
-from widemargin.arrays import is_sparse, take
+from widemargin.arrays import DeviceRows, is_sparse, take
 from widemargin.formula import LINEAR, blocks_of, is_blockwise
 from widemargin.kernels.gram import gram_matrix
 from widemargin.selection.path import KernelTask, Settings
@@ -45,8 +45,10 @@ def listed(name: str, values: Any, above: bool = False, whole: bool = False) -> 
 
 def natural_gamma(study: Study) -> float:
     """1 over the rows' mean squared length: about their mean for the RBF, else about 0."""
-    X, weights = study.X[study.training.rows], study.row_weights
-    if is_sparse(X):
+    rows, weights = study.training.rows, study.row_weights
+    if isinstance(study.X, DeviceRows):
+        means, variances = study.X.column_moments(rows, weights)
+    elif is_sparse(X := study.X[rows]):
         means, variances = mean_variance_axis(X, 0, weights)
     else:
         means = np.average(X, axis=0, weights=weights)

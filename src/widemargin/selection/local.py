@@ -28,9 +28,10 @@ def map_here(
 
 
 def _is_small(workspace: SearchWorkspace) -> bool:
-    """A user's own function need not be safe on threads, nor brief."""
+    """A user's own function need not be safe on threads, nor brief; and a device has one queue."""
     study = workspace.study
     entries = len(workspace.folds) * max(2, study.n_classes) * len(study.training.rows) ** 2
     functions = [*workspace.metrics.values(), study.model.kernel]
     refits = getattr(study.model, "probability", False)
-    return entries <= SMALL_CELL and not refits and not any(map(is_function, functions))
+    is_safe = study.is_here and not refits and not any(map(is_function, functions))
+    return entries <= SMALL_CELL and is_safe

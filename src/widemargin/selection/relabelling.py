@@ -33,7 +33,7 @@ _TASKS: dict[type, type[Task]] = {SVC: Classification, SVR: Regression}
 def can_share(fold: OuterFold) -> bool:
     """Whether a fit is no more than its optimum, and the matrix fits in `cache_size`."""
     model, n_rows = fold.estimator, len(fold.train) + len(fold.test)
-    if type(model) not in _TASKS or not has_formula(model.kernel):
+    if type(model) not in _TASKS or not has_formula(model.kernel) or model.device != "cpu":
         return False
     is_limited = model.max_iter >= 0 or model.max_time is not None
     does_more = np.inf == model.C or getattr(model, "probability", False)

@@ -52,6 +52,8 @@ def sums_beyond(
         return np.zeros((len(rows), weights.shape[0]))
     vectors, threads = sample.training.rows[support], solver.run.threads
     operator = kernel_operator(formula, sample.X, vectors, threads)
-    sums = operator.expand(sample.X[np.append(rows, vectors[0])], sp.csr_array(weights.T), threads)
+    wanted = np.append(rows, vectors[0])
+    new = sample.X[wanted] if sample.is_here else sample.X.take(wanted)
+    sums = operator.expand(new, sp.csr_array(weights.T), threads)
     # The solver may have shifted the rows, which adds a constant. A row that both know shows it.
     return sums[:-1] + (solver.operator.weighted_sums(support[:1], support, weights) - sums[-1])

@@ -145,6 +145,11 @@ class SVMRFE(ClassifierMixin, SelectorMixin, ClassifierChooser):
                 "SVMRFE needs a kernel that it can evaluate on fewer features: a name other than "
                 "'precomputed', or a compiled one from widemargin.kernels."
             )
+        if self.device != "cpu":
+            raise ValueError(
+                f"SVMRFE runs only on the CPU, but device is {self.device!r}: its fits are many "
+                "and small. Select with device='cpu', and fit an SVC on the features that it keeps."
+            )
         check_number("C", self.C, 0, above=True)
         self._candidates()
         check_number("min_features_to_select", self.min_features_to_select, 1, whole=True)

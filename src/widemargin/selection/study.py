@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from widemargin.arrays import length_of
+from widemargin.arrays import DeviceRows, length_of
 from widemargin.models.decision import Decision
 from widemargin.problems import formulations
 from widemargin.problems.dual import DualProblem
@@ -61,6 +61,11 @@ class Study:
         return self.labels if self.classes is None else self.classes[self.labels]
 
     @property
+    def is_here(self) -> bool:
+        """Whether X is in this process's memory, and not on a device."""
+        return not isinstance(self.X, DeviceRows)
+
+    @property
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
@@ -70,7 +75,8 @@ class Study:
 
     def folds(self, cv: Any, groups: Any) -> list[Fold]:
         numbers, trains, tests = np.arange(len(self.labels)), [], []
-        for number, split in enumerate(splits(cv, self.X, self.y, groups, self.n_classes > 0)):
+        X = self.X if self.is_here else self.X.as_given()
+        for number, split in enumerate(splits(cv, X, self.y, groups, self.n_classes > 0)):
             train, test = (rows[self.weights[rows] > 0] for rows in (numbers[s] for s in split))
             self.check_trainable(train, f"Fold {number}")
             if not len(test):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from widemargin.arguments import ClassWeight, Seed, check_choice, check_number
-from widemargin.arrays import ColumnLike, RowsLike, check_stored
+from widemargin.arrays import ColumnLike, RowsLike, check_stored, on_host
 from widemargin.scoring.metrics import SINGLE, apply_scorer, metrics_of
 from widemargin.selection import grid
 from widemargin.selection.base import Chooser, ClassifierChooser
@@ -43,7 +43,7 @@ class Tuner(Chooser):
 
         `sample_weight` acts on the fits and on the scores. No fold splits one of the `groups`.
         """
-        metrics, axes = metrics_of(self.scoring), self._given_axes()
+        metrics, axes, groups = metrics_of(self.scoring), self._given_axes(), on_host(groups)
         leading = list(metrics).index(self._leading_metric())
         with self._studying(X, y, sample_weight, groups) as study:
             axes = self._open_axes(study, axes) | axes
@@ -118,7 +118,7 @@ class Tuner(Chooser):
         metric = metrics_of(self.scoring, self.positive_)[self._leading_metric()]
         if metric is None:
             return self._plain.score(self, X, y, sample_weight)
-        return apply_scorer(metric, self, X, y, sample_weight)
+        return apply_scorer(metric, self, X, on_host(y), on_host(sample_weight))
 
     def _check_loaded(self) -> None:
         self._new_model()._check_arguments()

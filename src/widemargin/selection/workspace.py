@@ -76,7 +76,7 @@ class SearchWorkspace:
     @cached_property
     def _reads_matrix(self) -> bool:
         X, kernel = self.study.X, self.study.model.kernel
-        if not (has_formula(kernel) and self._room):
+        if not (has_formula(kernel) and self._room and self.study.is_here):
             return False
         return np.count_nonzero(X.data if is_sparse(X) else X) >= WIDE * X.shape[0]
 

@@ -12,17 +12,29 @@ from sklearn.utils.validation import validate_data
 
 from widemargin.advice import warn_if_short
 from widemargin.arguments import check_controls
-from widemargin.arrays import ColumnLike, Matrix, RowsLike, is_dask, is_sparse, length_of, take
-from widemargin.backends.choice import check_device
+from widemargin.arrays import (
+    ColumnLike,
+    DeviceRows,
+    Matrix,
+    RowsLike,
+    is_dask,
+    is_sparse,
+    is_tensor,
+    length_of,
+    take,
+)
+from widemargin.backends.choice import check_device_name, device_rows, open_device
 from widemargin.backends.dask.collection import match_columns
 from widemargin.backends.dask.rows import ClusterRows
 from widemargin.backends.dask.session import Session
+from widemargin.errors import warn
 from widemargin.estimator import Estimator
 from widemargin.formula import is_blockwise, rows_for, snapshot_of
 from widemargin.models.kernel import KernelModel
 from widemargin.solvers.driver import Run
 from widemargin.svm.fitting import Coefficients, KernelFit, Task
 from widemargin.svm.kernel_choice import (
+    check_placement,
     check_solver_arguments,
     has_formula,
     is_function,
@@ -30,13 +42,20 @@ from widemargin.svm.kernel_choice import (
 )
 from widemargin.svm.tasks import Classification
 from widemargin.svm.warm_start import carried_over
-from widemargin.validation import check_rows, group_numbers, refuse_dask, warn_if_misaligned
+from widemargin.validation import (
+    check_device_rows,
+    check_rows,
+    group_numbers,
+    refuse_dask,
+    warn_if_misaligned,
+)
 
 
 class TakesKernel(Estimator):
     """An estimator whose `kernel` argument decides what it takes as X."""
 
     kernel: Any
+    device: str
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -61,6 +80,20 @@ class TakesKernel(Estimator):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
         return check_rows(self, X, fitting=fitting, keep_narrow=keep_narrow and has_formula(kernel))
 
+    def _training_rows(self, X: Any, keep_narrow: bool = False) -> Any:
+        """X, checked, where `device` says."""
+        if self.device == "cpu":
+            return self._checked_input(self.kernel, X, fitting=True, keep_narrow=keep_narrow)
+        return self._on_device(X, fitting=True)
+
+    def _on_device(self, X: Any, *, fitting: bool) -> DeviceRows:
+        open_device(self.device)
+        if not check_device_rows(self, X, fitting=fitting):
+            X = check_rows(self, X, fitting=fitting, keep_narrow=True)
+        if not (rows := device_rows(self.device, X)).is_finite():
+            raise ValueError("Input X contains NaN or infinity.")
+        return rows
+
 
 class KernelMachine(TakesKernel):
     """A subclass names its `_formulation`. `_fit` does the rest."""
@@ -70,7 +103,6 @@ class KernelMachine(TakesKernel):
     cache_size: float
     max_iter: int
     n_jobs: int | None
-    device: str
     max_time: float | None
     verbose: bool
     warm_start: bool
@@ -78,6 +110,12 @@ class KernelMachine(TakesKernel):
     _frozen_model: KernelModel
     _cached_resume: Coefficients | None = None
     _cached_groups: Any = None  # only during `fit_in_groups`
+    _cached_device: str | None = None  # the one that a loaded model was saved with
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_frozen_model" in state and getattr(self, "device", "cpu") != "cpu":
+            self._cached_device = self.device
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")
@@ -85,7 +123,7 @@ class KernelMachine(TakesKernel):
     def _check_arguments(self) -> None:
         check_solver_arguments(self)
         check_controls(self)
-        check_device(self.device)
+        check_device_name(self.device)
         self._formulation.check(self)
 
     def _report(self, fit: KernelFit) -> None:
@@ -122,12 +160,9 @@ class KernelMachine(TakesKernel):
     @contextmanager
     def _placed(self, X: RowsLike, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any, Any]]:
         """X, checked; or, of a Dask collection, its rows on the workers and its columns here."""
+        check_placement(self, X)
         if not is_dask(X):
-            yield (
-                self._checked_input(self.kernel, X, fitting=True, keep_narrow=True),
-                y,
-                sample_weight,
-            )
+            yield self._training_rows(X, keep_narrow=True), y, sample_weight
             return
         if not has_formula(self.kernel):
             raise TypeError(
@@ -182,9 +217,26 @@ class KernelMachine(TakesKernel):
     def _scores(
         self, model: KernelModel, X: RowsLike, finish: Callable[[np.ndarray], np.ndarray] = np.ravel
     ) -> np.ndarray:
-        return model.scores(self._new_rows(model, X), finish, self.n_jobs)
+        device = self._scoring_device()
+        return model.scores(self._new_rows(model, X, device), finish, self.n_jobs, device=device)
 
-    def _new_rows(self, model: KernelModel, X: RowsLike) -> Any:
+    def _scoring_device(self) -> str:
+        """A loaded model still predicts where its device is absent, and says so."""
+        if self.device == "cpu":
+            return "cpu"
+        check_placement(self, None)
+        try:
+            open_device(self.device)
+        except ValueError as error:
+            if self.device != self._cached_device:
+                raise
+            warn(f"This model predicts on the CPU, as {error}")
+            return "cpu"
+        return self.device
+
+    def _new_rows(self, model: KernelModel, X: RowsLike, device: str) -> Any:
+        if device != "cpu" and is_tensor(X):  # an array goes there a part at a time
+            return self._on_device(X, fitting=False)
         if is_blockwise(model.function) and len(model.shape_fit) != 2:  # no columns to match
             return rows_for(model.function, X)
         kernel = model.function or ("precomputed" if model.formula is None else model.formula)

@@ -97,7 +97,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         model = self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return model.predict(self._new_rows(model, X), self.break_ties, self.n_jobs)
+        device = self._scoring_device()
+        return model.predict(self._new_rows(model, X, device), self.break_ties, self.n_jobs, device)
 
     @available_if(_gives_probabilities)
     @blockwise

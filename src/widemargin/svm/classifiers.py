@@ -25,8 +25,9 @@ class SVC(KernelClassifier):
         Votes of the pairs, the largest sum of pair scores, or one class against the rest.
     n_jobs : int or None
         Threads. None takes the cores that this process may use. The model does not depend on it.
-    device : {"cpu"}
-        Where the fit runs.
+    device : str
+        Where kernel values are computed: "cpu"; or by PyTorch, on "cuda", "cuda:1", "mps" or
+        "torch:cpu". Then X may be a tensor.
     max_time : float or None
         Seconds, after which the fit returns its best feasible model, uncertified, with a warning.
     warm_start : bool

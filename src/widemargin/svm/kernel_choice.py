@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arguments import check_choice, check_flags, check_number
-from widemargin.arrays import Matrix, length_of
+from widemargin.arrays import Matrix, is_dask, length_of
 from widemargin.backends.base import NO_CACHE, CacheHints, KernelOperator
 from widemargin.backends.choice import (
     TrainingRows,
@@ -54,6 +54,22 @@ def check_solver_arguments(estimator: Any) -> None:
     check_number("tol", estimator.tol, 0, above=True)
     check_number("cache_size", estimator.cache_size, 0, above=True)
     check_number("max_iter", estimator.max_iter, -1, whole=True)
+
+
+def check_placement(estimator: Any, X: object) -> None:
+    """Refuse what a device cannot do, which the CPU would otherwise do without a word."""
+    if (device := estimator.device) == "cpu":
+        return
+    if not has_formula(estimator.kernel):
+        raise ValueError(
+            f"device={device!r} cannot take a precomputed kernel, or one that Python computes. "
+            "Use a named kernel or a compiled one from widemargin.kernels, or device='cpu'."
+        )
+    if is_dask(X):
+        raise TypeError(
+            f"device={device!r} cannot take a Dask collection. Gather it with X.compute(), or use "
+            "device='cpu' to train on the cluster."
+        )
 
 
 def is_function(kernel: object) -> bool:

@@ -4,6 +4,7 @@ Every choice follows from the values and never from their container, so dense an
 the same data take the same route.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,19 +41,14 @@ class Encoding:
 
     def encode(self, X: Matrix, order: np.ndarray, threads: Threads) -> EncodedRows:
         """The rows X[order], in float64."""
-        for measure, name in ((Measure.CHI, "chi-squared"), (Measure.MINIMUM, "intersection")):
-            if self.formula.uses(measure) and X.min() < 0:
-                raise ValueError(
-                    f"The {name} kernel needs features >= 0, but X has a negative one."
-                )
+        check_not_negative(self.formula, X.min)
         if self.columns is not None:
             X, order = (
                 squeeze(X[order].astype(np.float64, copy=False), self.columns),
                 np.arange(len(order)),
             )
         rows = (self._sparse_rows if self.sparse else self._dense_rows)(X, order, threads)
-        if not rows.norms.max(initial=0) < 1e300:
-            raise ValueError("X is so large that its squares overflow float64. Scale the features.")
+        check_squares(rows.norms)
         if not (parts := self.formula.normalized_parts):
             return rows
         sizes = self.sizes(rows)
@@ -97,6 +93,17 @@ class Encoding:
         row_squares(rows, norms := np.empty(len(order)))
         depth = min(width, WIDEST_PANEL * int(counts.max()))
         return EncodedRows(rows, norms, _NO_SCALES, depth, width)
+
+
+def check_not_negative(formula: Formula, least_entry: Callable[[], float]) -> None:
+    for measure, name in ((Measure.CHI, "chi-squared"), (Measure.MINIMUM, "intersection")):
+        if formula.uses(measure) and least_entry() < 0:
+            raise ValueError(f"The {name} kernel needs features >= 0, but X has a negative one.")
+
+
+def check_squares(norms: np.ndarray) -> None:
+    if not norms.max(initial=0) < 1e300:
+        raise ValueError("X is so large that its squares overflow float64. Scale the features.")
 
 
 def _suits_loops(X: np.ndarray) -> bool:

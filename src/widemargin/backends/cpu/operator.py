@@ -17,7 +17,7 @@ from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
 from widemargin.backends.cpu.postings import PostingsMatrix, suits_postings
 from widemargin.backends.cpu.pruning import NEGLIGIBLE, KdTreePruner
 from widemargin.backends.cpu.tiles import compile_formula, is_of_products
-from widemargin.formula import Formula
+from widemargin.formula import Formula, RowSizes
 from widemargin.native.jit import compiled
 from widemargin.native.rows import row_add, row_dot
 from widemargin.native.threads import Threads, draw_tickets
@@ -35,6 +35,17 @@ FEW_VECTORS, FEWEST_CHUNK_ROWS = 2000, 1024
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
 
 
+def suits_float32(formula: Formula, sizes: RowSizes, largest_value: float) -> bool:
+    """Whether the rows and their kernel values are well within its range and its digits."""
+    longest = float(sizes.squares.max())
+    for part in formula.normalized_parts:
+        diagonal = part.diagonal(sizes)
+        if ((diagonal > 1e-300) & ((diagonal <= 1e-8) | (diagonal >= 1e8))).any():
+            return False
+    in_range = 1e-8 < largest_value < 1e8 and 1e-8 < longest < 1e8
+    return in_range and reach(formula, longest) <= EXPANSION_LIMIT
+
+
 class CpuOperator(KernelOperator):
     """`KernelOperator` says what each method does, and `encode_rows` what `centred` is."""
 
@@ -48,13 +59,13 @@ class CpuOperator(KernelOperator):
         cache: CacheHints,
     ) -> None:
         self._encoding, rows = encode_rows(formula, X, order, threads, centred)
-        super().__init__(formula.largest_value(self._encoding.sizes(rows)))
-        longest = float(rows.norms.max())
+        sizes = self._encoding.sizes(rows)
+        super().__init__(formula.largest_value(sizes))
         if centred is not False:
             self.centre = self._encoding.centre_row(X.shape[1])
         self._formula, self._hints, self._n_rows = formula, cache, len(order)
         self._segments = np.array([0, len(order)]) if cache.segments is None else cache.segments
-        loses_digits = reach(formula, longest) > EXPANSION_LIMIT
+        loses_digits = reach(formula, rows.norms.max()) > EXPANSION_LIMIT
         is_linear = formula.is_plain("linear")
         program = compile_formula(formula, by_differences=loses_digits)
         kind = PostingsMatrix if suits_postings(rows, program) else KernelMatrix
@@ -62,10 +73,7 @@ class CpuOperator(KernelOperator):
         self._is_cheap = is_linear or len(order) ** 2 * self._exact.cycles < WORTH_FLOAT32
         if is_of_products(program) and not self._is_cheap and (whole := on_lattice(rows, threads)):
             self._exact = KernelMatrix(whole, program, threads)
-        in_range = all(1e-8 < size < 1e8 for size in (self.largest_value, longest))
-        if rows.scales.size:
-            in_range &= bool((np.abs(np.log10(rows.scales[rows.scales > 0])) < 4).all())
-        self._suits_float32 = in_range and not loses_digits
+        self._suits_float32 = suits_float32(formula, sizes, self.largest_value)
         self.could_use_float32 = self._suits_float32 and not self._is_cheap
         self._working = self._exact
         self._cache: LineCache | None = None

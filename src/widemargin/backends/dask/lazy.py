@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.arrays import is_dask
+from widemargin.arrays import is_dask, on_host
 from widemargin.backends.dask.collection import checked_block, match_columns, row_blocks, width_of
 from widemargin.validation import warn_if_misaligned
 
@@ -33,7 +33,7 @@ def scores_blockwise(score: Callable[..., float]) -> Any:
     def routed(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         if not is_dask(X):
             warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-            return score(self, X, y, sample_weight)
+            return score(self, X, on_host(y), on_host(sample_weight))
         from sklearn.metrics import accuracy_score, r2_score
 
         y, found, weights = (

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from widemargin.arrays import Matrix
+from widemargin.arrays import DeviceRows, Matrix
 from widemargin.backends.choice import TrainingRows
 from widemargin.formula import Formula
 from widemargin.native.jit import compiled
@@ -74,9 +74,10 @@ def linear_starts(
 
     They take no part where they would have to fetch every row.
     """
-    if formula is None or not formula.is_plain("linear") or solver.operator.is_remote:
+    rows = X.host if isinstance(X, DeviceRows) else X
+    if formula is None or not formula.is_plain("linear") or not isinstance(rows, Matrix):
         return problems
-    return (_linear_start(each, X, training, solver.criteria, solver.run) for each in problems)
+    return (_linear_start(each, rows, training, solver.criteria, solver.run) for each in problems)
 
 
 def _linear_start(

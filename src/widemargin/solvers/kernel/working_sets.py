@@ -1,5 +1,6 @@
 """Choosing a working set for each problem of a batch, and solving the sets by SMO."""
 
+import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -64,7 +65,12 @@ class WorkingSets:
             usual = np.maximum(usual, grown)
         # Once half of the active variables are free, all of them will move, and many times.
         takes_all = n_active <= np.maximum(usual, np.minimum(LARGEST_SET, 2 * n_free))
-        return np.where(takes_all, n_active, usual)
+        sizes, most = np.where(takes_all, n_active, usual), self._operator.most_gram_entries
+        if most and np.square(sizes + VECTOR_BYTES // 4).sum() > most:
+            sizes = np.minimum(
+                sizes, math.isqrt(most // np.count_nonzero(sizes)) - VECTOR_BYTES // 4
+            )
+        return sizes
 
     def select(self, active: Subset, extremes: KktExtremes) -> None:
         """Take violators; or, where free variables crowd, a few of those and their neighbours."""
@@ -91,7 +97,8 @@ class WorkingSets:
         limits = STEPS_PER_MEMBER * np.minimum(self.counts, USUAL_SET) + 1000
         iterations = np.minimum(most_iterations, limits)
         lanes = VECTOR_BYTES // operator.dtype.itemsize
-        members, jobs, line_starts, cuts, room = _lay_out(self._sets, lanes)
+        most_entries = operator.most_gram_entries or GRAM_ENTRIES
+        members, jobs, line_starts, cuts, room = _lay_out(self._sets, lanes, most_entries)
         if operator.prefers_order:
             members.sort()  # problems stay apart, and stored lines are read in order
         if len(self._grams) < room or self._grams.dtype != operator.dtype:
@@ -197,7 +204,9 @@ def _pick(
 
 
 @compiled
-def _lay_out(sets: _Sets, lanes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+def _lay_out(
+    sets: _Sets, lanes: int, most_entries: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """Place the working sets end to end, and their Gram matrices in runs that reuse one buffer."""
     n_problems, total = len(sets.counts), 0
     for count in sets.counts:
@@ -208,7 +217,7 @@ def _lay_out(sets: _Sets, lanes: int) -> tuple[np.ndarray, np.ndarray, np.ndarra
     for problem in range(n_problems):
         count = sets.counts[problem]
         stride = (count + lanes - 1) // lanes * lanes
-        if used + count * stride > GRAM_ENTRIES and used:
+        if used + count * stride > most_entries and used:
             n_runs, used = n_runs + 1, 0
         cuts[n_runs + 1] = problem + 1
         jobs[problem, 0] = jobs[problem, 2] = at

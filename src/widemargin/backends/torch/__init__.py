@@ -1,0 +1,1 @@
+"""The backend for PyTorch's devices. Only `backends.choice` imports it, and only on request."""
