@@ -3,6 +3,7 @@
 Every tensor is made with its type and its place, so PyTorch's defaults count for nothing.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -68,6 +69,22 @@ class Device:
         """
         odd = self.zeros((PROBE_SIZE, PROBE_SIZE), torch.float32) + (1 + 2**-14)
         return bool((odd @ odd).min() > PROBE_SIZE)
+
+
+class Scratch:
+    """Room that tile after tile reuses, as large tensors are slow to allocate and to free."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._kept: dict[tuple[str, torch.dtype], Tensor] = {}
+
+    def get(self, purpose: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        """It holds whatever it last held, and is valid until the same purpose asks again."""
+        key, size = (purpose, dtype), math.prod(shape)
+        if key not in self._kept or len(self._kept[key]) < size:
+            self._kept.pop(key, None)
+            self._kept[key] = torch.empty(size, dtype=dtype, device=self._device.place)
+        return self._kept[key][:size].view(shape)
 
 
 def _why_absent(place: torch.device) -> str | None:

@@ -3,7 +3,7 @@
 Sources always become a dense table, [job, feature, source]. Measures are [job, target, source].
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from widemargin.backends.cpu.encoding import SAMPLE_ROWS
-from widemargin.backends.torch.device import Device
+from widemargin.backends.torch.device import Device, Scratch
 from widemargin.backends.torch.rows import DenseRows, SparseRows, TensorRows, run_sums
 from widemargin.backends.torch.tiles import Band, Costs
 
@@ -35,42 +35,50 @@ class DenseLayout:
 
     def __init__(self, X: DenseRows, order: np.ndarray, shift: bool) -> None:
         self.device, self.dtype, self.width = X.device.exact, torch.float64, X.shape[1]
-        self._values, self._spans = X.values, list(X.spans(len(order)))
+        self._values, everything = X.values, self.device.arange(0, len(order))
+        self._spans = [everything[span] for span in X.spans(len(order))]
         self._order: Tensor | None = self.device.upload(order.astype(np.int64))
+        self.scratch = Scratch(self.device)
         self.centre: Tensor | None = None
         if shift:
             sample = X.take(order[:: len(order) // SAMPLE_ROWS + 1]).dense()
             self.centre = sample.sort(dim=0).values[len(sample) // 2]
 
-    def _take(self, rows: Tensor | slice) -> Tensor:
-        if self._order is None:
-            return self._values[rows]
-        values = self._values[self._order[rows]].double()
+    def _take(self, rows: Tensor, purpose: str) -> Tensor:
+        rows, shape = rows if self._order is None else self._order[rows], (rows.numel(), self.width)
+        values = self.scratch.get(purpose, shape, self._values.dtype)
+        torch.index_select(self._values, 0, rows.flatten(), out=values)
+        if values.dtype != self.dtype:
+            values = self.scratch.get(purpose, shape, self.dtype).copy_(values)
+        values = values.view(*rows.shape, -1)
         return values if self.centre is None else values.sub_(self.centre)
 
+    def _parts(self) -> Iterator[Tensor]:
+        return (self._take(rows, "targets") for rows in self._spans)
+
     def row_sums(self, term: Callable[[Tensor], Tensor]) -> Tensor:
-        return torch.cat([term(self._take(span)).sum(dim=1) for span in self._spans])
+        """`term` may work in place."""
+        return torch.cat([term(part).sum(dim=1) for part in self._parts()])
 
     def in_float32(self, device: Device) -> Self:
-        assert self._order is not None
-        narrow = copy(self)
-        narrow.device, narrow.dtype, narrow._order = device, torch.float32, None
-        narrow._values = device.zeros((len(self._order), self.width), torch.float32)
-        for span in self._spans:
-            narrow._values[span] = self._take(span).float().to(device.place)
-        return narrow
+        counts = [len(rows) for rows in self._spans]
+        values = device.zeros((sum(counts), self.width), torch.float32)
+        for room, part in zip(values.split(counts), self._parts(), strict=True):
+            room.copy_(part.float())
+        return _narrowed(self, device, _values=values, _order=None, centre=None)
 
     def costs(self, is_termwise: bool) -> Costs:
         return Costs(self.width, self.width, self.width if is_termwise else 1)
 
     def targets(self, band: Band) -> Tensor:
-        return self._take(band.rows)
+        return self._take(band.rows, "targets")
 
     def sources(self, band: Band) -> Tensor:
-        return self._take(band.rows).mT
+        return self._take(band.rows, "sources").mT
 
     def dots(self, targets: Tensor, table: Tensor) -> Tensor:
-        return targets @ table
+        shape = *targets.shape[:2], table.shape[2]
+        return torch.bmm(targets, table, out=self.scratch.get("dots", shape, self.dtype))
 
     def termwise(self, term: Term, targets: Tensor, table: Tensor) -> Tensor:
         return term(targets[:, :, None], table.mT[:, None]).sum(dim=3)
@@ -96,17 +104,18 @@ class SparseLayout:
         self.device, self.dtype, self.width = X.device.exact, torch.float64, max(1, len(used))
         self._values, self._starts = rows.values, self.device.upload(rows.starts)
         self.lengths, self._depth = rows.lengths, 1 + 2 * rows.lengths.mean()
+        self.scratch = Scratch(self.device)
 
     def row_sums(self, term: Callable[[Tensor], Tensor]) -> Tensor:
-        return run_sums(term(self._values)[:, None], self._starts[:-1], self.device)[:, 0]
+        return run_sums(term(self._values.clone())[:, None], self._starts[:-1], self.device)[:, 0]
 
     def in_float32(self, device: Device) -> Self:
-        narrow = copy(self)
-        narrow.device, narrow.dtype = device, torch.float32
-        narrow._values, narrow._columns, narrow._starts = (
-            each.to(device.place) for each in (self._values.float(), self._columns, self._starts)
-        )
-        return narrow
+        parts = {
+            "_values": self._values.float(),
+            "_columns": self._columns,
+            "_starts": self._starts,
+        }
+        return _narrowed(self, device, **{key: own.to(device.place) for key, own in parts.items()})
 
     def costs(self, is_termwise: bool) -> Costs:
         return Costs(2 * self._depth, self.width, self._depth if is_termwise else 1)
@@ -121,11 +130,11 @@ class SparseLayout:
         return Entries(self._values[entries], lines, owners % count, firsts.view(-1, count))
 
     def sources(self, band: Band) -> Tensor:
-        return self._table(self.targets(band))
+        return self._table(self.targets(band), "sources")
 
-    def _table(self, entries: Entries) -> Tensor:
+    def _table(self, entries: Entries, purpose: str) -> Tensor:
         n_jobs, count = entries.firsts.shape
-        table = self.device.zeros((n_jobs * self.width, count), self.dtype)
+        table = self.scratch.get(purpose, (n_jobs * self.width, count), self.dtype).zero_()
         table[entries.lines, entries.places] = entries.values
         return table.view(n_jobs, self.width, count)
 
@@ -150,10 +159,16 @@ class SpreadLayout(SparseLayout):
         return Costs(self.width, self.width, self.width)
 
     def termwise(self, term: Term, targets: Entries, table: Tensor) -> Tensor:
-        return term(self._table(targets)[:, :, :, None], table[:, :, None]).sum(dim=1)
+        return term(self._table(targets, "targets")[:, :, :, None], table[:, :, None]).sum(dim=1)
 
 
 Layout = Any  # one of the three, which differ in the type of a band's targets
+
+
+def _narrowed(layout: Layout, device: Device, **parts: Any) -> Layout:
+    narrow = copy(layout)
+    vars(narrow).update(parts, device=device, dtype=torch.float32, scratch=Scratch(device))
+    return narrow
 
 
 def layout_of(X: TensorRows, order: np.ndarray, shift: bool) -> Layout:

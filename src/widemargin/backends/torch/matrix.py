@@ -74,8 +74,8 @@ class DeviceMatrix:
         """That of X[order], in float64. `centred` shifts the rows even if the kernel changes."""
         check_not_negative(formula, lambda: X.size and X.values.min().item())
         layout, home = layout_of(X, order, centred or formula.ignores_shifts), X.device.exact
-        norms = layout.row_sums(torch.square)
-        sums = home.download(layout.row_sums(torch.abs)) if formula.uses(Measure.MINIMUM) else 0.0
+        norms = layout.row_sums(Tensor.square_)
+        sums = home.download(layout.row_sums(Tensor.abs_)) if formula.uses(Measure.MINIMUM) else 0.0
         sizes = RowSizes(home.download(norms), sums)
         check_squares(sizes.squares)
         scales = {
@@ -134,7 +134,8 @@ class DeviceMatrix:
             if kind is Measure.DOT:
                 return dots
             if kind is Measure.SQUARED:
-                return paired(torch.add, self.norms).sub_(dots, alpha=2)
+                torch.sub(self.norms[targets.rows][:, :, None], dots, alpha=2, out=dots)
+                return dots.add_(self.norms[sources.rows][:, None])
             if kind is Measure.TANIMOTO:
                 either = paired(torch.add, self.norms).sub_(dots)
                 return dots.div_(either).where(either > 0, 1.0)
@@ -142,7 +143,7 @@ class DeviceMatrix:
 
         if factor := self.formula.sole_factor:
             return _profile(factor, measure(factor.form.measure, factor.inner))
-        kept = cache(measure)
+        kept = cache(lambda *key: measure(*key).clone())  # the next would take its room
         products = (
             weight * math.prod(_profile(f, kept(f.form.measure, f.inner).clone()) for f in factors)
             for weight, factors in self.formula.terms

@@ -120,11 +120,13 @@ class TorchOperator(KernelOperator):
         """Fill a twin of `out` on the device, with a line for each target, and copy it down."""
         with self._device.working():
             tiling, spare = matrix.tiling(jobs, targets, sources, line_starts), len(out)
-            twin = matrix.device.zeros(spare + 1, matrix.layout.dtype)
+            scratch = matrix.layout.scratch
+            twin = scratch.get("stored", (spare + 1,), matrix.layout.dtype)
             for own, others, _, values, _ in self._tiles(matrix, tiling, watch):
-                places = tiling.extra[own.places][:, :, None] + others.offsets
-                is_real = own.is_real[:, :, None] & others.is_real[:, None]
-                twin[places.where(is_real, spare)] = values
+                lines = tiling.extra[own.places].where(own.is_real, spare)[:, :, None]
+                columns = others.offsets.where(others.is_real, spare)[:, None]
+                places = scratch.get("places", values.shape, torch.int64)
+                twin[torch.add(lines, columns, out=places).clamp_(max=spare)] = values
             torch.from_numpy(out).copy_(twin[:-1])
 
     def expand(

@@ -19,7 +19,7 @@ from widemargin.arrays import DeviceRows, Matrix, is_sparse
 from widemargin.backends.torch.device import Device
 from widemargin.problems.training_set import COLUMN_STEP, MIXER
 
-ENTRIES_AT_ONCE = 2**22
+ENTRIES_AT_ONCE = 2**20
 
 
 class TensorRows(DeviceRows):
@@ -284,8 +284,8 @@ def _hash_entries(values: Tensor, columns: Tensor) -> Tensor:
     """Those of `training_set`, bit for bit, in signed arithmetic."""
 
     def folded(bits: Tensor, shift: int) -> Tensor:
-        return bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))
+        return (bits >> shift).bitwise_and_(2 ** (64 - shift) - 1).bitwise_xor_(bits)
 
     step, mixer = np.array([COLUMN_STEP, MIXER]).view(np.int64).tolist()
-    mixed = (folded(values.contiguous().view(torch.int64), 32) + columns * step) * mixer
-    return folded(mixed, 29) * (values != 0)
+    mixed = folded(values.contiguous().view(torch.int64), 32).add_(columns * step).mul_(mixer)
+    return folded(mixed, 29).masked_fill_(values == 0, 0)
