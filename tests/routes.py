@@ -10,17 +10,26 @@ from widemargin.backends.cpu.operator import CpuOperator
 from widemargin.backends.cpu.postings import PostingsMatrix
 from widemargin.backends.cpu.pruning import KdTreePruner
 from widemargin.backends.stored import StoredOperator
+from widemargin.native.threads import Threads
 from widemargin.solvers.kernel.residuals import Residuals
+from widemargin.solvers.kernel.smo import solve_blocks
 
 
 def always(*_, **__):
     return True
 
 
+def solves(test):
+    """Whether SMO is run, on a Gram buffer and a `LineRecipe` that pass the test."""
+    return lambda _, loop, *rest: loop is solve_blocks and test(rest[5], rest[7])
+
+
 # A route has run when its method is called with arguments that pass its test.
 ROUTES = {
-    "float32": (CpuOperator, "store_grams", lambda self, *_: self.dtype == np.float32),
-    "float64": (CpuOperator, "store_grams", lambda self, *_: self.dtype == np.float64),
+    "float32": (CpuOperator, "multiply", lambda self, *_, **__: self.dtype == np.float32),
+    "float64": (Threads, "run", solves(lambda grams, _: grams.dtype == np.float64)),
+    "computed lines": (Threads, "run", solves(lambda _, recipe: len(recipe.norms))),
+    "copied lines": (Threads, "run", solves(lambda _, recipe: len(recipe.places))),
     "screening": (CpuOperator, "multiply_with_bound", always),
     "neighbours": (CpuOperator, "distances", always),
     "sparse": (KernelMatrix, "__init__", lambda self, rows, *_: rows.n_slots > 0),

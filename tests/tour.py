@@ -109,7 +109,7 @@ def kernel_routes():
     wm.SVC().fit(wide[:200], classes[:200]).predict(wide[:1])
     far = np.vstack([wide[:600], 1e5 + wide[600:1200]])  # too far apart for float32
     wm.SVC(gamma=0.003, probability=True).fit(far, classes[:1200])
-    wm.SVC(kernel="precomputed").fit(X[:400] @ X[:400].T, y[:400])  # too many for one set
+    wm.SVC(kernel="precomputed", n_jobs=1).fit(X[:400] @ X[:400].T, y[:400])  # too many for one set
     wm.SVC().fit(thin[:200], classes[:200])  # an array that is nearly all zeros
     wm.SVC(gamma=3).fit(np.vstack([X[:1500], 1e5 + X[1500:]]), y)
     wm.SVC().fit(np.repeat(X[:50], 3, axis=0), np.repeat(y[:50], 3))

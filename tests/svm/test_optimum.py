@@ -16,7 +16,7 @@ from reference import (
 )
 
 import widemargin
-from widemargin import SVC, SVR
+from widemargin import SVC, SVR, NuSVC
 
 KERNELS = [
     {"kernel": "linear"},
@@ -98,7 +98,7 @@ def test_sigmoid_is_stationary_and_claims_no_more(container):
 
 # The data's shape, the arguments, and the routes that the fit must take: see `tests/routes.py`.
 ROUTES = {
-    "narrow": ((2500, 5), {"C": 10, "gamma": 0.5}, {"float32", "screening", "shrinking"}),
+    "narrow": ((2500, 5), {"C": 10, "gamma": 0.5}, {"computed lines", "screening", "shrinking"}),
     "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}, {"float32", "float64"}),
     "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}, {"float32"}),
     "local": ((6000, 2), {"C": 5, "gamma": 300}, {"pruning"}),
@@ -108,7 +108,7 @@ ROUTES = {
     "small cache": ((2000, 150, 3), {"gamma": 0.005, "cache_size": 1}, {"eviction"}),
     "pairs": ((1500, 150, 5), {"gamma": 0.005, "class_weight": "balanced"}, {"cache"}),
     "rest": ((1200, 40, 4), {"gamma": 0.03, "multi_class": "ovr"}, {"cache"}),
-    "sparse": ((1500, 300, 2, 0.04), {"gamma": 0.05}, {"sparse", "float32"}),
+    "sparse": ((1500, 300, 2, 0.04), {"gamma": 0.05}, {"sparse", "float32", "computed lines"}),
     "poly": ((1500, 10), {"kernel": "poly", "gamma": 0.1, "coef0": 1.0}, {"float32"}),
     "linear": ((2500, 10, 3), {"kernel": "linear", "C": 10}, {"through w"}),
 }
@@ -168,6 +168,17 @@ def test_categories_that_never_meet_are_skipped_without_loss(routes):
     assert "pruning" in routes
     assert violation <= model.tol
     assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-10)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR])
+def test_lines_copied_on_demand_give_the_same_bits_as_a_whole_gram_matrix(kind, routes):
+    X, y = blobs(900)
+    K = gram(X, X, gamma=0.5)
+    whole = kind(kernel="precomputed", n_jobs=2).fit(K, y)
+    assert "copied lines" not in routes
+    by_lines = kind(kernel="precomputed", n_jobs=1).fit(K, y)
+    assert "copied lines" in routes
+    assert_array_equal(by_lines.dual_coef_, whole.dual_coef_)
 
 
 def test_a_large_precomputed_matrix(routes):

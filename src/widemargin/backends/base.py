@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Matrix, as_array
+from widemargin.native.rows import Rows, wrap
 from widemargin.native.threads import Threads
 
 VALUES_AT_ONCE = 2**19
@@ -33,6 +34,25 @@ class Products(NamedTuple):
         kept, jobs = is_kept.nonzero()[0], self.jobs.copy()
         jobs[:, 2:] = kept.searchsorted(jobs[:, 2:])
         return self._replace(jobs=jobs, sources=self.sources[kept], weights=self.weights[kept])
+
+
+class LineRecipe(NamedTuple):
+    """How SMO can make a line of a Gram matrix by itself, in the working precision.
+
+    With `norms`, the rows are short ones under the kernel exp(-gamma ‖x - z‖²). With `places`, they
+    are the lines of a stored matrix, in which row i also has the column places[i].
+    """
+
+    rows: Rows
+    norms: np.ndarray = np.zeros(0)  # squared
+    gamma: float = 0.0
+    places: np.ndarray = np.zeros(0, np.int64)
+
+
+NO_RECIPE = {
+    kind: LineRecipe(wrap(np.zeros((0, 0), kind)))
+    for kind in map(np.dtype, (np.float32, np.float64))
+}
 
 
 class CacheHints(NamedTuple):
@@ -119,6 +139,10 @@ class KernelOperator(ABC):
         for first, stop in jobs[:, :2]:
             places = line_starts[first:stop, None] + np.arange(stop - first)
             out[places] = self.block(rows[first:stop], rows[first:stop])
+
+    def line_recipe(self, n_sets: int) -> LineRecipe | None:
+        """If so many working sets do better to make the lines they need, without `store_grams`."""
+        return None
 
     def prepare(self, allow_float32: bool, largest_problem: int) -> None:  # noqa: B027
         """Choose the working precision and a route, for problems of at most so many variables."""

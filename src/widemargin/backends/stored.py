@@ -7,9 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from widemargin.arrays import RowsLike, as_array, normal_form
-from widemargin.backends.base import KernelOperator, Products
+from widemargin.backends.base import KernelOperator, LineRecipe, Products
 from widemargin.backends.cpu.sweeps import FIRST_SOURCE, FIRST_TARGET, SOURCE_STOP, TARGET_STOP
 from widemargin.native.jit import compiled
+from widemargin.native.rows import wrap
 from widemargin.native.threads import Threads, draw_tickets
 from widemargin.native.vector import VECTOR_BYTES, load, prefetch, splat, store
 
@@ -42,6 +43,14 @@ class StoredOperator(KernelOperator):
         jobs, line_starts = np.array([[0, len(columns), 0, len(rows)]]), np.arange(len(rows))
         self._copy(jobs, columns, rows, line_starts * len(columns), out.reshape(-1))
         return out
+
+    def line_recipe(self, n_sets: int) -> LineRecipe | None:
+        """With fewer sets than threads, it is quicker for all to copy. The values are the same."""
+        if n_sets < self._threads.count:
+            return None
+        starts = (self._places * self._stride).astype(np.uint64)
+        lines = wrap(np.zeros((0, 0)))._replace(starts=starts, values=self._values)
+        return LineRecipe(lines, places=self._places)
 
     def store_grams(
         self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray

@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 # the caller only waits, since compiled code would keep it from seeing Ctrl-C.
 WORTH_SHARING = 1e6
 WORTH_WATCHING = 3e8
+STARTING = 5e4  # for each thread that takes part
 WORTH_STOPPING = 2e7  # shorter work is finished even when time is up
 
 
@@ -112,7 +113,9 @@ class Threads:
             self.watch()
         tickets = np.array([0, tasks], np.int64)
         takes_part = cycles < WORTH_WATCHING
-        others = 0 if cycles < WORTH_SHARING else min(self.count, tasks) - takes_part
+        others = 0
+        if cycles >= WORTH_SHARING:  # threads start in turn, so n take n · start + cycles / n
+            others = int(min(self.count, tasks, (cycles / STARTING) ** 0.5)) - takes_part
         if others <= 0:
             loop(tickets, *arguments)
             return

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin.arrays import Matrix, is_sparse
-from widemargin.backends.base import CacheHints, KernelOperator, Products
+from widemargin.backends.base import CacheHints, KernelOperator, LineRecipe, Products
 from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
 from widemargin.backends.cpu.lattice import as_multiples, on_lattice
@@ -16,7 +16,7 @@ from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
 from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
 from widemargin.backends.cpu.postings import PostingsMatrix, suits_postings
 from widemargin.backends.cpu.pruning import NEGLIGIBLE, KdTreePruner
-from widemargin.backends.cpu.tiles import compile_formula, is_of_products
+from widemargin.backends.cpu.tiles import compile_formula, is_gaussian, is_of_products
 from widemargin.formula import Formula, RowSizes
 from widemargin.native.jit import compiled
 from widemargin.native.rows import row_add, row_dot
@@ -27,6 +27,7 @@ WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is 
 WORTH_CACHING = 5.0  # cycles for one value, or half that if problems share it
 WORTH_GATHERING = 8.0  # cycles for one value; picking it out of a cached line takes about as many
 WORTH_NEIGHBOURS, WORTH_PRUNING = 2000, 3000  # rows
+SHORT_ROW, SHORT_WIDTH = 40, 512  # the non-zeros and the features of rows in a `LineRecipe`
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
 DISTANCES_PER_TASK = 2048
@@ -125,6 +126,14 @@ class CpuOperator(KernelOperator):
         jobs = np.array([[0, len(columns), 0, len(rows)]])
         matrix.store((jobs, columns, rows), np.arange(len(rows)) * stride, out, rows is columns)
         return out.reshape(len(rows), stride)[:, : len(columns)]
+
+    def line_recipe(self, n_sets: int) -> LineRecipe | None:
+        encoded = self._working.rows
+        rows, is_plain = encoded.rows, not encoded.unit and self._cache is None
+        is_short = rows.width <= SHORT_WIDTH and rows.entries <= SHORT_ROW * self._n_rows
+        if is_short and is_plain and is_gaussian(self._working.program):
+            return LineRecipe(rows, encoded.norms, self._formula.factors[0].gamma)
+        return None
 
     def store_grams(
         self, jobs: np.ndarray, rows: np.ndarray, line_starts: np.ndarray, out: np.ndarray

@@ -83,6 +83,11 @@ def is_of_one_product(program: np.ndarray) -> bool:
     return is_of_products(program) and len(program) == 1 and program[0, OPENS] == 1
 
 
+def is_gaussian(program: np.ndarray) -> bool:
+    """Whether it is the plain RBF kernel, by way of dot products."""
+    return is_of_one_product(program) and program[0, FUNCTION] == GAUSSIAN
+
+
 class TileWorkspace(NamedTuple):
     """One thread's working memory."""
 

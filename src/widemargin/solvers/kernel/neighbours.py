@@ -8,7 +8,8 @@ import numpy as np
 
 from widemargin.backends.base import KernelOperator
 from widemargin.native.jit import compiled
-from widemargin.solvers.kernel.variables import Variables
+from widemargin.native.vector import maximum
+from widemargin.solvers.kernel.variables import FALLS, FREE, RISES, SECOND_GROUP, Variables
 
 
 def neighbours(
@@ -36,14 +37,14 @@ def _candidates(
     count, passed, pivot, worst = 0, 0, active[0], 0.0
     for a in range(len(active)):
         i = np.uint64(active[a])
-        excess = batch.residual[i] - middles[batch.group[i]]
-        rises, falls = batch.beta[i] < batch.upper[i], batch.beta[i] > batch.lower[i]
-        urge = max(excess * rises, -excess * falls)
+        state = batch.state[i]
+        excess = batch.residual[i] - middles[state // SECOND_GROUP]
+        urge = maximum(excess * (state & RISES), -excess * (state & FALLS > 0))
         if urge > worst:
             pivot, worst = active[a], urge
         if passed < len(taken) and taken[passed] == active[a]:
             passed += 1
             continue
-        candidates[count] = i
-        count += (urge > 0) | (rises & falls)
+        candidates[np.uint64(count)] = i
+        count += (urge > 0) | (state & FREE == FREE)
     return candidates[:count], pivot

@@ -11,7 +11,14 @@ from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
-from widemargin.solvers.kernel.variables import LOW, UP, Subset, Variables, kkt_extremes
+from widemargin.solvers.kernel.variables import (
+    LOW,
+    UP,
+    Subset,
+    Variables,
+    kkt_extremes,
+    renew_state,
+)
 
 FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
 
@@ -167,6 +174,7 @@ def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
             if batch.lower[i] < batch.beta[i] < batch.upper[i]:
                 drift[problem] = max(drift[problem], abs(batch.residual[i] - known.residual[i]))
             known.beta[i], batch.residual[i] = batch.beta[i], known.residual[i]
+            renew_state(batch, i)  # so that no verdict rests on the rounds' bookkeeping
     return drift
 
 

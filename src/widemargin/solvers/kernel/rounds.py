@@ -20,6 +20,7 @@ from widemargin.solvers.kernel.variables import (
     Subset,
     Variables,
     kkt_extremes,
+    renew_states,
     unshrunk_variables,
 )
 from widemargin.solvers.kernel.working_sets import Step, WorkingSets
@@ -115,6 +116,7 @@ class Rounds:
         beta = np.concatenate([nested.point(index).beta for index in range(len(chosen))])
         changes, iterations = beta - batch.beta[members], np.zeros(len(goals), np.int64)
         batch.beta[members], iterations[chosen] = beta, nested.iterations
+        renew_states(batch)
         return Step(members, members.searchsorted(batch.starts), changes, iterations)
 
     def _restricted(self, index: int, members: np.ndarray, rows: np.ndarray) -> DualProblem:

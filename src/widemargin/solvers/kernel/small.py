@@ -5,7 +5,7 @@ Its Gram matrix, in float64, serves both SMO and the verdict, so each kernel val
 
 import numpy as np
 
-from widemargin.backends.base import KernelOperator
+from widemargin.backends.base import NO_RECIPE, KernelOperator
 from widemargin.native.jit import compiled, compiled_reduction
 from widemargin.native.threads import Threads, draw_tickets
 from widemargin.native.vector import VECTOR_BYTES
@@ -32,12 +32,13 @@ def solve_small(
     for first in range(0, count, step):
         part, tasks = slice(first, first + step), min(step, count - first)
         layout = batch.starts[first:], grams, line_starts
-        verdict = *variables[2:], batch.whole.target, *layout, violations[part]
+        verdict = *variables[2:-1], batch.whole.target, *layout, violations[part]
         operator.store_grams(jobs[part], variables.row, line_starts, grams)
         if np.count_nonzero(variables.beta[jobs[first, 0] : jobs[first + tasks - 1, 1]]):
             threads.run(_verify, tasks, tasks * room, *verdict)
         results = np.zeros((tasks, 2)), np.full(tasks, float(goal)), steps[part], changes
-        threads.run(solve_blocks, tasks, 16 * tasks * room, variables, numbers, *layout, *results)
+        arguments = variables, numbers, *layout, NO_RECIPE[grams.dtype], *results
+        threads.run(solve_blocks, tasks, 16 * tasks * room, *arguments)
         threads.run(_verify, tasks, tasks * room, *verdict)
     return Point(variables.beta, variables.residual, np.zeros(len(numbers))), violations, steps
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.backends.base import LineRecipe
 from widemargin.native.jit import compiled, lean, pasted
 from widemargin.native.threads import draw_tickets
 from widemargin.native.vector import (
@@ -25,6 +26,7 @@ from widemargin.native.vector import (
     store,
     where_greater,
 )
+from widemargin.solvers.kernel.lines import diagonal_of, line_of, lines_of
 from widemargin.solvers.kernel.newton import (
     BETA,
     FACE_LINES,
@@ -36,12 +38,14 @@ from widemargin.solvers.kernel.newton import (
     UPPER,
     minimise_on_face,
 )
-from widemargin.solvers.kernel.variables import Variables
+from widemargin.solvers.kernel.variables import Variables, renew_state
 
 TINY = 1e-30
 SNAP = 4e-15
 ENDLESS = 1e15  # such a step means that a hard margin's dual is unbounded; more would overflow
 LARGEST_FACE = 1200
+# Steps are over-relaxed where variables move many times: in a long set, or after a first sweep.
+OVERSHOOT, LONG_SET = 1.4, 1200  # any factor below 2 still descends
 
 # A working set is two small tables. `box` has the first four lines of a Newton face, in float64.
 # `scan`, in the precision of the Gram matrix, has the residuals and then the lines below. The
@@ -58,21 +62,28 @@ def solve_blocks(
     bounds: np.ndarray,
     grams: np.ndarray,
     line_starts: np.ndarray,
+    recipe: LineRecipe,
     middles: np.ndarray,
     goals: np.ndarray,
     iterations: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    """Solve each set to its goal. `iterations` holds the limits, and receives the counts."""
-    _, _, groups, lower, upper, beta, residual = batch
+    """Solve each set to its goal. `iterations` holds the limits, and receives the counts.
+
+    The Gram matrices are in `grams`, unless `recipe` says how to make their lines.
+    """
+    _, row, groups, lower, upper, beta, residual, _ = batch
     for ticket in draw_tickets(tickets):
         first, size = bounds[ticket], bounds[ticket + 1] - bounds[ticket]
         if not size:
             iterations[ticket] = 0
             continue
         stride = (size + lanes(grams) - 1) // lanes(grams) * lanes(grams)
-        gram, box = grams[line_starts[first] :], np.zeros((RESIDUAL, size))
-        scan = aligned_zeros(gram, SCAN_LINES * stride, 0)
+        rows, box = np.empty(size, np.int64), np.zeros((RESIDUAL, size))
+        for k in range(size):
+            rows[k] = row[variables[first + k]]
+        lines = lines_of(recipe, rows, grams, line_starts[first:])
+        scan = aligned_zeros(grams, SCAN_LINES * stride, 0)
         n_groups = 1
         for k in range(2 * stride):
             scan[RISE_MASKS * stride + k], scan[FALL_MASKS * stride + k] = -np.inf, np.inf
@@ -81,25 +92,25 @@ def solve_blocks(
             box[BETA, k], box[GROUP, k], n_groups = beta[i], groups[i], max(n_groups, groups[i] + 1)
             box[LOWER, k], box[UPPER, k] = lower[i], upper[i]
             scan[k] = residual[i] - middles[ticket, groups[i]]
-            scan[DIAGONAL * stride + k], scan[NUMBERS * stride + k] = gram[k * stride + k], k
-            for padding in range(size, stride):
-                gram[k * stride + padding] = 0
-        iterations[ticket] = _solve(gram, box, scan, n_groups, goals[ticket], iterations[ticket])
+            scan[DIAGONAL * stride + k], scan[NUMBERS * stride + k] = diagonal_of(lines, k), k
+        iterations[ticket] = _solve(lines, box, scan, n_groups, goals[ticket], iterations[ticket])
         for k in range(size):
             i = variables[first + k]
             changes[first + k], beta[i] = box[BETA, k] - beta[i], box[BETA, k]
+            renew_state(batch, i)
 
 
 @pasted
-def _solve(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, most_steps: int) -> int:
+def _solve(lines: Any, box: Any, scan: Any, n_groups: int, goal: float, most_steps: int) -> int:
     """Newton's turn comes when SMO has spent as much as that will cost."""
     size, stride = box.shape[1], len(scan) // SCAN_LINES
-    step_cycles = 150 + 16 * n_groups * stride // lanes(gram)
+    step_cycles = 150 + 16 * n_groups * stride // lanes(scan)
     free = np.zeros(size + 1, np.int64)
     done, spent, patience = 0, 0, 1
     while True:
         allowed = min(size + 16, most_steps - done)
-        steps = _steps(gram, box, scan, n_groups, goal, allowed)
+        stretch = OVERSHOOT if done or size > LONG_SET else 1.0
+        steps = _steps(lines, box, scan, n_groups, goal, allowed, stretch)
         done, spent = done + steps, spent + steps * step_cycles
         if steps < allowed or done == most_steps:
             break
@@ -110,16 +121,16 @@ def _solve(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, most_step
         if 3 <= m <= LARGEST_FACE and spent > patience * (2000 + m * m * (m // 12 + 20)):
             face, factor = np.zeros((FACE_LINES, m + PADDING)), np.zeros((m, m + PADDING))
             # Each failure makes the next try wait longer, and gives it a larger ridge.
-            _lay_face(gram, box, scan, free, 8.0 * patience * patience, face, factor)
+            _lay_face(lines, box, scan, free, 8.0 * patience * patience, face, factor)
             is_solved = minimise_on_face(face, factor, 4 + spent // (2 * m * m))
-            patience = 1 if is_solved and _accept(gram, box, scan, free, face) else 4 * patience
+            patience = 1 if is_solved and _accept(lines, box, scan, free, face) else 4 * patience
             spent = 0
     return done
 
 
 @lean
 def _lay_face(
-    gram: Any, box: Any, scan: Any, free: Any, ridge: float, face: Any, matrix: Any
+    lines: Any, box: Any, scan: Any, free: Any, ridge: float, face: Any, matrix: Any
 ) -> None:
     m, stride, scale = len(matrix), len(scan) // SCAN_LINES, TINY
     for a in range(m):
@@ -127,30 +138,32 @@ def _lay_face(
             face[line, a] = box[line, free[a]]
         face[RESIDUAL, a], scale = scan[free[a]], max(scale, scan[DIAGONAL * stride + free[a]])
     for a in range(m):
+        start = line_of(lines, free[a])
         for b in range(a, m):
             same_group = face[GROUP, a] == face[GROUP, b]
-            matrix[a, b] = gram[free[a] * stride + free[b]] + scale * same_group
-        matrix[a, a] += ridge * math.sqrt(m) * rounding_of(gram) * scale
+            matrix[a, b] = lines.values[start + free[b]] + scale * same_group
+        matrix[a, a] += ridge * math.sqrt(m) * rounding_of(scan) * scale
 
 
 @lean
-def _accept(gram: Any, box: Any, scan: Any, free: Any, face: Any) -> bool:
+def _accept(lines: Any, box: Any, scan: Any, free: Any, face: Any) -> bool:
     """Take Newton's move if it truly lowers the objective, as rounding may have spoiled it."""
     m, stride, change = face.shape[1] - PADDING, len(scan) // SCAN_LINES, face[STEP]
+    gram, starts = lines.values, lines.starts
     for a in range(m):
         change[a] = face[BETA, a] - box[BETA, free[a]]
     gain = 0.0
     for a in range(m):
         effect = 0.0
         for b in range(m):
-            effect += gram[free[a] * stride + free[b]] * change[b]
+            effect += gram[starts[free[a]] + free[b]] * change[b]
         gain += change[a] * (face[RESIDUAL, a] - effect / 2)
     if not gain > 0:
         return False
     for a in range(m):
         box[BETA, free[a]], length = face[BETA, a], splat(gram, change[a])
         for k in range(0, stride, lanes(gram)):
-            store(scan, k, load(scan, k) - length * load(gram, free[a] * stride + k))
+            store(scan, k, load(scan, k) - length * load(gram, starts[free[a]] + k))
     return True
 
 
@@ -163,10 +176,12 @@ def _mask(box: Any, scan: Any, k: int) -> None:
 
 
 @lean
-def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: int) -> int:
+def _steps(
+    lines: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: int, stretch: float
+) -> int:
     """Take SMO steps until the violation is at most `goal`. Returns how many."""
     stride, beta = len(scan) // SCAN_LINES, box[BETA]
-    diagonal = scan[DIAGONAL * stride :]
+    gram, diagonal = lines.values, scan[DIAGONAL * stride :]
     for k in range(box.shape[1]):
         _mask(box, scan, k)
     highest = _highest(scan, stride, 0)
@@ -176,15 +191,18 @@ def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: 
         for group in range(n_groups):
             first = _highest(scan, stride, group) if group else highest
             if first >= 0:
-                second, gain, violation = _partner(gram, scan, stride, group, first)
+                second, gain, violation = _partner(
+                    gram[line_of(lines, first) :], scan, group, first
+                )
                 if violation > goal and gain > best_gain:
                     i, j, best_gain = first, second, gain
         if i < 0:
             return done
-        curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * gram[i * stride + j]
+        rising, falling = gram[lines.starts[i] :], gram[line_of(lines, j) :]
+        curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * rising[j]
         curvature = max(curvature, rounding_of(gram) * abs(diagonal[i]) + TINY)
         above, below = box[UPPER, i] - beta[i], beta[j] - box[LOWER, j]
-        step = min((scan[i] - scan[j]) / curvature, min(above, below))
+        step = min(stretch * (scan[i] - scan[j]) / curvature, min(above, below))
         # A variable left a rounding error short of its bound would count as free, and decide b.
         reach = step * (1 + SNAP)
         risen = box[UPPER, i] if reach + SNAP * abs(beta[i]) >= above else beta[i] + step
@@ -194,21 +212,19 @@ def _steps(gram: Any, box: Any, scan: Any, n_groups: int, goal: float, allowed: 
         beta[i], beta[j] = risen, fallen
         _mask(box, scan, i)
         _mask(box, scan, j)
-        highest = _move(gram, scan, stride, i, j, step)
-        if (
-            min(above, below) == np.inf
-            and step * (abs(diagonal[i]) + abs(gram[i * stride + j])) > ENDLESS
-        ):
+        highest = _move(rising, falling, scan, step)
+        if min(above, below) == np.inf and step * (abs(diagonal[i]) + abs(rising[j])) > ENDLESS:
             return done + 1
     return allowed
 
 
 @lean
-def _move(gram: Any, scan: Any, stride: int, i: int, j: int, step: float) -> int:
+def _move(rising: Any, falling: Any, scan: Any, step: float) -> int:
     """Update the residuals for a step. On the way, find the first group's `_highest`."""
-    length, best, where = splat(gram, step), splat(scan, -np.inf), splat(scan, -1)
-    for k in range(0, stride, lanes(gram)):
-        difference = load(gram, i * stride + k) - load(gram, j * stride + k)
+    stride = len(scan) // SCAN_LINES
+    length, best, where = splat(scan, step), splat(scan, -np.inf), splat(scan, -1)
+    for k in range(0, stride, lanes(scan)):
+        difference = load(rising, k) - load(falling, k)
         value = load(scan, k) - length * difference
         store(scan, k, value)
         value = value + load(scan, RISE_MASKS * stride + k)
@@ -229,15 +245,16 @@ def _highest(scan: Any, stride: int, group: int) -> int:
 
 
 @lean
-def _partner(gram: Any, scan: Any, stride: int, group: int, i: int) -> tuple[int, float, float]:
+def _partner(line: Any, scan: Any, group: int, i: int) -> tuple[int, float, float]:
     """The best variable to fall as i rises, its gain, and the group's violation."""
+    stride = len(scan) // SCAN_LINES
     top, own = load_one(scan, i), load_one(scan, DIAGONAL * stride + i)
-    floor = splat(gram, rounding_of(gram) * abs(scan[DIAGONAL * stride + i]) + TINY)
-    zero, two = splat(gram, 0), splat(gram, 2)
-    best, where, widest = zero, splat(gram, -1), zero
+    floor = splat(scan, rounding_of(scan) * abs(scan[DIAGONAL * stride + i]) + TINY)
+    zero, two = splat(scan, 0), splat(scan, 2)
+    best, where, widest = zero, splat(scan, -1), zero
     for k in range(0, stride, lanes(scan)):
         slope = maximum(top - (load(scan, k) + load(scan, (FALL_MASKS + group) * stride + k)), zero)
-        curvature = own + load(scan, DIAGONAL * stride + k) - two * load(gram, i * stride + k)
+        curvature = own + load(scan, DIAGONAL * stride + k) - two * load(line, k)
         gain = slope * slope / maximum(curvature, floor)
         where = where_greater(gain, best, load(scan, NUMBERS * stride + k), where)
         best, widest = maximum(gain, best), maximum(slope, widest)

@@ -1,16 +1,28 @@
 """The variables of a batch of problems, end to end, and the passes over the active ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import compiled
+from widemargin.native.jit import compiled, inlined
+from widemargin.native.vector import maximum, minimum
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import DualProblem
 
 UP, LOW = 0, 1
-_PENALTY = np.array([-np.inf, 0.0])  # a look-up, as a branch here could not be predicted
+# A variable's *state* is the ways it can move, and its group: one byte, so a pass reads little.
+RISES, FALLS, FREE, SECOND_GROUP, N_STATES = 1, 2, 3, 4, 8
+# [group, side, state]: 0 where it can move that way. A branch on that could not be predicted.
+PENALTY = np.array(
+    [
+        [
+            [0 if s & way and s // SECOND_GROUP == group else np.inf for s in range(N_STATES)]
+            for way in (RISES, FALLS)
+        ]
+        for group in range(2)
+    ]
+)
 
 
 class Variables(NamedTuple):
@@ -23,13 +35,29 @@ class Variables(NamedTuple):
     upper: np.ndarray
     beta: np.ndarray
     residual: np.ndarray
+    state: np.ndarray  # whoever moves a variable renews it
 
     @classmethod
     def of(cls, problems: Sequence[DualProblem]) -> "Variables":
         batch = Batch.of(problems)
         whole = batch.whole
         group, moving = whole.groups().view(np.uint8), (whole.start.copy(), whole.target.copy())
-        return cls(batch.starts, whole.rows, group, whole.lower, whole.upper, *moving)
+        state = np.empty(len(group), np.uint8)
+        made = cls(batch.starts, whole.rows, group, whole.lower, whole.upper, *moving, state)
+        renew_states(made)
+        return made
+
+
+@inlined
+def renew_state(batch: Any, i: int) -> None:
+    rises, falls = batch.beta[i] < batch.upper[i], batch.beta[i] > batch.lower[i]
+    batch.state[i] = RISES * rises + FALLS * falls + SECOND_GROUP * batch.group[i]
+
+
+@compiled
+def renew_states(batch: Variables) -> None:
+    for i in range(len(batch.state)):
+        renew_state(batch, i)
 
 
 class Subset(NamedTuple):
@@ -68,22 +96,20 @@ def _kkt_extremes(batch: Variables, variables: np.ndarray, bounds: np.ndarray) -
     for problem in range(n_problems):
         for group in range(2):
             up, low, total, free, seen = -np.inf, np.inf, 0.0, 0, 0
-            for a in range(bounds[problem], bounds[problem + 1]):
+            for a in range(np.uint64(bounds[problem]), np.uint64(bounds[problem + 1])):
                 i = np.uint64(variables[a])
-                belongs, residual = batch.group[i] == group, batch.residual[i]
-                rises = belongs & (batch.beta[i] < batch.upper[i])
-                falls = belongs & (batch.beta[i] > batch.lower[i])
-                up = max(up, residual + _PENALTY[np.uint8(rises)])
-                low = min(low, residual - _PENALTY[np.uint8(falls)])
-                total, free = total + residual * (rises & falls), free + (rises & falls)
-                seen += belongs
+                state, residual = batch.state[i], batch.residual[i]
+                up = maximum(residual - PENALTY[group, UP, state], up)
+                low = minimum(residual + PENALTY[group, LOW, state], low)
+                is_free = state == FREE + SECOND_GROUP * group
+                total, free, seen = total + residual * is_free, free + is_free, seen | state
             extremes[problem, group, UP], extremes[problem, group, LOW] = up, low
             if not abs(total) < np.inf:  # max and min pass over NaN, but no verdict may
                 extremes[problem, group, UP], extremes[problem, group, LOW] = np.inf, -np.inf
             middle = total / free if free else (up + low) / 2
             middles[problem, group] = middle if abs(middle) < np.inf else 0
             n_free[problem] += free
-            if group == 0 and seen == bounds[problem + 1] - bounds[problem]:
+            if group == 0 and seen < SECOND_GROUP:
                 extremes[problem, 1, UP], extremes[problem, 1, LOW] = -np.inf, np.inf
                 break
         ends = extremes[problem]
@@ -97,15 +123,20 @@ def unshrunk_variables(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `Subset` of the running problems' variables that are part of some violating pair."""
     kept, bounds = np.empty(len(active.numbers) + 1, np.int64), np.zeros_like(active.bounds)
-    count, reach = 0, 0.0 if shrinking else np.inf
+    count = 0
+    least, most = np.empty(N_STATES), np.empty(N_STATES)  # the residuals that keep it active
     for problem in range(len(running)):
-        first = active.bounds[problem]
-        for a in range(first, active.bounds[problem + 1] if running[problem] else first):
+        for state in range(N_STATES):
+            ends = extremes[problem, state // SECOND_GROUP]
+            least[state] = ends[LOW] if state & RISES and shrinking else -np.inf
+            most[state] = ends[UP] if state & FALLS and shrinking else np.inf
+            if not state & FREE:
+                least[state] = np.inf
+        first = np.uint64(active.bounds[problem])
+        for a in range(first, np.uint64(active.bounds[problem + 1]) if running[problem] else first):
             i = np.uint64(active.numbers[a])
-            residual, beta, group = batch.residual[i], batch.beta[i], batch.group[i]
-            rises = (beta < batch.upper[i]) & (residual + reach >= extremes[problem, group, LOW])
-            falls = (beta > batch.lower[i]) & (residual - reach <= extremes[problem, group, UP])
-            kept[count] = i
-            count += rises | falls
+            residual, own = batch.residual[i], batch.state[i]
+            kept[np.uint64(count)] = i
+            count += (least[own] <= residual) & (residual <= most[own])
         bounds[problem + 1] = count
     return kept[:count], bounds

@@ -1,0 +1,40 @@
+"""The choice of a working set by a histogram, against a plain sort."""
+
+import numpy as np
+import pytest
+
+from widemargin.problems.dual import DualProblem
+from widemargin.solvers.kernel.variables import Subset, Variables, kkt_extremes
+from widemargin.solvers.kernel.violators import BINS, Sets, choose_violators
+
+COUNT, SIZE = 5000, 200
+
+
+def chosen_among(residuals):
+    """The even variables can only rise, and the odd ones only fall."""
+    rises, everything = np.arange(COUNT) % 2 == 0, np.arange(COUNT)
+    problem = DualProblem(everything, residuals, rises - 1.0, rises + 0.0, np.zeros(COUNT))
+    batch, sets = Variables.of([problem]), Sets(np.empty((1, SIZE), int), np.zeros(1, int))
+    active = Subset.of(batch, everything)
+    extremes = kkt_extremes(batch, active).residuals
+    choose_violators(np.array([0, 1]), batch, *active, extremes, np.array([SIZE]), sets)
+    return sets.members[0, : sets.counts[0]]
+
+
+def test_each_side_gives_its_worst_to_within_a_bin():
+    residuals = np.random.default_rng(0).normal(size=COUNT)
+    members, width = chosen_among(residuals), np.ptp(residuals) / (BINS - 2)
+    assert len(set(members)) == SIZE
+    for side, urges in enumerate((residuals, -residuals)):
+        own = members[members % 2 == side]
+        assert len(own) == SIZE // 2
+        assert urges[own].min() >= np.sort(urges[side::2])[-len(own)] - width
+
+
+@pytest.mark.parametrize("wild", [1e300, np.inf, np.nan])
+def test_a_wild_residual_leaves_a_set_of_distinct_variables(wild):
+    residuals = np.random.default_rng(0).normal(size=COUNT)
+    residuals[4000] = wild
+    members = chosen_among(residuals)
+    assert len(set(members) & set(range(COUNT))) == len(members) == SIZE
+    assert 4000 in members or not np.isfinite(wild)
