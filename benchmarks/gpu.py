@@ -3,8 +3,8 @@
     python benchmarks/gpu.py cuda [CASE ...]
 
 It needs no data files: the usual cases are made here. The Fashion-MNIST ones join them if its
-folder exists, and `--data` adds the twelve workloads. `--count` needs no card either. It runs the
-backend on a pretended one, and says what a fit asks of it and how long the host's part takes.
+folder exists, and `--data` adds the twelve workloads. `torch:cpu --count` pretends that
+the CPU is a card, and says what a fit asks of it and how long the host's part takes.
 """
 
 import argparse
@@ -50,31 +50,30 @@ def best_fit(model: Any, X: Any, y: np.ndarray) -> float:
     return min(times)
 
 
-def counts(model: Any, X: Any, y: np.ndarray) -> dict[str, float]:
-    """Of the fit that spends least on the host."""
+def counts(here: Any, there: Any, X: Any, y: np.ndarray) -> dict[str, float]:
+    """The two backends take turns, and the times are medians."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from pretend_card import PretendCard, count_rounds
 
-    host, spent = [], 0.0
-    while len(host) < 3 and spent < 30:
-        with PretendCard(model.device) as card, count_rounds(card) as rounds:
-            seconds = timed(partial(model.fit, X, y))
-        host, spent = [*host, seconds - card.seconds], spent + seconds
-    waits, moved = np.max(rounds, axis=0)
-    return {"host's part": min(host), "rounds": len(rounds), "waits": waits, "MB": moved / 2**20}
+    times, started = [], time.perf_counter()
+    while len(times) < 3 or (len(times) < 9 and time.perf_counter() < started + 60):
+        with PretendCard() as card, count_rounds(card) as rounds:
+            host = timed(partial(there.set_params(device="cuda").fit, X, y)) - card.seconds
+        times.append((timed(partial(here.fit, X, y)), host))
+    (whole, host), (waits, moved) = np.median(times, axis=0), np.max(rounds, axis=0)
+    row = {"CPU fit": whole, "host's part": host, "% of CPU fit": 100 * host / whole}
+    return row | {"rounds": len(rounds), "waits": waits, "MB": moved / 2**20}
 
 
 def compare(
     workload: Workload, X: Any, y: np.ndarray, device: str, count: bool
 ) -> dict[str, float]:
     kind = partial(getattr(widemargin, workload.estimator), C=workload.C, gamma=workload.gamma)
-    here, there = kind(tol=TOL, cache_size=2000), kind(tol=TOL, device=device)
-    row = {"CPU fit": best_fit(here, X, y)}
+    here, there = (kind(tol=TOL, cache_size=2000, device=name) for name in ("cpu", device))
     if count:
-        row |= counts(there, X, y)
-        row["% of CPU fit"] = 100 * row["host's part"] / row["CPU fit"]
+        row = counts(here, there, X, y)
     else:
-        row["device fit"] = best_fit(there, X, y)
+        row = {"CPU fit": best_fit(here, X, y), "device fit": best_fit(there, X, y)}
         row["speed-up"] = row["CPU fit"] / row["device fit"]
         queries = X[:10_000]
         ours, theirs = (timed(partial(model.predict, queries)) for model in (there, here))
@@ -94,7 +93,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of the twelve workloads")
     parser.add_argument("--fashion", type=Path, default=FASHION)
     parser.add_argument("--count", action="store_true", help="pretend the card, and count")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     cases = (
         MADE | (IMAGES if options.fashion.exists() else {}) | (WORKLOADS if options.data else {})
     )

@@ -21,6 +21,7 @@ from widemargin.solvers.kernel.rounds import Rounds
 WAITING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
 WAITING |= {"nonzero", "unique", "masked_select", "coalesce", "to_sparse", "to_sparse_coo"}
 READING = {"numpy", "__array__", "__dlpack__"}
+MAPPED_BYTES = 2**20  # from about here, the system's allocator gives freed memory back
 
 
 class MisplacedError(AssertionError):
@@ -31,6 +32,10 @@ def is_marked(tensor):
     return getattr(tensor, "is_on_card", False)
 
 
+def is_in_use(storage):
+    return torch._C._storage_Use_Count(storage._cdata) > 1
+
+
 class PretendCard(TorchFunctionMode):
     """`name` is "cuda", "mps", which has no float64, or any other that PyTorch can spell.
 
@@ -38,7 +43,8 @@ class PretendCard(TorchFunctionMode):
     ----------
     waits : how often the host had to wait for the card. A copy in either direction is such.
     bytes_up, bytes_down : those copied.
-    seconds : inside tensor operations, and these checks.
+    seconds : inside tensor operations, and these checks. Freeing the card's memory is such an
+        operation: the host does it at once on a real card, and here unmaps page after page.
     largest : the bytes of the largest new tensor. Beyond `most_bytes`, the card's memory is full.
     """
 
@@ -46,7 +52,7 @@ class PretendCard(TorchFunctionMode):
         super().__init__()
         self.place, self.most_bytes = torch.device(name), most_bytes
         self.waits = self.bytes_up = self.bytes_down = self.largest = 0
-        self.seconds = 0.0
+        self.seconds, self._storages = 0.0, []
 
     def __enter__(self):
         self._patches, autocast = ExitStack(), torch.autocast
@@ -61,11 +67,13 @@ class PretendCard(TorchFunctionMode):
 
     def __exit__(self, *exception):
         self._patches.close()
+        self._storages.clear()
         return super().__exit__(*exception)
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         started = time.perf_counter()
         try:
+            self._storages = list(filter(is_in_use, self._storages))
             return self._call(function, arguments, dict(options or {}))
         finally:
             self.seconds += time.perf_counter() - started
@@ -115,6 +123,8 @@ class PretendCard(TorchFunctionMode):
             self.largest = max(self.largest, tensor.nbytes)
             if tensor.nbytes > self.most_bytes:
                 raise torch.OutOfMemoryError("CUDA out of memory.")
+            if tensor.nbytes > MAPPED_BYTES:
+                self._storages.append(tensor.untyped_storage())
         tensor.is_on_card = True
         return tensor
 

@@ -280,10 +280,10 @@ class KernelFit:
     def _vectors(self, support: np.ndarray) -> Matrix:
         if self.formula is None:
             return np.empty((0, 0))
-        if not isinstance(self.X, np.ndarray):
-            return self.X[support]
-        vectors = take_rows(self.X, support, self.solver.run.threads)
-        vectors.flags.writeable = False  # so the model need not copy them
+        X, threads = self.X, self.solver.run.threads
+        vectors = take_rows(X, support, threads) if isinstance(X, np.ndarray) else X[support]
+        if isinstance(vectors, np.ndarray):
+            vectors.flags.writeable = False  # so the model need not copy them
         return vectors
 
     def _margins(self, scales: np.ndarray) -> dict[str, Any]:

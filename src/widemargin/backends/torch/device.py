@@ -5,7 +5,7 @@ Every tensor is made with its type and its place, so PyTorch's defaults count fo
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ class Device:
         return Device("torch:cpu") if self.place.type == "mps" else self
 
     def upload(self, array: np.ndarray) -> Tensor:
-        array = np.require(array, requirements=("C", "A", "W"))
+        array = array if array.flags.carray else array.copy()
         return torch.from_numpy(array).to(self.place)
 
     def download(self, tensor: Tensor) -> np.ndarray:
@@ -49,10 +49,9 @@ class Device:
     def working(self) -> Iterator[None]:
         """Inside, the user's autocast is off, and a lack of memory is a `MemoryError`."""
         try:
-            with (
-                torch.autocast(self.place.type, enabled=False),
-                torch.autocast("cpu", enabled=False),
-            ):
+            with ExitStack() as settings:
+                for kind in filter(torch.is_autocast_enabled, {self.place.type, "cpu"}):
+                    settings.enter_context(torch.autocast(kind, enabled=False))
                 yield
         except RuntimeError as error:  # only CUDA has a class of its own for it
             if not any(words in str(error) for words in ("out of memory", "allocate memory")):
@@ -77,14 +76,18 @@ class Scratch:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._kept: dict[tuple[str, torch.dtype], Tensor] = {}
+        self._sizes: dict[tuple[str, torch.dtype], int] = {}
 
     def get(self, purpose: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         """It holds whatever it last held, and is valid until the same purpose asks again."""
         key, size = (purpose, dtype), math.prod(shape)
-        if key not in self._kept or len(self._kept[key]) < size:
-            self._kept.pop(key, None)
-            self._kept[key] = torch.empty(size, dtype=dtype, device=self._device.place)
-        return self._kept[key][:size].view(shape)
+        if self._sizes.get(key, -1) >= size:
+            return self._kept[key].resize_(shape)
+        self._sizes[key] = -1
+        self._kept.pop(key, None)
+        self._kept[key] = torch.empty(shape, dtype=dtype, device=self._device.place)
+        self._sizes[key] = size
+        return self._kept[key]
 
 
 def _why_absent(place: torch.device) -> str | None:

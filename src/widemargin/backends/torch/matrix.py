@@ -31,8 +31,8 @@ from widemargin.formula import (
 )
 
 COPIES = 4  # of a tile, that computing it holds at once
-FEWEST_ENTRIES, MOST_ENTRIES = 2**14, 2**26  # of a tile
-MOST_WORK = 2e10  # multiplications in a tile, which cannot be interrupted
+FEWEST_ENTRIES, MOST_ENTRIES = 2**14, 2**27  # of a tile
+MOST_WORK = 1e11  # multiplications in a tile, which cannot be interrupted
 LEAST_EXPONENT = {torch.float32: -60, torch.float64: -300}  # denormal numbers are slow
 
 _TERMS: dict[Measure, Term] = {

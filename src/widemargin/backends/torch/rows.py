@@ -19,7 +19,7 @@ from widemargin.arrays import DeviceRows, Matrix, is_sparse
 from widemargin.backends.torch.device import Device
 from widemargin.problems.training_set import COLUMN_STEP, MIXER
 
-ENTRIES_AT_ONCE = 2**20
+ENTRIES_AT_ONCE = 2**22
 
 
 class TensorRows(DeviceRows):

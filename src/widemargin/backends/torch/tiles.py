@@ -5,7 +5,6 @@ go up in one copy, and every size is known on the host, so nothing here waits fo
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from widemargin.backends.torch.device import Device
 
-SIZE_STEP = 1.2  # jobs that share a tile differ by at most this factor in each direction
+MOST_PADDED = 1.6  # the size of jobs that go side by side, over their own
 MOST_SOURCES = 4096  # float32 adds up no more terms than this at once
 
 
@@ -86,10 +85,9 @@ class Tiling:
         extra: np.ndarray | None = None,
     ) -> None:
         sizes = jobs[:, 1::2] - jobs[:, ::2]
-        jobs, sizes = jobs[sizes.all(axis=1)], sizes[sizes.all(axis=1)]
-        kinds = (np.log(sizes) / np.log(SIZE_STEP)).astype(int) @ [2**10, 1]
-        order = kinds.argsort(kind="stable")
-        jobs, self._sizes, self._kinds = jobs[order], sizes[order], kinds[order]
+        areas = sizes[:, 0] * sizes[:, 1]
+        order = (-areas).argsort(kind="stable")[: np.count_nonzero(areas)]
+        jobs, self._sizes = jobs[order], sizes[order].tolist()
         parts = [jobs.ravel(), targets, sources, sources[:0] if extra is None else extra]
         whole = device.upload(np.concatenate(parts, dtype=np.int64))
         table, *lists, self.extra = whole.split(list(map(len, parts)))
@@ -106,14 +104,22 @@ class Tiling:
             )
         )
 
-    @cached_property
-    def _kind_bounds(self) -> list[int]:
-        return [*np.flatnonzero(np.diff(self._kinds, prepend=-1)).tolist(), len(self._kinds)]
+    def _alike(self) -> Iterator[tuple[int, int, int, int]]:
+        """Runs of jobs, from the largest down: their first, their stop, and their padded shape."""
+        first = height = length = area = 0
+        for job, (own_height, own_length) in enumerate(self._sizes):
+            padded = (job + 1 - first) * max(height, own_height) * max(length, own_length)
+            if padded > MOST_PADDED * (area + own_height * own_length):
+                yield first, job, height, length
+                first, height, length, area = job, 0, 0, 0
+            height, length = max(height, own_height), max(length, own_length)
+            area += own_height * own_length
+        if area:
+            yield first, len(self._sizes), height, length
 
     def bundles(self, room: float, costs: Costs) -> Iterator[Bundle]:
         """Each tile holds about `room` numbers at most, or else one target and one source."""
-        for first, stop in zip(self._kind_bounds, self._kind_bounds[1:], strict=False):
-            height, length = self._sizes[first:stop].max(axis=0).tolist()
+        for first, stop, height, length in self._alike():
             n_sources = max(1, min(length, MOST_SOURCES, int(room / 4 / costs.source)))
             per_target = n_sources * costs.value + costs.target
             n_targets = max(1, min(height, int(room / per_target)))
