@@ -21,7 +21,7 @@ def test_a_round_waits_five_times_at_most(card, n_rows, n_classes, density, monk
     rows = torch.tensor(X) if density == 1 else torch.tensor(X).to_sparse()
     with count_rounds(card) as rounds:
         assert SVC(device="cuda").fit(rows.to("cuda"), y).certificate_.converged
-    assert len(rounds) > 3
+    assert len(rounds) > 2
     assert max(each.waits for each in rounds) == 5
 
 

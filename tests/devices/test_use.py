@@ -38,10 +38,10 @@ def test_ctrl_c_leaves_a_point_to_go_on_from(device, monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
 
-    X, y = blobs(2000, 5)
+    X, y = blobs(4000, 5)
     tiles = after_tiles(monkeypatch, 0, interrupt)
     cold = SVC(C=10, device=device).fit(X, y)
-    after_tiles(monkeypatch, len(tiles) - 5, interrupt)
+    after_tiles(monkeypatch, len(tiles) - 4, interrupt)
     model = SVC(C=10, device=device, warm_start=True)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)

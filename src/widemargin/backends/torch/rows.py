@@ -114,7 +114,7 @@ class TensorRows(DeviceRows):
     def column_moments(
         self, rows: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        def weighted() -> Iterator[tuple[Self, Tensor, Tensor, Tensor]]:
+        def weighted() -> Iterator[tuple[TensorRows, Tensor, Tensor, Tensor]]:
             for span in self.spans(len(rows)):
                 part, shares = self.take(rows[span]), weights[span] / weights.sum()
                 yield part, part._for_entries(self.device.exact.upload(shares)), *part._entries()
