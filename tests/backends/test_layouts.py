@@ -1,5 +1,7 @@
 """Rows on a lattice, inverted indexes and screened scores give what the plain way gives."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -70,13 +72,19 @@ def test_one_value_keeps_rows_off_the_lattice(threads, routes, spoiler):
     assert_allclose(block, gram(X, X, gamma=1e-3), rtol=0, atol=1e-13)
 
 
+@cache
+def texts_and_their_gram(name):
+    X = texts(1100)
+    return X, slow_gram(name, X.toarray(), X.toarray())
+
+
 @pytest.mark.parametrize("name", ["rbf", "sigmoid"])
 class TestVerySparseRows(OperatorContract):
     @pytest.fixture
     def subject(self, name, threads, monkeypatch):
         monkeypatch.setattr("widemargin.backends.cpu.operator.WORTH_CACHING", 0)
-        operator = operator_of(KERNELS[name][0], X := texts(1100), threads, 1e8)
-        return operator, slow_gram(name, X.toarray(), X.toarray())
+        X, K = texts_and_their_gram(name)
+        return operator_of(KERNELS[name][0], X.copy(), threads, 1e8), K.copy()
 
     @pytest.mark.parametrize("exact", [False, True])
     def test_products_go_through_postings(self, subject, routes, exact):

@@ -37,7 +37,7 @@ def at_third_round(monkeypatch, action):
     return rounds
 
 
-@pytest.mark.parametrize("model", [SVC(), SVC(kernel="linear"), LinearSVC()], ids=str)
+@pytest.mark.parametrize("model", [SVC(), SVC(kernel="linear"), LinearSVC(C=1e-4)], ids=str)
 def test_the_client_never_holds_the_rows(client, monkeypatch, model):
     y = da.arange(40_000, chunks=5000) % 2
     X = da.random.default_rng(0).normal(size=(40_000, 300), chunks=(5000, -1)) + y[:, None]

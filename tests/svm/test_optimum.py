@@ -181,6 +181,13 @@ def test_lines_copied_on_demand_give_the_same_bits_as_a_whole_gram_matrix(kind, 
     assert_array_equal(by_lines.dual_coef_, whole.dual_coef_)
 
 
+@pytest.mark.parametrize("n_features", [20, 100])
+def test_on_few_rows_an_infinite_c_gives_the_model_of_a_huge_one(n_features):
+    X, y = np.random.default_rng(0).normal(size=(2, 100, n_features))
+    hard, huge = (SVR(C=C).fit(X, 100 * y[:, 0]).predict(X) for C in (np.inf, 1e10))
+    assert_allclose(hard, huge, rtol=1e-7)
+
+
 def test_a_large_precomputed_matrix(routes):
     X, y = blobs(2600, 4, 3)
     K = gram(X, X, gamma=0.5)

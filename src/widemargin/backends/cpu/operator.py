@@ -128,8 +128,9 @@ class CpuOperator(KernelOperator):
         return out.reshape(len(rows), stride)[:, : len(columns)]
 
     def line_recipe(self, n_sets: int) -> LineRecipe | None:
+        """Few rows gain nothing by it, and without it get the same bits with or without rounds."""
         encoded = self._working.rows
-        rows, is_plain = encoded.rows, not encoded.unit and self._cache is None
+        rows, is_plain = encoded.rows, not (encoded.unit or self._cache or self._is_cheap)
         is_short = rows.width <= SHORT_WIDTH and rows.entries <= SHORT_ROW * self._n_rows
         if is_short and is_plain and is_gaussian(self._working.program):
             return LineRecipe(rows, encoded.norms, self._formula.factors[0].gamma)

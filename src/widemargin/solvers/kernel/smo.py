@@ -45,7 +45,9 @@ SNAP = 4e-15
 ENDLESS = 1e15  # such a step means that a hard margin's dual is unbounded; more would overflow
 LARGEST_FACE = 1200
 # Steps are over-relaxed where variables move many times: in a long set, or after a first sweep.
-OVERSHOOT, LONG_SET = 1.4, 1200  # any factor below 2 still descends
+# A short set gains little, and its plain steps do not depend on where a round ends.
+OVERSHOOT = 1.4  # any factor below 2 still descends
+SHORT_SET, LONG_SET = 320, 1200
 
 # A working set is two small tables. `box` has the first four lines of a Newton face, in float64.
 # `scan`, in the precision of the Gram matrix, has the residuals and then the lines below. The
@@ -109,7 +111,7 @@ def _solve(lines: Any, box: Any, scan: Any, n_groups: int, goal: float, most_ste
     done, spent, patience = 0, 0, 1
     while True:
         allowed = min(size + 16, most_steps - done)
-        stretch = OVERSHOOT if done or size > LONG_SET else 1.0
+        stretch = OVERSHOOT if size > (SHORT_SET if done else LONG_SET) else 1.0
         steps = _steps(lines, box, scan, n_groups, goal, allowed, stretch)
         done, spent = done + steps, spent + steps * step_cycles
         if steps < allowed or done == most_steps:
