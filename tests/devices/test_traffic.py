@@ -13,7 +13,7 @@ from widemargin.backends.torch.operator import TorchOperator
 pytestmark = pytest.mark.filterwarnings("ignore:Nearly every row")
 
 
-@pytest.mark.parametrize(("n_rows", "n_classes"), [(1500, 2), (3000, 12)])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(3000, 2), (3000, 12)])
 @pytest.mark.parametrize("density", [1.0, 0.01])
 def test_a_round_waits_five_times_at_most(card, n_rows, n_classes, density, monkeypatch):
     monkeypatch.setattr(TorchOperator, "most_gram_entries", 2**20)  # sets must shrink to fit
@@ -21,7 +21,7 @@ def test_a_round_waits_five_times_at_most(card, n_rows, n_classes, density, monk
     rows = torch.tensor(X) if density == 1 else torch.tensor(X).to_sparse()
     with count_rounds(card) as rounds:
         assert SVC(device="cuda").fit(rows.to("cuda"), y).certificate_.converged
-    assert len(rounds) > 2
+    assert len(rounds) > 3
     assert max(each.waits for each in rounds) == 5
 
 

@@ -98,7 +98,11 @@ def test_sigmoid_is_stationary_and_claims_no_more(container):
 
 # The data's shape, the arguments, and the routes that the fit must take: see `tests/routes.py`.
 ROUTES = {
-    "narrow": ((2500, 5), {"C": 10, "gamma": 0.5}, {"computed lines", "screening", "shrinking"}),
+    "narrow": (
+        (2500, 5),
+        {"C": 10, "gamma": 0.5},
+        {"float32", "computed lines", "screening", "shrinking"},
+    ),
     "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}, {"float32", "float64"}),
     "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}, {"float32"}),
     "local": ((6000, 2), {"C": 5, "gamma": 300}, {"pruning"}),

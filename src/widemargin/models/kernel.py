@@ -185,7 +185,7 @@ class KernelModel(Decision):
         step, parts = max(64, SCORES_AT_ONCE // len(self.intercept)), []
         with Threads(n_jobs) as threads:
             for start in range(0, X.shape[0], step):
-                part = X if X.shape[0] <= step else take_span(X, slice(start, start + step))
+                part = take_span(X, slice(start, start + step))
                 sums = self._sums(part, threads, signs_only, device)
                 if np.count_nonzero(np.isfinite(sums)) < sums.size:
                     raise ValueError(OVERFLOW)

@@ -75,19 +75,17 @@ class Scratch:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._kept: dict[tuple[str, torch.dtype], Tensor] = {}
-        self._sizes: dict[tuple[str, torch.dtype], int] = {}
+        self._kept: dict[tuple[str, torch.dtype], tuple[int, Tensor]] = {}  # each with its room
 
     def get(self, purpose: str, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         """It holds whatever it last held, and is valid until the same purpose asks again."""
         key, size = (purpose, dtype), math.prod(shape)
-        if self._sizes.get(key, -1) >= size:
-            return self._kept[key].resize_(shape)
-        self._sizes[key] = -1
-        self._kept.pop(key, None)
-        self._kept[key] = torch.empty(shape, dtype=dtype, device=self._device.place)
-        self._sizes[key] = size
-        return self._kept[key]
+        if key in self._kept and self._kept[key][0] >= size:
+            return self._kept[key][1].resize_(shape)
+        self._kept.pop(key, None)  # first, so that the new one may have its memory
+        tensor = torch.empty(shape, dtype=dtype, device=self._device.place)
+        self._kept[key] = size, tensor
+        return tensor
 
 
 def _why_absent(place: torch.device) -> str | None:

@@ -100,10 +100,14 @@ class DeviceMatrix:
         layout = self.layout.in_float32(device)
         return replace(self, layout=layout, norms=narrow(self.norms), scales=scales)
 
-    def tiling(self, jobs: np.ndarray, *lists: np.ndarray) -> Tiling:
-        """`lists` are the targets, the sources, and any `extra`."""
-        targets, sources, *extra = lists
-        return Tiling(self.device, jobs, targets, sources, self.layout.lengths, *extra)
+    def tiling(
+        self,
+        jobs: np.ndarray,
+        targets: np.ndarray,
+        sources: np.ndarray,
+        extra: np.ndarray | None = None,
+    ) -> Tiling:
+        return Tiling(self.device, jobs, targets, sources, self.layout.lengths, extra)
 
     def tiles(self, tiling: Tiling, budget: float) -> Iterator[Tile]:
         """Each within `budget` bytes. All targets meet some sources before any meets the next."""
