@@ -65,6 +65,7 @@ _SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "No
 FILE_ONLY = {"pipeline": make_pipeline(*(getattr(preprocessing, s)() for s in _SCALERS), wm.SVC())}
 FILE_ONLY["spectrum"] = wm.SVC(kernel=kernels.Normalized(kernels.Spectrum(2)))
 FILE_ONLY["table-sequence"] = wm.TableModel(wm.SVC(), kinds={"remark": "sequence"})
+FILE_ONLY["perceptron-rows"] = discriminant.Perceptron(trace=True, max_iter=2, multi_class="ovo")
 _ANY = ALL_SPECIMENS | FILE_ONLY
 LABELS = [np.array(["é", "b", "c"]), np.array([7, -1]), np.array([1.0, 2, 5]), np.array([0, 1]) > 0]
 

@@ -7,6 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from widemargin.printing import Column, Table, Tabular
+
 # The gap's denominator is at least this fraction of the best constant model's objective.
 GAP_FLOOR = 1e-6
 FEW_PARTS = 6
@@ -44,21 +46,47 @@ class _Parts:
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(Tabular):
     """The evidence for a fit, computed in float64 over all training rows.
+
+    A kernel or linear estimator keeps one as `certificate_`. `print` shows it as a table with a
+    line for each part, and so does a notebook; its `repr` is one line. A figure that the method
+    cannot know is None, and prints as "unknown".
 
     Attributes
     ----------
-    converged : whether the stopping rule holds.
-    status : "optimal"; "stationary", where the kernel may be indefinite; "sgd", "imported" or
-        "approximation", which prove nothing; or why the fit stopped: "max_iter", "max_time",
-        "precision", "undecided", "diverged" or "no_minimiser".
-    kkt_violation : how far the optimality conditions are from holding.
-    primal, dual : the model's objective, and a lower bound on that of any model.
-    gap : `primal - dual` over the larger of their magnitudes.
-    parts : the certificate of each binary problem. The top level is the worst of them.
+    converged : bool
+        Whether the stopping rule holds. The estimator's `tol` bounds `kkt_violation` in a kernel
+        model, and `gap` in a linear one.
+    status : str
+        A fit that converged is "optimal", or "stationary" if its kernel may be indefinite. "sgd",
+        "imported" and "approximation" (a compressed model) prove nothing. The others say why the
+        fit stopped short: "max_iter", "max_time", "precision" (rounding is larger than `tol`),
+        "undecided" (whether a hard margin exists), "diverged", "stalled" or "no_minimiser".
+    kkt_violation : float or None
+        How far the optimality conditions are from holding; 0 at the optimum.
+    primal : float or None
+        The objective of the fitted model.
+    dual : float or None
+        A lower bound on the objective of any model.
+    gap : float or None
+        `primal - dual` over the larger of their magnitudes, or over a small floor if both are
+        near 0.
+    parts : tuple of Certificate
+        The certificate of each binary problem or target. The fields above are the worst among
+        them: the largest violation, and the objectives of the largest gap.
 
-    A figure that the method cannot know is None.
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> X, y = [[-3], [-2], [-1], [1], [2], [3], [4]], [0, 0, 0, 1, 1, 1, 0]
+    >>> certificate = SVC(kernel="linear", tol=1e-8).fit(X, y).certificate_
+    >>> certificate.status, round(certificate.primal, 4), round(certificate.dual, 4)
+    ('optimal', 4.08, 4.08)
+    >>> print(certificate)
+    Certificate
+    converged  status   kkt_violation    primal      dual      gap
+    True       optimal  ...            4.080000  4.080000      ...
     """
 
     converged: bool
@@ -71,6 +99,19 @@ class Certificate:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"parts": self.parts}
+
+    def _table(self) -> Table:
+        title, lines, columns = "Certificate", [self], []
+        if len(parts := self.parts) > 1:
+            n_converged = sum(part.converged for part in parts)
+            title += f" of {len(parts):,} problems, of which {n_converged:,} converged"
+            lines += parts
+            columns.append(Column("part", ["worst", *range(len(parts))]))
+        for each in fields(self)[:-1]:
+            values = [getattr(line, each.name) for line in lines]
+            digits = 7 if each.name in ("primal", "dual") else 2  # those two differ only late
+            columns.append(Column(each.name, values, digits=digits))
+        return Table(title, columns)
 
 
 Certificate.parts = _Parts()  # type: ignore[assignment]

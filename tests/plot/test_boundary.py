@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from drawn import curves, legend, points
 from figure_checks import assert_readable
 from matplotlib import pyplot
-from matplotlib.contour import ContourSet
 from sklearn import datasets, svm
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 from widemargin import (
     SVC,
@@ -21,6 +21,7 @@ from widemargin import (
     NuSVR,
     OneClassSVM,
     TableModel,
+    kernels,
     plot,
     project,
 )
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 X, y = datasets.make_moons(60, noise=0.2, random_state=0)
 BLOBS = datasets.make_blobs(60, centers=[(0, 0), (6, 0), (3, 5)], random_state=0)
+KINDS = ["free support vector", "bounded support vector"]
 WINE = datasets.load_wine(return_X_y=True, as_frame=True)
 
 
@@ -39,17 +41,8 @@ def draw(model, X, y=None):
     return ax
 
 
-def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
-
-
-def points(ax, label):
-    return np.asarray(next(c for c in ax.collections if c.get_label() == label).get_offsets())
-
-
-def curves(ax):
-    lines = [c for c in ax.collections if isinstance(c, ContourSet) and not c.filled]
-    return [line.get_paths()[0].vertices for line in lines]
+def support_vectors(ax):
+    return sorted(point for kind in KINDS for point in points(ax, kind).tolist())
 
 
 @pytest.mark.parametrize(
@@ -65,14 +58,14 @@ def curves(ax):
 )
 def test_lines_lie_at_scores_of_0_and_1(model):
     ax = draw(model, X, y)
-    assert legend(ax) == ["class 0", "class 1", "boundary", "margin", "support vector"]
+    assert legend(ax) == ["class 0", "class 1", "boundary", "margin", *KINDS]
     for curve, level in zip(curves(ax), [0, 1, -1], strict=True):
         np.testing.assert_allclose(model.decision_function(curve), level, atol=0.01)
 
 
-def test_support_vectors_are_circled_on_the_training_rows_only():
+def test_support_vectors_are_outlined_on_the_training_rows_only():
     ax = draw(model := SVC(), X, y)
-    np.testing.assert_array_equal(points(ax, "support vector"), model.support_vectors_)
+    assert support_vectors(ax) == sorted(model.support_vectors_.tolist())
     ax = plot.boundary(model, X + 0.1, y, resolution=20)
     close = (2 * y - 1) * model.decision_function(X + 0.1) <= 1
     np.testing.assert_array_equal(points(ax, "not beyond margin"), X[close] + 0.1)
@@ -97,7 +90,7 @@ def test_a_selector_is_drawn_as_the_model_inside_it():
         draw(m, *BLOBS) for m in (SVMRFE(2, tol=1e-8), SVC(kernel="linear", tol=1e-8))
     )
     assert legend(selected) == legend(plain)
-    np.testing.assert_array_equal(*(points(ax, "support vector") for ax in (selected, plain)))
+    assert support_vectors(selected) == support_vectors(plain) != []
     for pair in zip(curves(selected), curves(plain), strict=True):
         np.testing.assert_allclose(*pair, atol=1e-5)
 
@@ -117,7 +110,7 @@ def test_tube_holds_the_rows_that_are_no_support_vectors(model, width):
     (tube,) = np.unique((middle.get_ydata() - lower.get_ydata()).round(9))
     outside = np.abs(model.predict(rows) - targets) > tube - 1e-6
     assert np.flatnonzero(outside).tolist() == sorted(model.support_)
-    assert len(points(ax, "support vector")) == outside.sum()
+    assert len(support_vectors(ax)) == outside.sum()
 
 
 @pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
@@ -152,6 +145,46 @@ def test_degenerate_rows_are_drawn(model, rows):
     warnings.filterwarnings("ignore", "The model predicts one class")
     ax = draw(model, rows, ["a", "b"])
     assert ax.viewLim.contains(*points(ax, "class b")[0])
+
+
+def from_zero(rows):
+    return rows - rows.min(axis=0)
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
+@pytest.mark.parametrize("kernel", [kernels.Intersection(), kernels.ChiSquared() + kernels.RBF()])
+def test_picture_ends_where_the_kernel_does(kernel, container):
+    ax = draw(model := SVC(kernel=kernel, C=10), container(from_zero(X) + 0.01), y)
+    assert ax.viewLim.x0 < 0 == min(curve.min() for curve in curves(ax))
+    np.testing.assert_allclose(model.decision_function(curves(ax)[0]), 0, atol=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(MinMaxScaler(), SVC(kernel=kernels.Intersection())),
+        make_pipeline(FunctionTransformer(np.log), SVC()),
+    ],
+)
+def test_picture_ends_with_the_rows_if_the_model_refuses_more(model):
+    rows = from_zero(X) + 0.05
+    drawn = np.vstack(curves(draw(model, rows, y)))
+    assert ((rows.min(axis=0) <= drawn + 1e-9) & (drawn - 1e-9 <= rows.max(axis=0))).all()
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, OneClassSVM])
+@pytest.mark.parametrize("columns", [[0], [0, 2], [0, 1, 2, 3]])
+def test_kernel_for_histograms_is_drawn_at_any_width(kind, columns):
+    rows = np.c_[from_zero(X), np.zeros(len(X)), from_zero(X)[::-1, 0]][:, columns]
+    ax = draw(kind(kernel=kernels.Intersection()), rows, y)
+    assert ("nearest point" in ax.get_title()) == (len(columns) > 2 and kind is not SVR)
+    assert kind is SVR or curves(ax)
+
+
+def test_scikit_learns_tube_is_its_epsilon():
+    middle, lower, _ = draw(svm.SVR(epsilon=0.2, C=1e-3), X[:, :1], X[:, 1]).lines
+    np.testing.assert_allclose(middle.get_ydata() - lower.get_ydata(), 0.2)
 
 
 def test_tube_of_a_table_model_is_in_the_targets_units():

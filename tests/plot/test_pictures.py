@@ -1,3 +1,4 @@
+import dataclasses
 import inspect
 import re
 import sys
@@ -81,9 +82,44 @@ def test_training_draws_boundaries_of_the_trace():
     model = Perceptron(trace=True).fit(X, y)
     ax = plot.training(model, X, y, frames=100)
     assert len(ax.lines) > 5
-    for line in ax.lines:
+    for line in ax.lines[:-1]:  # the last marks rows
         a = model.trace_.weights[int(re.search(r"update (\d+)", line.get_label())[1])]
         np.testing.assert_allclose(line.get_xydata() @ a[:2] + a[2], 0, atol=1e-9)
+
+
+def test_training_marks_the_row_behind_each_boundary():
+    model = Perceptron(trace=True, shuffle=True).fit(X, y)
+    *boundaries, marks = plot.training(model, X, y).lines
+    named = set()
+    for line in boundaries:
+        update, row = map(int, re.match(r"update (\d+), by row (\d+)", line.get_label()).groups())
+        move = np.diff(model.trace_.weights, axis=0)[update - 1]
+        np.testing.assert_allclose(move, (2 * y[row] - 1) * np.append(X[row], 1))
+        named.add(row)
+    np.testing.assert_array_equal(marks.get_xydata(), X[sorted(named)])
+
+
+def test_film_marks_the_row_of_each_frame(tmp_path):
+    model = Perceptron(trace=True).fit(X, y)
+    ax, seen = plot.training(model, X, y, animate=True, frames=3), {}
+
+    def look(*_):
+        seen[int(re.search(r"update (\d+)", ax.get_title())[1])] = ax.lines[-1].get_xydata()
+
+    ax.animation.save(tmp_path / "film.gif", writer="pillow", dpi=20, progress_callback=look)
+    assert seen.pop(0).size == 0
+    assert len(seen) == 2
+    for update, marked in seen.items():
+        np.testing.assert_array_equal(marked, X[[model.trace_.rows[update]]])
+
+
+@pytest.mark.parametrize("case", ["batch", "other rows", "fewer rows", "older trace"])
+def test_training_marks_no_row_unless_it_knows_one(case):
+    model = Perceptron(trace=True, mode="batch" if case == "batch" else "single").fit(X, y)
+    if case == "older trace":
+        model.trace_ = dataclasses.replace(model.trace_, rows=None)
+    data = {"other rows": (X + 2, y), "fewer rows": (X[:2], y[:2])}.get(case, (X, y))
+    assert not re.search("row|cause", str(plot.training(model, *data).get_legend_handles_labels()))
 
 
 @pytest.mark.parametrize("columns", [[0], [0, 1], [0, 1, 1]])

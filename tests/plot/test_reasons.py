@@ -27,6 +27,7 @@ def test_one_rows_bars_add_up_to_its_push():
     assert labels[-1] == "8 more"
     assert labels[0].lstrip("\\")[:9] == result.names[order[0]][:9]
     assert ax.get_xlabel() == "push on True vs False"
+    assert ax.get_title().endswith(f" to {result.base + result.values[2].sum():.3g}")
     assert_readable(ax.figure)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from widemargin.arrays import Matrix
-from widemargin.discriminant.trace import Trace
+from widemargin.discriminant.trace import NO_ROW, Trace
 from widemargin.native.rows import Rows, wrap
 from widemargin.solvers import update_rules
 
@@ -63,9 +63,11 @@ def train(
     entries = min(TRACE_ENTRIES, max(64, TRACE_WORK // pass_work), max(2, trace_cells // len(a)))
     history = np.empty((entries // 2 * 2 if trace_cells else 0, len(a)))
     history[:1] = a
+    causes = np.full(len(history), NO_ROW, np.int64)
     best = a.copy() if pocket else np.empty(0)
     progress = np.zeros(1, update_rules.PROGRESS)
     now = progress[0]
+    now["last_row"] = NO_ROW
     now["kept"] = now["keep_every"] = 1
     now["offers"] = offers = min(1 if rule.batch else n_rows, 1 + POCKET_WORK // pass_work)
     now["offer_every"] = 1 if rule.batch else -(-n_rows // offers)
@@ -85,12 +87,12 @@ def train(
         if shuffler is not None and not rule.batch:
             orders = shuffler.permuted(np.tile(in_order, (epochs, 1)), axis=1)
         status = update_rules.run_epochs(
-            rows, signs, rule, orders, epochs, a, progress, history, best
+            rows, signs, rule, orders, epochs, a, progress, history, causes, best
         )
 
     if not np.isfinite(a).all():
         status = update_rules.DIVERGED
-    trace = _trace(rows, signs, rule, a, now, history) if trace_cells else None
+    trace = _trace(rows, signs, rule, a, now, history, causes) if trace_cells else None
     if pocket and status != update_rules.REACHED:
         update_rules.offer_to_pocket(rows, signs, rule, a, progress, best)
         a = best
@@ -105,6 +107,7 @@ def _trace(
     last: np.ndarray,
     now: np.void,
     history: np.ndarray,
+    causes: np.ndarray,
 ) -> Trace:
     """Measuring only the entries that were kept spares a pass over the rows at every step."""
     steps = np.arange(now["kept"]) * now["keep_every"]
@@ -112,4 +115,5 @@ def _trace(
     weights = np.vstack([history[: len(steps) - 1], last])
     measured = [update_rules.measure(rows, signs, rule, a, len(signs) + 1) for a in weights]
     criterion, errors = zip(*measured, strict=True)
-    return Trace(steps, weights, np.array(criterion), np.array(errors))
+    causes = np.append(causes[: len(steps) - 1], now["last_row"])
+    return Trace(steps, weights, np.array(criterion), np.array(errors), causes)

@@ -22,7 +22,7 @@ RECORDS = {
         "name kind note fill mean scale levels word_weights one_percent unit span has_gaps "
         "spellings",
     ),
-    "Trace": ("discriminant.trace", "steps weights criterion errors"),
+    "Trace": ("discriminant.trace", "steps weights criterion errors rows"),
     # Results that a user may have attached to a model.
     "NestedScore": (
         "selection.nested",

@@ -1,6 +1,8 @@
-"""Pictures of models and methods. Each function takes Matplotlib axes as `ax`, and returns them.
+"""Pictures of models and methods.
 
-Matplotlib is the `plot` extra, and is imported at the first call.
+Each function draws on the Matplotlib axes `ax`, or on a new figure, and returns the axes. Outside
+a notebook, call `matplotlib.pyplot.show()` to see the picture, or `ax.figure.savefig(path)` to
+keep it. Matplotlib is imported at the first call, and comes with `pip install 'widemargin[plot]'`.
 """
 
 from widemargin.plot.boundaries import boundary

@@ -1,17 +1,17 @@
 """A model over its rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from sklearn.base import is_classifier, is_regressor
 
 from widemargin.arguments import check_number
 from widemargin.arrays import as_array
-from widemargin.plot import style
-from widemargin.plot.plane import Plane, normal_plane, own_plane, principal_plane
+from widemargin.plot import scene, style
+from widemargin.plot.comparison import compare
 from widemargin.plot.style import Axes
 from widemargin.plot.subject import Subject, as_column, label_codes
+from widemargin.plot.support import CLOSE, draw_outlines, support_groups
 
 ON_MARGIN = 1e-3
 SHADE = 0.16
@@ -26,78 +26,83 @@ def boundary(
     legend: bool = True,
     resolution: int = 250,
 ) -> Axes:
-    """Draw a model's regions, boundary, margin lines and support vectors over the rows X.
+    """Draw a model's boundary, margins and support vectors over the rows; or several models'.
 
-    A regressor is drawn as its curve and tube, or with several features as target against
-    prediction. For other models, more than two features are projected onto a plane, which the
-    axes and title describe.
+    A classifier or a one-class model is drawn with its regions shaded. More than two features are
+    projected onto a plane, which the axes and the title describe. A regressor is drawn as its
+    curve and tube, or with several features as target against prediction.
+
+    If X holds the training rows, free support vectors (0 < α < C) get a circle, and bounded ones
+    (α = C) a square. Otherwise, and for a linear SVM that keeps no support vectors, a diamond
+    marks each row with y·f <= 1. After a fit with sample weights, a bounded vector within about
+    `tol` of its margin may pass for free, except in this package's binary classifiers.
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, or a list, tuple or dict of estimators
         A fitted classifier, regressor or one-class model, alone or in a pipeline or search.
+
+        Several are compared on one picture without shading, each in its own colour and line
+        style. A dict's keys label them; otherwise their class names do, with the arguments that
+        tell them apart. They must have one task and the same classes, and regressors one feature.
     X : array, data frame or sparse matrix of shape (rows, features)
-        The rows. Support vectors are circled if these are the training rows.
-    y : array of shape (rows,)
-        Labels or targets; a one-class model needs none.
-    ax : Axes, optional
-        By default, those of a new figure.
-    legend : bool
+        The rows to draw, which must be numeric.
+    y : array of shape (rows,), default=None
+        The labels or targets. Only a one-class model needs none.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+    legend : bool, default=True
         Whether to put a legend beside the axes.
-    resolution : int
-        The number of points along each side of the grid on which the model is evaluated.
+    resolution : int, default=250
+        The number of points along each side of the grid on which a model is evaluated.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, plot
+    >>> from widemargin.discriminant import Perceptron
+    >>> X, y = [[0, 0], [1, 2], [3, 1], [4, 3]], [0, 0, 1, 1]
+    >>> widest = SVC(kernel="linear", C=float("inf")).fit(X, y)
+    >>> ax = plot.boundary(widest, X, y)
+    >>> ax.get_legend_handles_labels()[1]
+    ['class 0', 'class 1', 'boundary', 'margin', 'free support vector']
+    >>> ax = plot.boundary({"first": Perceptron().fit(X, y), "widest": widest}, X, y)
+    >>> ax.get_legend_handles_labels()[1][2:4]
+    ['first', 'widest']
     """
     style.require_matplotlib()
     check_number("resolution", resolution, 2, 2000, whole=True)
+    if isinstance(model, list | tuple | Mapping):
+        ax = compare(model, X, y, ax, resolution)
+        style.add_legend(ax, legend, handlelength=3.5)  # long enough to show every dash
+        return ax
     subject = Subject(model, X)
-    if is_regressor(model):
+    if subject.task == "regressor":
         targets = as_column(y, subject.n_rows).astype(float)
         _draw_regressor(ax := style.prepare(ax), subject, targets, resolution)
-    elif is_classifier(model):
+    elif subject.task == "classifier":
         codes = label_codes(model.classes_, y, subject.n_rows)
         _draw_classifier(ax := style.prepare(ax), subject, codes, resolution)
-    elif hasattr(model, "decision_function"):
-        _draw_one_class(ax := style.prepare(ax), subject, resolution)
     else:
-        raise TypeError(f"{type(model).__name__} is no classifier, regressor or one-class model.")
+        _draw_one_class(ax := style.prepare(ax), subject, resolution)
     style.add_legend(ax, legend)
     return ax
 
 
-def draw_rows(
-    ax: Axes, subject: Subject, codes: np.ndarray, names: list[str], *, along_normal: bool = True
-) -> Plane:
-    """Choose the plane, frame it, and scatter the rows on it."""
-    if subject.width == 1:  # each class gets a level of its own
-        points = np.column_stack([as_array(subject.rows), codes])
-        plane = Plane(np.zeros(1), np.eye(2, 1), points, (subject.names[0], "group"))
-    elif subject.width == 2:
-        plane = own_plane(as_array(subject.rows), subject.names)
-    elif along_normal and (normal := subject.normal) is not None:
-        plane = normal_plane(subject.rows, normal)
-    else:
-        plane = principal_plane(subject.rows, standardise=bool(subject.steps))
-    plane.frame(ax)
-    if subject.width == 1:
-        ax.set_yticks(range(len(names)), names)
-        ax.set_ylim(-0.7, len(names) - 0.3)
-    style.scatter_classes(ax, plane.points, codes, names)
-    return plane
-
-
 def _draw_classifier(ax: Axes, subject: Subject, codes: np.ndarray, resolution: int) -> None:
-    classes = subject.model.classes_
-    plane = draw_rows(ax, subject, codes, style.class_names(classes))
+    plane = scene.draw_rows(ax, [subject], codes, style.class_names(subject.model.classes_))
     u, v = plane.grid(ax, resolution)
-    if len(classes) == 2 and hasattr(subject.model, "decision_function"):
-        scores = plane.evaluate(lambda points: subject.ask("decision_function", points), u, v)
+    if scene.has_one_score(subject):
+        scores = scene.score_field(subject, plane, u, v)
         _draw_two_regions(ax, u, v, scores, (0, 1))
         if subject.has_margin:
             _draw_lines(ax, u, v, [scores - 1, scores + 1], style.MARGIN, "margin")
     else:
-        predicted = plane.evaluate(lambda points: subject.ask("predict", points), u, v)
-        # Votes jump, so no score crosses zero at a boundary. A blur takes out the grid's stairs.
-        insides = [gaussian_filter((predicted == label) - 0.5, 1.5) for label in classes]
+        insides = scene.class_fields(subject, plane, u, v)
         for code, inside in enumerate(insides):
             _shade(ax, u, v, inside, code)
         _draw_lines(ax, u, v, insides, style.BOUNDARY, "boundary")
@@ -106,25 +111,24 @@ def _draw_classifier(ax: Axes, subject: Subject, codes: np.ndarray, resolution: 
             beyond = [np.ma.array(m - 1, mask=i < 0) for m, i in zip(margins, insides, strict=True)]
             _draw_lines(ax, u, v, beyond, style.MARGIN, "margin")
 
-    if not _circle_support(ax, subject, plane.points) and subject.has_margin:
+    if not (groups := support_groups(subject)) and subject.has_margin:
         achieved = subject.class_margins(subject.rows)[np.arange(len(codes)), codes]
-        close = plane.points[achieved <= 1 + ON_MARGIN]
-        style.circle(ax, close, subject.n_rows, "not beyond margin")
+        groups = {CLOSE: np.flatnonzero(achieved <= 1 + ON_MARGIN)}
+    draw_outlines(ax, plane.points, groups)
 
 
 def _draw_one_class(ax: Axes, subject: Subject, resolution: int) -> None:
     codes = (subject.ask("predict", subject.rows) < 0).astype(int)
-    plane = draw_rows(ax, subject, codes, ["inside", "outlier"])
+    plane = scene.draw_rows(ax, [subject], codes, ["inside", "outlier"])
     u, v = plane.grid(ax, resolution)
-    scores = plane.evaluate(lambda points: subject.ask("decision_function", points), u, v)
-    _draw_two_regions(ax, u, v, scores, (1, 0))
-    _circle_support(ax, subject, plane.points)
+    _draw_two_regions(ax, u, v, scene.score_field(subject, plane, u, v), (1, 0))
+    draw_outlines(ax, plane.points, support_groups(subject))
 
 
 def _draw_regressor(ax: Axes, subject: Subject, targets: np.ndarray, resolution: int) -> None:
     if subject.width == 1:
         places = as_array(subject.rows)[:, 0]
-        along = np.linspace(*style.padded(places, 0.04), 2 * resolution)
+        along = scene.feature_axis([subject], resolution)
         curve = subject.ask("predict", along[:, None])
         ax.set_xlabel(subject.names[0])
     else:
@@ -134,7 +138,7 @@ def _draw_regressor(ax: Axes, subject: Subject, targets: np.ndarray, resolution:
         ax.set_title(
             f"{subject.width:,} features, projected onto the prediction.", fontsize="small"
         )
-    ax.set(ylabel="target", xlim=(along[0], along[-1]))
+    ax.set(ylabel="target", xlim=style.padded(places, 0.04))
     points = np.column_stack([places, targets])
     style.scatter_classes(ax, points, np.zeros(len(points)), ["rows"])
     ax.plot(along, curve, label="prediction", zorder=3.5, **style.BOUNDARY)
@@ -142,14 +146,7 @@ def _draw_regressor(ax: Axes, subject: Subject, targets: np.ndarray, resolution:
         ax.fill_between(along, curve - tube, curve + tube, color=style.colour(1), alpha=SHADE, lw=0)
         ax.plot(along, curve - tube, label="tube, ±ε", **style.MARGIN)
         ax.plot(along, curve + tube, **style.MARGIN)
-    _circle_support(ax, subject, points)
-
-
-def _circle_support(ax: Axes, subject: Subject, points: np.ndarray) -> bool:
-    support = subject.support()
-    if support is not None:
-        style.circle(ax, points[support], subject.n_rows, "support vector")
-    return support is not None
+    draw_outlines(ax, points, support_groups(subject, targets))
 
 
 def _draw_two_regions(
@@ -168,9 +165,5 @@ def _shade(ax: Axes, u: np.ndarray, v: np.ndarray, field: np.ndarray, code: int)
 def _draw_lines(
     ax: Axes, u: np.ndarray, v: np.ndarray, fields: list[Any], look: dict[str, Any], label: str
 ) -> None:
-    """The curves on which the fields are zero."""
-    crossing = [field for field in fields if np.any(field < 0) and np.any(field > 0)]
-    for field in crossing:
-        ax.contour(u, v, field, [0], **{f"{name}s": [value] for name, value in look.items()})
-    if crossing:
+    if scene.draw_zeros(ax, u, v, fields, look):
         ax.plot([], [], label=label, **look)

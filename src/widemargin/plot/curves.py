@@ -33,18 +33,31 @@ RESIDUAL_LOSSES: dict[str, Loss] = {
 def losses(
     names: Sequence[str] | None = None, *, task: str = "classification", ax: Axes | None = None
 ) -> Axes:
-    """Draw loss functions side by side.
+    """Draw loss functions on one pair of axes.
 
     Parameters
     ----------
-    names : list of str, optional
-        By default all of the task's. For classification: "zero_one", "hinge", "squared_hinge",
-        "log_loss", "perceptron" and "squared_error". For regression: "squared_error",
-        "absolute_error", "epsilon_insensitive" (ε = 1) and "huber" (which turns linear at 1).
-    task : {"classification", "regression"}
-        Whether the losses are functions of the margin y·f or of the residual y - f.
-    ax : Axes, optional
-        By default, those of a new figure.
+    names : str or list of str, default=None
+        The losses to draw; None means all of the task's. For classification: "zero_one", "hinge",
+        "squared_hinge", "log_loss", "perceptron" and "squared_error". For regression:
+        "squared_error", "absolute_error", "epsilon_insensitive" (with ε = 1) and "huber" (which
+        turns linear at 1).
+    task : {"classification", "regression"}, default="classification"
+        Whether the losses are functions of the margin y·f or of the residual y - f, where f is a
+        row's score.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from widemargin import plot
+    >>> plot.losses(["hinge", "log_loss"]).get_legend_handles_labels()[1]
+    ['hinge', 'log loss']
     """
     style.require_matplotlib()
     check_choice("task", task, ("classification", "regression"))
@@ -72,15 +85,29 @@ def margin_distribution(
     Parameters
     ----------
     model : estimator
-        A kernel or linear classifier, fitted on two classes.
-    X, y : array
-        The rows and their labels.
-    kind : {"functional", "geometric"}
-        y·f, or y·f / ‖w‖.
-    bins : int
-        The number of bars.
-    ax : Axes, optional
-        By default, those of a new figure.
+        A kernel or linear classifier that was fitted on two classes, as for `widemargin.margins`.
+    X : array, data frame or sparse matrix of shape (rows, features)
+        The rows to measure.
+    y : array of shape (rows,)
+        The label of each row.
+    kind : {"functional", "geometric"}, default="functional"
+        Whether to draw y·f, a row's score with the sign of its class, or the distance y·f / ‖w‖.
+    bins : int, default=30
+        About how many bars span the picture. One of them is centred on y·f = 1.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, plot
+    >>> X, y = [[-3], [-1], [1], [2]], [0, 0, 1, 1]
+    >>> plot.margin_distribution(SVC(kernel="linear").fit(X, y), X, y).get_xlabel()
+    'functional margin y·f'
     """
     style.require_matplotlib()
     check_choice("kind", kind, ("functional", "geometric"))

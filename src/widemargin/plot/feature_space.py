@@ -25,16 +25,33 @@ def lift(
 
     Parameters
     ----------
-    X, y : array
-        Rows with two features, and their labels.
-    feature_map : callable, optional
-        From X to an array with three columns. The default adds each row's squared length.
-    model : estimator, optional
-        A binary linear classifier, fitted on the lifted rows. Its plane is drawn.
-    names : three str, optional
-        The labels of the axes.
-    ax : Axes, optional
-        With `projection="3d"`. By default, those of a new figure.
+    X : array, data frame or sparse matrix of shape (rows, 2)
+        The rows to lift.
+    y : array of shape (rows,)
+        The label of each row.
+    feature_map : callable, default=None
+        A function from the array X to an array with three columns. None keeps the two features,
+        and adds each row's squared length.
+    model : estimator, default=None
+        A binary linear classifier that was fitted on the lifted rows, whose plane is then drawn.
+    names : sequence of three str, default=None
+        The labels of the axes. None names them after the features, or φ₁ to φ₃ under a
+        `feature_map`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw: axes that were made with `projection="3d"`. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from widemargin import plot
+    >>> X, y = make_circles(40, factor=0.4, random_state=0)
+    >>> plot.lift(X, y).get_zlabel()
+    'squared length'
     """
     style.require_matplotlib()
     rows = as_rows(X)

@@ -10,6 +10,7 @@ from widemargin.descent import Criterion, Descent
 from widemargin.plot import style
 from widemargin.plot.plane import own_plane, principal_plane
 from widemargin.plot.style import Axes
+from widemargin.printing import counted
 
 DIVERGING_STEPS = 6  # more would shrink everything else to a dot
 
@@ -27,11 +28,25 @@ def descent_path(
     Parameters
     ----------
     function : callable
-        The function or `Criterion` that was minimised.
-    descents : Descent, or dict of them by name
-        Results of `descent.minimize`. Only the first steps of one that diverged are drawn.
-    ax : Axes, optional
-        By default, those of a new figure.
+        The function or `descent.Criterion` that was minimised.
+    descents : Descent, or dict of Descent
+        A result of `descent.minimize`, or several by their labels. Of one that diverged, only the
+        first six steps are drawn.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from widemargin import descent, plot
+    >>> criterion = descent.Criterion("squared_error", [[0], [1], [2], [3]], [0, 0, 1, 1])
+    >>> result = descent.minimize(criterion, [-2, 0], schedule="optimal")
+    >>> plot.descent_path(criterion, result).get_xlabel()
+    'weight w'
     """
     style.require_matplotlib()
     named = descents if isinstance(descents, Mapping) else {"path": descents}
@@ -59,9 +74,8 @@ def descent_path(
 
     drawn = np.split(points, np.cumsum([len(path) for path in paths])[:-1])
     for index, ((name, descent), path) in enumerate(zip(named.items(), drawn, strict=True)):
-        steps = f"{descent.n_steps:,} step{'s' * (descent.n_steps != 1)}"
-        label = f"{style.literal(name)}:\n{steps}, {descent.status.replace('_', ' ')}"
-        label = "\N{ZERO WIDTH SPACE}" * label.startswith("_") + label  # or the legend skips it
+        steps = counted(descent.n_steps, "step")
+        label = f"{style.legend_text(name)}:\n{steps}, {descent.status.replace('_', ' ')}"
         marker = style.MARKERS[index % len(style.MARKERS)]
         ax.plot(*path.T, marker=marker, markersize=4, label=label, **style.line(index))
     starts = np.array([path[0] for path in drawn])

@@ -27,15 +27,29 @@ def explanation(
     ----------
     result : Explanation
         What `widemargin.explain` returned.
-    row : int, optional
-        The place of a row among those explained. By default all are summed up, if there are many.
-    output : optional
-        A class, to draw the pushes toward it; or one of `result.outputs`. One row of a model with
-        several scores needs it.
-    top : int
-        How many columns to draw. For one row, a last bar sums the others.
-    ax : Axes, optional
-        By default, those of a new figure.
+    row : int, default=None
+        The position of a row among those explained. None draws the mean over all of them, or the
+        row itself if there is only one.
+    output : class label or str, default=None
+        A class, to draw the pushes toward it; or one of `result.outputs`. It is needed only for
+        one row of a model with several scores.
+    top : int, default=12
+        How many columns to draw, the largest first. For one row, a last bar sums the others.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, explain, plot
+    >>> X, y = [[0, 0], [1, 2], [3, 1], [4, 3]], [0, 0, 1, 1]
+    >>> result = explain(SVC(kernel="linear").fit(X, y), X, background=X)
+    >>> plot.explanation(result).get_title()
+    'Over 4 rows'
     """
     style.require_matplotlib()
     if not isinstance(result, Explanation):
@@ -62,7 +76,10 @@ def explanation(
         bars = np.append(lengths[shown], [lengths[others].sum()] if len(others) else [])
         names += [f"{len(others):,} more"] if len(others) else []
         _draw_pushes(ax, bars, None if errors is None else errors[row, shown])
-        ax.set(xlabel=f"push {subject}", title=f"Row {row % n_rows}: {lengths.sum():+.3g} in all")
+        title = f"Row {row % n_rows}: {lengths.sum():+.3g} in all"
+        if output is None:  # then there is one score
+            title += f", from {result.base:.3g} to {result.base + lengths.sum():.3g}"
+        ax.set(xlabel=f"push {subject}", title=title)
     if not result.exact:
         ax.set_title(f"{ax.get_title()}, estimated by sampling")
     ax.set_yticks(range(len(names)), names)
@@ -103,5 +120,4 @@ def _draw_pushes(ax: Axes, bars: np.ndarray, errors: np.ndarray | None) -> None:
 
 
 def _short(name: object) -> str:
-    text = str(name)
-    return style.literal(text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…")
+    return style.literal(style.shortened(str(name), LONGEST_NAME))

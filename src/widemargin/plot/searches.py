@@ -24,8 +24,22 @@ def grid(search: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     search : estimator
         A fitted `SVCCV`, `SVRCV` or `GridSearchCV`, or a pipeline that holds one.
-    ax : Axes, optional
-        By default, those of a new figure.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVCCV, plot
+    >>> X, y = make_moons(60, noise=0.2, random_state=0)
+    >>> ax = plot.grid(SVCCV(Cs=[1, 10], gammas=[0.5, 2], cv=3).fit(X, y))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('C', 'gamma')
     """
     style.require_matplotlib()
     search = _holder(search, "params", "a fitted SVCCV, SVRCV or GridSearchCV")
@@ -68,9 +82,23 @@ def elimination(selector: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     selector : estimator
-        An `SVMRFE` that chose its own count, or a pipeline that holds one.
-    ax : Axes, optional
-        By default, those of a new figure.
+        An `SVMRFE` that was fitted with `n_features_to_select=None`, and so chose the number
+        itself; or a pipeline that holds one.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None opens a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from widemargin import SVMRFE, plot
+    >>> X, y = make_classification(60, 6, random_state=0)
+    >>> plot.elimination(SVMRFE(cv=3).fit(X, y)).get_xlabel()
+    'features kept'
     """
     style.require_matplotlib()
     selector = _holder(selector, "n_features", "an SVMRFE fitted with n_features_to_select=None")
@@ -125,7 +153,7 @@ def _draw_tiles(ax: Axes, points: np.ndarray, means: np.ndarray) -> None:
     extend = "min" if finite.min() < low else "neither"
     ax.figure.colorbar(mesh, ax.inset_axes((1.04, 0, 0.035, 0.6)), label=SCORE_LABEL, extend=extend)
     dots = {"s": 9, "facecolors": "white", "edgecolors": "black", "linewidths": 0.4}
-    ax.scatter(*points[~np.isnan(means)].T, label="cells tried", **dots)
+    ax.scatter(*points[~np.isnan(means)].T, label="settings tried", **dots)
     ax.set(xscale="log", yscale="log", ylabel="gamma")
 
 

@@ -22,6 +22,8 @@ COLOURS: tuple[str, ...] = (
 COLOURS += ("#332288", "#999933", "#882255")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+# For the models that share a picture: dark, and unlike the first two classes.
+MODEL_COLOURS = ("#000000", "#D55E00", "#332288", "#009E73", "#CC79A7", "#882255", "#999933")
 BOUNDARY: dict[str, Any] = {"color": "black", "linewidth": 1.5, "linestyle": "-"}
 MARGIN: dict[str, Any] = {"color": "#444444", "linewidth": 1.0, "linestyle": "--"}
 LEGEND_ROWS = 16
@@ -53,9 +55,25 @@ def line(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": DASHES[index % len(DASHES)]}
 
 
+def model_line(index: int) -> dict[str, Any]:
+    """Solid, dashed, and then a dash with ever more dots. Dots alone are too faint when thin."""
+    dashes = ("-", "--")[index] if index < 2 else (0, (6, 1.5) + (1, 1.5) * (index - 1))
+    colour = MODEL_COLOURS[index % len(MODEL_COLOURS)]
+    return {"color": colour, "linestyle": dashes, "linewidth": 2.0}
+
+
+def legend_text(text: object) -> str:
+    """A user's text as a label. A legend would skip one that starts with an underscore."""
+    return "\N{ZERO WIDTH SPACE}" * str(text).startswith("_") + literal(text)
+
+
 def literal(text: object) -> str:
     """A user's text, kept from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def marker_area(ax: Axes, n_rows: int) -> float:
@@ -81,18 +99,22 @@ def scatter_classes(
         )
 
 
-def circle(ax: Axes, points: np.ndarray, n_rows: int, label: str) -> None:
+def outline(
+    ax: Axes, points: np.ndarray, n_rows: int, marker: str, growth: float = 1.0, **options: Any
+) -> None:
+    """A hollow marker around each of these points, which are some of `n_rows` that are drawn."""
     if len(points):
         area = 3.6 * marker_area(ax, n_rows)
-        ring = {"facecolors": "none", "edgecolors": "black", "linewidths": (area / 200) ** 0.7}
-        ax.scatter(*points.T, s=area, label=label, zorder=4, **ring)
+        look = {"facecolors": "none", "edgecolors": "black", "linewidths": (area / 200) ** 0.7}
+        area *= growth**2 * (1 if marker == "o" else 0.8)  # a square looks larger than its circle
+        ax.scatter(*points.T, s=area, marker=marker, zorder=4, **look | options)
 
 
 def class_names(classes: np.ndarray) -> list[str]:
     return [f"class {literal(label)}" for label in classes]
 
 
-def add_legend(ax: Axes, wanted: bool = True, gap: float = 0.0) -> None:
+def add_legend(ax: Axes, wanted: bool = True, gap: float = 0.0, **options: Any) -> None:
     """Beside the axes, where it can hide no data."""
     entries = len(ax.get_legend_handles_labels()[1])
     if wanted and 0 < entries <= 3 * LEGEND_ROWS:
@@ -102,6 +124,7 @@ def add_legend(ax: Axes, wanted: bool = True, gap: float = 0.0) -> None:
             frameon=False,
             fontsize="small",
             ncols=-(-entries // LEGEND_ROWS),
+            **options,
         )
         for handle in legend.legend_handles:
             if hasattr(handle, "set_sizes"):  # a crowd's markers are too small to tell apart

@@ -36,6 +36,7 @@ PROGRESS = np.dtype(
     [
         ("epochs", np.int64),
         ("updates", np.int64),
+        ("last_row", np.int64),  # that caused an update; batch mode leaves it alone
         ("kept", np.int64),  # entries of the history
         ("keep_every", np.int64),
         ("offers", np.int64),  # to the pocket, that an epoch can afford
@@ -88,15 +89,20 @@ def offer_to_pocket(
 
 
 @helper
-def _keep(a: np.ndarray, progress: Any, history: np.ndarray) -> None:
-    """Append to the history, whose length is even. A full one first drops every other entry."""
+def _keep(a: np.ndarray, progress: Any, history: np.ndarray, causes: np.ndarray) -> None:
+    """Append `a` to the history, and the row that led to it to `causes`.
+
+    Their length is even. When they are full, they first drop every other entry.
+    """
     now = progress[0]
     if now.kept == len(history):
         now.kept //= 2
         now.keep_every *= 2
         for entry in range(now.kept):
             _copy(history[2 * entry], history[entry])
+            causes[entry] = causes[2 * entry]
     _copy(a, history[now.kept])
+    causes[now.kept] = now.last_row
     now.kept += 1
 
 
@@ -110,6 +116,7 @@ def run_epochs(
     a: np.ndarray,
     progress: Any,
     history: np.ndarray,
+    causes: np.ndarray,
     pocket: np.ndarray,
 ) -> int:
     """Advance `a` by up to `epochs` passes, which take the rows in the given orders by turns."""
@@ -144,12 +151,13 @@ def run_epochs(
                     continue
             elif force != 0:
                 row_add(rows, row, force * min(rule.step, rule.decay / (now.updates + 1)), a)
+                now.last_row = row
             else:
                 continue
 
             now.updates += 1
             if len(history) and now.updates % now.keep_every == 0:
-                _keep(a, progress, history)
+                _keep(a, progress, history, causes)
             if len(pocket) and now.updates % now.offer_every == 0:
                 offer_to_pocket(rows, signs, rule, a, progress, pocket)
 
