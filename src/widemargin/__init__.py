@@ -1,4 +1,33 @@
-"""Fast, exact support vector machines with a certificate of optimality."""
+"""Fast, exact support vector machines with a certificate of optimality.
+
+The estimators follow scikit-learn's interface, so they work in its pipelines and searches. Start
+with `SVC` for classes or `SVR` for numbers, on scaled features. For a raw table with categories,
+text or missing values, start with `TableModel`. After a fit, `certificate_` says whether the solver
+reached the optimum.
+
+- Kernel models: `SVC`, `NuSVC`, `SVR`, `NuSVR` and `OneClassSVM`.
+- Linear models: `LinearSVC`, `LinearSVR`, `LinearClassifier`, `LinearRegressor`, `Ridge`, `Lasso`.
+- Tuning: `SVCCV` and `SVRCV` choose parameters, `SVMRFE` features, and `Thresholded` a threshold.
+- Scoring: `nested_cv` cross-validates a whole procedure, and `scorecard` scores a fitted model.
+- Inspecting: `explain`, `margins`, `project` and `separability`.
+- Deploying: `save`, `load` and `compress`.
+- Existing code: `patch_sklearn` puts these SVMs in `sklearn.svm`.
+
+The submodules are `kernels` (kernel objects), `io` (other programs' formats), `plot` (pictures),
+`discriminant` (the perceptron and other textbook classifiers) and `descent` (gradient descent and
+Newton's method). For the command line, run `widemargin --help`.
+
+Examples
+--------
+>>> from sklearn.datasets import load_iris
+>>> from widemargin import SVC
+>>> X, y = load_iris(return_X_y=True)
+>>> model = SVC().fit(X, y)
+>>> model.predict(X[[0, 60, 120]])
+array([0, 1, 2])
+>>> model.certificate_.converged
+True
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

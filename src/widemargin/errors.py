@@ -36,10 +36,44 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 
 
 class NotSeparableError(ValueError):
-    """No hard margin exists. `rows` are training rows that cannot all be classified right.
+    """Raised by a fit with `C=float("inf")` when no hard margin exists.
 
-    Their `weights` sum to 1 in each class, and give both classes the same mean in feature space.
-    From `SVR(C=inf)`, no tube holds all `rows`, and the classes are those above it and below it.
+    It is a `ValueError` that carries its proof: some training rows, and weights for them that give
+    two classes the same mean in the kernel's feature space. No boundary can then put all of those
+    rows on the right side. Use a finite `C`, or another kernel.
+
+    From `SVR`, it means that no function is within `epsilon` of the targets of all `rows`. The two
+    classes are then the rows above that tube and those below it.
+
+    Parameters
+    ----------
+    message : str
+        The text of the error.
+    rows : iterable of int, default=()
+        The positions in X of the rows that conflict.
+    weights : iterable of float, default=()
+        A weight for each of `rows`.
+
+    Attributes
+    ----------
+    rows : list of int
+        The positions in X of the rows that conflict.
+    weights : list of float
+        A positive weight for each of `rows`. They sum to 1 in each class.
+
+    See Also
+    --------
+    separability : Asks whether two classes are separable, without raising this.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, NotSeparableError
+    >>> X, y = [[0], [1], [2]], ["a", "b", "a"]
+    >>> try:
+    ...     SVC(kernel="linear", C=float("inf")).fit(X, y)
+    ... except NotSeparableError as error:
+    ...     print(error.rows, [round(weight, 2) for weight in error.weights])
+    [0, 1, 2] [0.5, 1.0, 0.5]
     """
 
     def __init__(

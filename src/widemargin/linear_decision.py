@@ -55,13 +55,36 @@ class LinearDecision(ClassifierMixin, WithLinearModel):
 
     @blockwise
     def decision_function(self, X: RowsLike) -> np.ndarray:
-        """w·x + b, positive for `classes_[1]`. With more classes, a score for each class."""
+        """Score each row: the further from a tie, the surer its class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, w·x + b, which is positive for `classes_[1]`. With more, a column for
+            each class, where higher is likelier.
+        """
         model = self._fitted_model()
         return model.decision_function(self._answer(model.scores, X))
 
     @blockwise
     def predict(self, X: RowsLike) -> np.ndarray:
-        """The class with the largest score; the first of them in a tie."""
+        """Predict the class with the largest score; in a tie, the first of them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
         model = self._fitted_model()
         return model.labels(self._answer(model.classify, X))
 

@@ -258,6 +258,17 @@ def test_each_row_gets_its_strongest_reasons(flags, run, monkeypatch):
     assert ("sampled" in warnings) == ("poly" in flags)
 
 
+def test_the_summary_ties_the_effects_to_the_prediction(run, result_of):
+    run("train train.csv --target y --threshold -0.5 -o model")
+    line = "predict model train.csv --scores --explain 9 -o out"
+    key, out = result_of(line), pd.read_csv("out")
+    total = key["base"] + out.filter(like="effect").sum(axis=1)
+    np.testing.assert_allclose(total, out["score"], atol=5e-3)
+    toward_positive = total if key["positive"] == key["classes"][1] else -total
+    assert ((toward_positive >= key["threshold"]) == (out["prediction"] == key["positive"])).all()
+    assert f"a row's score is {key['base']:.4g}, that of" in run(line).stdout
+
+
 def test_reasons_of_several_classes_favour_the_predicted_one(run):
     X = np.repeat(np.eye(3), 10, axis=0) * 3 + np.random.default_rng(0).normal(size=(30, 3)) / 9
     wm.io.write_libsvm(X, np.arange(30) // 10, "rows")

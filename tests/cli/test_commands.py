@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 
 import widemargin as wm
 from widemargin import io, kernels
-from widemargin.cli.model_flags import model_class, model_names, parse_value
+from widemargin.cli.model_flags import given_arguments, model_class, model_names, parse_value
 from widemargin.io import tables
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
@@ -107,6 +107,27 @@ def test_flags_give_the_same_model_as_python(run, flags, model):
 )
 def test_values_of_flags(text, value):
     assert parse_value(text) == value
+
+
+def test_a_device_with_a_colon_is_no_mapping():
+    options = {"argument_device": "cuda:1", "argument_class_weight": "a:1"}
+    assert given_arguments(options) == {"device": "cuda:1", "class_weight": {"a": 1}}
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize(
+    ("flags", "message"), [("", "Nearly every row"), ("--max-iter 3", "is not certified")]
+)
+def test_folds_do_not_repeat_a_warning_with_other_figures(run, flags, message):
+    io.write_libsvm(np.random.default_rng(0).normal(size=(200, 30)), np.arange(200) % 2, "noise")
+    assert run(f"train noise --cv 5 {flags}").stderr.count(message) == 1
+
+
+def test_columns_that_are_not_shown_are_counted_by_kind(run, write):
+    values = np.random.default_rng(0).normal(size=(30, 100)).round(3).astype(str).tolist()
+    rows = [[*row, "ab"[number % 2]] for number, row in enumerate(values)]
+    write("wide.csv", [[*(f"x{number}" for number in range(100)), "y"], *rows])
+    assert "and 99 as number," in run("train wide.csv --target y --column x0=ignore -o m").stdout
 
 
 def test_cross_validation_holds_rows_out(result_of):

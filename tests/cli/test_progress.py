@@ -46,7 +46,7 @@ def slow(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "state"),
     [
-        ("train rows -o model --tune -C 1,10 --gamma 1 --n-jobs 1", r"cells \d/2"),
+        ("train rows -o model --tune -C 1,10 --gamma 1 --n-jobs 1", r"settings \d/2"),
         ("train rows -o model --tune --model NuSVC --nu 0.4,0.5 --gamma 1", r"fits \d+/10"),
         ("train rows --cv 2", r"folds \d/2; fitting, violation"),
         ("svm-train rows model", "fitting, violation"),
@@ -77,7 +77,7 @@ def test_brief_work_prints_no_line(run, monkeypatch):
 def test_the_library_prints_lines_only_if_verbose(capsys, verbose):
     SVCCV([1, 10], [1], n_jobs=1, verbose=verbose).fit(X, y)
     printed = capsys.readouterr().err
-    assert "] cells" in printed if verbose else not printed
+    assert "] settings" in printed if verbose else not printed
 
 
 @pytest.mark.usefixtures("rows")

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
+from manual_pages import DOCS, check_page
 from numpy.testing import assert_allclose
+from pretend_card import PretendCard
 from reference import blobs
 from sklearn.exceptions import ConvergenceWarning
 
@@ -149,7 +151,7 @@ def test_a_saved_model_predicts_without_pytorch_but_a_fit_needs_it(tmp_path):
     assert "extra 'gpu'" in done.stderr
 
 
-def test_the_command_line_trains_and_predicts_on_a_card(card, tmp_path, monkeypatch):
+def test_the_command_line_trains_and_predicts_on_a_card(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_libsvm(*blobs(400), "rows")
 
@@ -158,9 +160,14 @@ def test_the_command_line_trains_and_predicts_on_a_card(card, tmp_path, monkeypa
         assert result.exit_code == 0, result.output
         return card.waits > before, result.stdout
 
-    assert run("train rows --device cuda -o model.wm")[0]
-    there, here = run("predict model.wm rows"), run("predict model.wm rows --device cpu")
+    with PretendCard("cuda:1") as card:
+        assert run("train rows --device cuda:1 -o model.wm")[0]
+        there, here = run("predict model.wm rows"), run("predict model.wm rows --device cpu")
+        refused = CliRunner().invoke(main, ["predict", "model.wm", "rows", "--device", "cuda:7"])
     assert (there[0], here[0], there[1]) == (True, False, here[1])
-    refused = CliRunner().invoke(main, ["predict", "model.wm", "rows", "--device", "cuda:7"])
     assert refused.exit_code
     assert "not available" in refused.stderr
+
+
+def test_the_manuals_examples():
+    check_page(DOCS / "gpu.md")

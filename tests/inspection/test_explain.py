@@ -418,6 +418,10 @@ def explained(model, rows=X, background=X[:3], training=X):
         (lambda: explained(SVC(kernel=ChiSquared()), -X), "negative"),
         (lambda: explained(SVC(kernel="precomputed"), training=X @ X.T), "precomputed"),
         (lambda: explained(SVC(kernel=lambda A, B: X @ X.T), training=["a"] * 90), "whole objects"),
+        (
+            lambda: explained(SVC(kernel=wm.kernels.Spectrum(1)), training=["a"] * 90),
+            "whole objects",
+        ),
         (lambda: explained(make_pipeline(PCA(), SVC())), "see through PCA"),
         (lambda: explained(make_pipeline(Normalizer(), SVC())), "see through Normalizer"),
         (lambda: explained(make_pipeline(SimpleImputer(add_indicator=True), SVC())), "Imputer"),

@@ -243,7 +243,7 @@ def test_onnx_runtime_agrees_for_each_way_to_choose_a_class(model, n_classes, tm
         (wm.SVC(kernel=lambda a, b: a @ b.T), ["has the kernels", "has the kernels", "callable"]),
         (wm.SVC(multi_class="ovr"), ["only votes", "only votes"]),
         (wm.SVC(break_ties=True), ["break_ties"]),
-        (MinimumDistanceClassifier(), ["no kernel machine", "no kernel machine"]),
+        (MinimumDistanceClassifier(), ["no kernel machine", "has no class that can"]),
         (wm.TableModel(), ["estimator_"] * 2),
     ],
 )

@@ -96,6 +96,11 @@ def test_an_outlier_detector_on_any_labels(labels):
     assert card["roc_auc"] > 0.95
 
 
+def test_a_regressors_figures_are_plain_numbers():
+    X, y = np.arange(40.0)[:, None], np.arange(40.0) ** 1.1
+    assert "np." not in repr(wm.scorecard(wm.Ridge().fit(X, y), X, y))
+
+
 def test_a_model_that_has_learnt_nothing_gets_a_warning():
     model = wm.SVC(class_weight="balanced").fit(*rare(300, shift=0))
     with pytest.warns(UserWarning, match="better than one that knows nothing"):

@@ -20,7 +20,7 @@ X, y = blobs(80)
 
 
 def test_an_uncertified_cell_is_marked():
-    with pytest.warns(ConvergenceWarning, match=r"1 of 2 cells are not certified.*max_iter"):
+    with pytest.warns(ConvergenceWarning, match=r"1 of 2 settings are not certified.*max_iter"):
         search = SVCCV([1e-3, 1e4], [0.1], max_iter=80, refit=False).fit(X, y)
     assert search.cv_results_["converged"].tolist() == [True, False]
 
@@ -29,7 +29,7 @@ def test_max_time_returns_the_best_so_far(monkeypatch):
     cell, done = path._cell, []
     monkeypatch.setattr(path, "_cell", lambda *arguments: done.append(1) or cell(*arguments))
     monkeypatch.setattr("time.time", lambda: 1000.0 * len(done))
-    with pytest.warns(ConvergenceWarning, match="4 of 6 cells.*max_time"):
+    with pytest.warns(ConvergenceWarning, match="4 of 6 settings.*max_time"):
         search = SVCCV([1, 10], [0.01, 0.1, 1], max_time=500, n_jobs=1).fit(X, y)
     scores = search.cv_results_["mean_test_score"]
     assert np.isfinite(scores).tolist() == [False, True, False] * 2
@@ -101,6 +101,7 @@ def test_a_class_with_fewer_rows_than_folds_is_named():
     ("model", "message"),
     [
         (SVCCV(Cs=[]), "Cs is empty"),
+        (SVCCV(gammas=["scale", 0.1]), "For 'scale', give the `gamma_`"),
         (SVCCV(gammas=np.zeros(0)), "gammas is empty"),
         (SVRCV(epsilons=[]), "epsilons is empty"),
         (SVCCV(Cs=10), "'Cs' parameter must be a list"),
@@ -130,7 +131,7 @@ def test_refusals_name_the_cause(model, message):
 
 def test_cells_that_score_nan_are_passed_over_with_a_warning():
     search = SVCCV([1, 2], [0.1], scoring=lambda model, X, y: np.nan if model.C == 1 else 0.5)
-    with pytest.warns(UserWarning, match="NaN in 1 of 2 cells"):
+    with pytest.warns(UserWarning, match="NaN in 1 of 2 settings"):
         assert search.fit(X, y).best_params_["C"] == 2
 
 

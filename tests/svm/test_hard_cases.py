@@ -137,6 +137,13 @@ def test_labels_that_are_no_classes():
         SVC().fit(column(range(50_000)), np.arange(50_000))
 
 
+def test_the_largest_nu_is_rounded_down():
+    X, y = column(range(90)), [0] * 83 + [1] * 7
+    with pytest.raises(ValueError, match=r"at most 0\.155555\.$"):
+        NuSVC().fit(X, y)
+    assert NuSVC(nu=0.155555).fit(X, y).certificate_.converged
+
+
 def test_infeasible_nu_names_the_largest():
     X, y = column(range(10)), [0] * 9 + [1]
     with pytest.raises(ValueError, match=r"classes 0 and 1 allow at most 0\.2\b"):

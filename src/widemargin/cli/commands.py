@@ -14,6 +14,10 @@ from widemargin.cli.run import PythonCommand, run_python
 
 INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(dir_okay=False)
+VALUES = (
+    "A VALUE is a number (10, 1e-3, inf), a word (rbf, none), a list (1,10,100), a mapping "
+    '(yes=3,no=1) or a kernel in quotes ("RBF(sigma=1) + Linear()").'
+)
 
 
 class _Program(click.Group):
@@ -34,26 +38,31 @@ class _Train(click.Command):
         taken = [flag for option in self.params for flag in option.opts]
         ctx.meta["command"] = shlex.join(["widemargin", "train", *args])
         ctx.meta["model_flags"] = flags_for(classes, taken)
-        ctx.meta["model_title"] = " or ".join(kind.__name__ for kind in classes)
+        ctx.meta["model_classes"] = classes
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), *ctx.meta.get("model_flags", ())]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from widemargin.cli.model_flags import model_names
+        from widemargin.cli.model_flags import model_class, model_names, summary_of
 
-        own_title = f"Arguments of {ctx.meta['model_title']}"
-        sections = {
-            "Options": [o for o in super().get_params(ctx) if isinstance(o, click.Option)],
-            own_title: ctx.meta["model_flags"],
-        }
-        for title, options in sections.items():
-            with formatter.section(title):
-                rows = [row for option in options if (row := option.get_help_record(ctx))]
-                formatter.write_dl(rows or [("(none)", "")])
+        def write(options: list[Any]) -> None:
+            rows = [row for option in options if (row := option.get_help_record(ctx))]
+            formatter.write_dl(rows or [("(none)", "")])
+
+        with formatter.section("Options"):
+            write([each for each in super().get_params(ctx) if isinstance(each, click.Option)])
+        classes = ctx.meta["model_classes"]
+        with formatter.section(f"Arguments of {' or '.join(kind.__name__ for kind in classes)}"):
+            if len(classes) == 1 and (summary := summary_of(classes[0])):
+                formatter.write_text(summary)
+                formatter.write_paragraph()
+            write(ctx.meta["model_flags"])
+            formatter.write_paragraph()
+            formatter.write_text(VALUES)
         with formatter.section("Models (--model NAME --help lists the arguments of one)"):
-            formatter.write_text(", ".join(model_names()))
+            formatter.write_dl([(name, summary_of(model_class(name))) for name in model_names()])
 
 
 def _separator(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -73,38 +82,48 @@ def _threshold(ctx: click.Context, option: click.Parameter, text: str | None) ->
 def _table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option(
-            "--labels", type=INPUT, help="A table of the samples' labels, joined by their names."
+            "--labels",
+            type=INPUT,
+            help="A separate table that holds the target, with a row for each sample. It is joined "
+            "to DATA by the samples' names.",
         ),
         click.option(
             "--transpose/--no-transpose",
             default=None,
-            help="Whether each column is a sample, and each row a feature.",
+            help="Read each column of the table as a sample, and each row as a feature, as in "
+            "tables of gene expression.",
         ),
         click.option(
-            "--sheet", metavar="NAME", help="The sheet of a workbook. Default: the first visible."
-        ),
-        click.option("--header/--no-header", default=None, help="Whether a table has a header."),
-        click.option(
-            "--decimal", type=click.Choice([".", ","]), help="Settles numbers like 1,234."
+            "--sheet",
+            metavar="NAME",
+            help="The sheet to read from an xlsx file. Default: the first visible one.",
         ),
         click.option(
-            "--separator", callback=_separator, help="Between cells: a character, tab or space."
+            "--header/--no-header",
+            default=None,
+            help="Whether the table's first row names its columns. Default: guessed.",
         ),
-        click.option("--encoding", help="A table's encoding, if it is not UTF-8."),
+        click.option(
+            "--decimal",
+            type=click.Choice([".", ","]),
+            help="The decimal mark, for a table in which numbers such as 1,234 are ambiguous.",
+        ),
+        click.option(
+            "--separator",
+            callback=_separator,
+            help="What separates the columns: one character, or the word tab or space. Default: "
+            "guessed.",
+        ),
+        click.option(
+            "--encoding",
+            help="The table's text encoding, such as cp1252, if it is not UTF-8.",
+        ),
     ):
         command = option(command)
     return command
 
 
-_positive_option = click.option(
-    "--positive",
-    metavar="LABEL",
-    help="The class that matters, or the label of outliers. Default: the rarer of two.",
-)
-_scoring_option = click.option(
-    "--scoring", metavar="NAME", help="The score that matters, by scikit-learn's name, such as f1."
-)
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 
 @click.group(
@@ -123,49 +142,106 @@ def main() -> None:
 @main.command(cls=_Train)
 @click.argument("data", type=INPUT)
 @click.option("-o", "--output", type=OUTPUT, metavar="MODEL", help="Where to save the model.")
-@click.option("--model", metavar="NAME", help="Default: SVC or SVR, as the target suggests.")
-@click.option("--target", metavar="COLUMN", help="The column to predict: its name or its number.")
+@click.option(
+    "--model",
+    metavar="NAME",
+    help="One of the models listed below. Default: SVC if the target holds classes, and SVR if it "
+    "holds amounts.",
+)
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    help="The column to predict: its name, or its number from 1.",
+)
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"]),
-    help="Overrides the guess from the target.",
+    help="Whether the target holds classes or amounts. Default: guessed from its values.",
 )
-@click.option("--cv", type=click.IntRange(2), metavar="K", help="Score by K-fold cross-validation.")
-@click.option("--test", type=INPUT, help="Score on this file.")
-@click.option("--tune", is_flag=True, help="Choose C, gamma or alpha by cross-validation.")
-@_positive_option
-@_scoring_option
+@click.option(
+    "--cv",
+    type=click.IntRange(2),
+    metavar="K",
+    help="Estimate the score on new rows by K-fold cross-validation.",
+)
+@click.option(
+    "--test",
+    type=INPUT,
+    help="Score the model on this file, which is laid out as DATA is.",
+)
+@click.option(
+    "--tune",
+    is_flag=True,
+    help="Choose the model's main arguments, such as C, gamma or alpha, by cross-validation. One "
+    "that you give stays fixed, and a list such as -C 1,10,100 is searched.",
+)
+@click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The class that scores such as f1 are about, or the label that marks outliers. Default: "
+    "the rarer of two classes.",
+)
+@click.option(
+    "--scoring",
+    metavar="NAME",
+    help="The score to report first, and to aim for in tuning, by its name in scikit-learn, such "
+    "as f1, roc_auc or r2.",
+)
 @click.option(
     "--threshold",
     callback=_threshold,
     metavar="NUMBER|auto",
-    help="The score or probability from which a row is positive. auto is the best for --scoring.",
+    help="With two classes, predict the positive one from this score on, or this probability if "
+    "the model has them. auto finds the one that is best for --scoring, or else for "
+    "balanced accuracy.",
 )
-@click.option("--weights", metavar="COLUMN", help="How much each row counts, in fits and scores.")
-@click.option("--groups", metavar="COLUMN", help="Rows that no fold may part, such as a patient's.")
+@click.option(
+    "--weights",
+    metavar="COLUMN",
+    help="The column that says how much each row counts, in fits and in scores.",
+)
+@click.option(
+    "--groups",
+    metavar="COLUMN",
+    help="A column such as a patient's ID. Cross-validation keeps rows with the same value in "
+    "the same fold.",
+)
 @click.option(
     "--permutations",
     type=click.IntRange(1),
     metavar="N",
-    help="Test the cross-validated score against N shuffles of the labels.",
+    help="Repeat the cross-validation on N shuffles of the labels, for a p-value: the chance of "
+    "so good a score by luck.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Train on the Dask cluster at this address.")
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Train on N local workers.")
-@click.option("--report", type=OUTPUT, help="Write the results as one HTML page.")
+@click.option(
+    "--workers",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Train on a Dask cluster of N workers, started on this machine.",
+)
+@click.option(
+    "--report",
+    type=OUTPUT,
+    help="Write the scores and their charts to this file, as one HTML page.",
+)
 @click.option(
     "--column",
     "kinds",
     multiple=True,
     metavar="NAME=KIND",
-    help="Read a column as number, category, text or sequence, or ignore it.",
+    help="How to read a column: KIND is number, category, text, sequence (such as DNA) or ignore. "
+    "Repeat it for several. Default: guessed.",
 )
 @_table_options
 @_json_option
 def train(**options: Any) -> None:
     """Train a model on a table or a LIBSVM file.
 
-    DATA is a table (CSV, TSV, Parquet, xlsx) if --target or --labels is given, and otherwise
-    LIBSVM text. Text may be compressed: .gz, .bz2 or .xz.
+    DATA is a table (CSV, TSV, Parquet, xlsx) if --target or --labels is given or its name ends
+    like one, and otherwise LIBSVM text. Text may be compressed: .gz, .bz2 or .xz.
+
+    Give -o to save the model, or --cv, --test or --report to score it, or both.
     """
     from widemargin.cli.cluster import cluster_for
     from widemargin.cli.train import run_train
@@ -177,26 +253,63 @@ def train(**options: Any) -> None:
 @main.command()
 @click.argument("model", type=INPUT)
 @click.argument("data", type=INPUT)
-@click.option("-o", "--output", type=OUTPUT, metavar="OUT", help="Default: standard output.")
-@click.option("--scores", is_flag=True, help="Add the decision scores.")
-@click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
+@click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    metavar="OUT",
+    help="Where to write the predictions. Default: standard output.",
+)
+@click.option(
+    "--scores",
+    is_flag=True,
+    help="Add the decision scores. Of two classes, a higher one favours the later in sorted order.",
+)
+@click.option(
+    "--probabilities",
+    is_flag=True,
+    help="Add the probability of each class, if the model was trained to give them.",
+)
 @click.option(
     "--explain",
     type=click.IntRange(1),
     metavar="N",
     help="Add the N columns that moved each score most, and by how much.",
 )
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an ID.")
-@click.option("--target", metavar="COLUMN", help="The true values. Default: as in training.")
-@click.option("--device", metavar="NAME", help="Such as cpu or cuda. Default: as in training.")
-@_positive_option
-@_scoring_option
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Copy a column of DATA, such as an ID, to the output. Repeat it for several.",
+)
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    help="The column of true values, to score the predictions by. Default: as in training.",
+)
+@click.option(
+    "--device",
+    metavar="NAME",
+    help="Where a kernel model computes, such as cpu or cuda. Default: as in training.",
+)
+@click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The class that scores such as f1 are about. Default: as in training.",
+)
+@click.option(
+    "--scoring",
+    metavar="NAME",
+    help="The score to report first, by its name in scikit-learn. Default: as in training.",
+)
 @_table_options
 @_json_option
 def predict(**options: Any) -> None:
     """Predict each row of a file with a saved model.
 
-    OUT has one line for each row, in order, with the prediction first.
+    MODEL is a file that train saved, and DATA has the columns that it was trained on. OUT has one
+    line for each row, in order, with the prediction first. If DATA holds the true values too, the
+    summary scores the predictions.
     """
     from widemargin.cli.predict import run_predict
 
@@ -207,7 +320,11 @@ def predict(**options: Any) -> None:
 @click.argument("model", type=INPUT)
 @_json_option
 def inspect(model: str, as_json: bool) -> None:
-    """Show what a saved model is, with its certificate, and a linear one's weights."""
+    """Describe a saved model.
+
+    It shows the arguments, how each column is read, whether the fit was proved optimal, and a
+    linear model's weights.
+    """
     from widemargin.cli.reading import load_model
     from widemargin.cli.summary import describe, show, weights_of
 
@@ -217,10 +334,16 @@ def inspect(model: str, as_json: bool) -> None:
 
 @main.command()
 @click.argument("model", type=INPUT)
-@click.option("-o", "--output", type=OUTPUT, required=True, help="Its name tells the format.")
+@click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    required=True,
+    help="The file to write. The end of its name chooses the format.",
+)
 @_json_option
 def export(**options: Any) -> None:
-    """Write a saved model for other programs: as ONNX, or as LIBSVM's model file.
+    """Convert a saved model for other programs.
 
     A name that ends in .onnx gives ONNX, which takes a table's raw columns. One that ends in
     .model, .libsvm, .svm or .txt gives LIBSVM's format, or for a linear model LIBLINEAR's.
@@ -239,15 +362,17 @@ def export(**options: Any) -> None:
     type=click.FloatRange(0, 1, min_open=True),
     default=0.995,
     show_default=True,
-    help="The share of rows that must keep their prediction. For a regressor, R².",
+    help="The share of rows that must keep their prediction. For a regressor, the R² of the new "
+    "predictions against the old.",
 )
 @_table_options
 @_json_option
 def compress(**options: Any) -> None:
-    """Save a model with far fewer support vectors, which predicts nearly the same.
+    """Make a saved kernel model smaller and quicker.
 
-    DATA holds rows like those that it will predict. They need no labels. Where the agreement is out
-    of reach, a warning says so, and the model is saved whole.
+    The new model has far fewer support vectors, and predicts nearly the same. DATA holds rows like
+    those that it will predict. They need no labels. Where --agreement is out of reach, a warning
+    says so, and the model is saved whole.
     """
     from widemargin.cli.ship import run_compress
 
@@ -257,17 +382,18 @@ def compress(**options: Any) -> None:
 @main.command(cls=PythonCommand, options_metavar="", no_args_is_help=True)
 @click.argument("arguments", nargs=-1, metavar="(SCRIPT | -m MODULE) [ARGUMENTS]...")
 def run(arguments: list[str]) -> None:
-    """Run a Python script or module with our SVMs in place of scikit-learn's.
+    """Run a scikit-learn script on widemargin's SVMs.
 
-    It stands for `python`, with the same arguments, output and exit code. The patch of sklearn.svm
-    reaches every library that the script uses, and the Python processes that it starts.
+    Use it in place of `python`: the arguments, output and exit code are the same. The classes of
+    sklearn.svm are replaced for the script, for every library that it uses, and for the Python
+    processes that it starts.
     """
     run_python(arguments)
 
 
 @main.command()
 def demo() -> None:
-    """Train and predict on handwritten digits."""
+    """Try train and predict on handwritten digits."""
     from widemargin.cli.demo import run_demo
 
     run_demo(main)
@@ -275,9 +401,10 @@ def demo() -> None:
 
 @main.command("compile")
 def compile_ahead() -> None:
-    """Compile ahead what the install did not.
+    """Compile the solvers now, so that no fit waits for it.
 
-    That is for an editable install, another version of Numba or an older processor.
+    It is needed only where the machine code that was installed does not serve: in an editable
+    install, with another version of Numba, or on an older processor.
     """
     from widemargin.cli.compile import run_compile
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,9 @@ from typing import Any
 
 import click
 
-WARNINGS: dict[str, None] = {}  # those of this run, in order
+WARNINGS: dict[str, str] = {}  # those of this run, in order, by their gist
+# Such as (99%) or (KKT violation 0.2, gap 0.01), in which one fold's warning differs from the next.
+_FIGURES = re.compile(r" \((\d+%|(KKT violation|gap) [^)]*)\)")
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160)) if code != 10}
 
@@ -30,8 +33,8 @@ def plain_messages() -> Iterator[None]:
     said.clear()
 
     def show(message: Any, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said[str(message)] = None
+        if (gist := _FIGURES.sub("", str(message))) not in said:
+            said[gist] = str(message)
             say(f"Warning: {message}", err=True)
 
     with warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""A flag for each argument of an estimator, read from its signature."""
+"""A flag for each argument of an estimator, read from its signature and its docstring."""
 
 import ast
 import inspect
@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from widemargin.cli.docstrings import entries, first_paragraph, summary
 from widemargin.io.catalogue import kernel_class, public_estimator, public_estimators
 
 PREFIX = "argument_"
@@ -29,32 +30,79 @@ def model_class(name: str) -> Any:
     return found
 
 
+def summary_of(kind: Any) -> str:
+    return summary(kind).replace("`", "")
+
+
 def flags_for(classes: list[Any], taken: Collection[str]) -> list[click.Option]:
-    """An option for each argument. One whose flag is `taken` by the command is `--model-NAME`."""
-    defaults: dict[str, Any] = {}
-    for kind in classes:
-        parameters = inspect.signature(kind).parameters.values()
-        defaults = defaults | {parameter.name: parameter.default for parameter in parameters}
-    return [_flag(name, default, taken) for name, default in defaults.items()]
+    """An option for each argument. One whose flag is `taken` by the command is `--model-NAME`.
+
+    An argument of several classes has the description and the default of the last.
+    """
+    arguments = {kind: inspect.signature(kind).parameters for kind in classes}
+    described = {kind: entries(kind) for kind in classes}
+    words = {name: _word(name, taken) for kind in classes for name in arguments[kind]}
+    flags = []
+    for name, word in words.items():
+        owners = [kind for kind in classes if name in arguments[kind]]
+        default, entry = arguments[owners[-1]][name].default, described[owners[-1]].get(name)
+        sentences = [
+            f"{owners[-1].__name__} only." if owners != classes else "",
+            _in_flags(first_paragraph(entry.text), words) if entry else "",
+            "It is for Python: here, each run starts afresh." if name == "warm_start" else "",
+            f"Default: {_default_text(owners[-1], name, default)}.",
+        ]
+        flags.append(_flag(name, word, default, " ".join(filter(None, sentences))))
+    return flags
 
 
-def _flag(name: str, default: Any, taken: Collection[str]) -> click.Option:
+def _word(name: str, taken: Collection[str]) -> str:
     plain = name.replace("_", "-")
-    word = f"model-{plain}" if f"--{plain}" in taken else plain
-    spellings = [f"-{word}"] * (len(word) == 1) + [f"--{word}"]
-    described = f"Default: {default}."
-    if isinstance(default, bool) or name == "verbose":  # which some classes give as 0
-        switch = f"--{word}/--no-{plain}"
+    return f"model-{plain}" if f"--{plain}" in taken else plain
+
+
+def _is_switch(name: str, default: Any) -> bool:
+    return isinstance(default, bool) or name == "verbose"  # which some classes give as 0
+
+
+def _flag(name: str, word: str, default: Any, described: str) -> click.Option:
+    if _is_switch(name, default):
+        switch = f"--{word}/--no-{name.replace('_', '-')}"
         return click.Option([PREFIX + name, switch], default=None, help=described)
+    spellings = [f"-{word}"] * (len(word) == 1) + [f"--{word}"]
     return click.Option([PREFIX + name, *spellings], metavar="VALUE", help=described)
+
+
+def _default_text(kind: Any, name: str, default: Any) -> str:
+    """In two cases, `train` has another default than the class."""
+    if name == "step" and hasattr(kind, "get_support"):
+        return f"{default}, or halve with --transpose or --labels"
+    if _is_switch(name, default):
+        return "on" if default or name == "verbose" else "off"
+    return str(default)
+
+
+def _in_flags(text: str, words: dict[str, str]) -> str:
+    """A docstring's words for the shell, where `kernel="poly"` is --kernel poly."""
+
+    def spelled(code: re.Match[str]) -> str:
+        name, _, value = code[1].replace('"', "").partition("=")
+        if name not in words:
+            return code[1]
+        if value == "False":
+            return f"--no-{words[name]}"
+        return f"--{words[name]}" + ("" if value in ("", "True") else f" {value}")
+
+    return re.sub(r"`([^`]+)`", spelled, text)
 
 
 def given_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """Take the model's arguments out of the parsed options. Those not given are left out."""
-    given = {key: options.pop(key) for key in list(options) if key.startswith(PREFIX)}
-    return {
-        key.removeprefix(PREFIX): parse_value(text) if isinstance(text, str) else text
-        for key, text in given.items()
+    keys = [key for key in options if key.startswith(PREFIX)]
+    given = {key.removeprefix(PREFIX): options.pop(key) for key in keys}
+    return {  # a device such as cuda:1 would be read as a mapping
+        name: parse_value(text) if isinstance(text, str) and name != "device" else text
+        for name, text in given.items()
         if text is not None
     }
 

@@ -16,7 +16,7 @@ from widemargin.cli.aim import check_scoring, positive_label
 from widemargin.cli.console import check_outputs
 from widemargin.cli.data import Data, column_name
 from widemargin.cli.reading import is_transposed, load_model, stream_data
-from widemargin.cli.reasons import check_explicable, reason_columns
+from widemargin.cli.reasons import check_explicable, key_to_effects, reason_columns
 from widemargin.cli.samples import SAMPLE
 from widemargin.cli.score_lines import whole_if_possible
 from widemargin.cli.scores import Outcomes, responses_to
@@ -51,6 +51,7 @@ def run_predict(options: dict[str, Any]) -> None:
         _move(unwrap(model)[1], options["device"])
     _aim(model, options)
     outcomes, done = Outcomes(model, options["positive"], options["scoring"]), 0
+    key: dict[str, Any] = {}
     progress = Console(stderr=True, quiet=not (path and sys.stderr.isatty())).status("predicting")
 
     def show_rows(count: int) -> None:
@@ -67,6 +68,7 @@ def run_predict(options: dict[str, Any]) -> None:
                 columns += _named_columns(title, getattr(said, field), model)
             if count := options["explain"]:
                 columns += reason_columns(model, block, said.predictions, count, show_rows)
+                key = key if done else key_to_effects(model, block)
             titles, cells = zip(*columns, strict=True)
             if not done and (is_table or len(columns) > 1):
                 file.write(_csv_lines([titles]))
@@ -75,7 +77,7 @@ def run_predict(options: dict[str, Any]) -> None:
             done += len(block)
         file.flush()
     warn_unless_better(scores := outcomes.scores(), options["data"])
-    result = {"scores": scores} | outcomes.drift() | ({"saved": path} if path else {})
+    result = key | {"scores": scores} | outcomes.drift() | ({"saved": path} if path else {})
     show(result, options["as_json"], err=not path)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import widemargin
 from widemargin.arrays import take
 from widemargin.cli.data import Data
+from widemargin.cli.summary import describe
 from widemargin.errors import warn
 from widemargin.estimator import model_of
 from widemargin.inspection.background import BACKGROUND_ROWS, is_linear
@@ -54,6 +55,15 @@ def reason_columns(
     for rank, (name, effect) in enumerate(pairs, 1):
         yield f"reason {rank}", np.where(effect == 0, "", name).tolist()
         yield f"effect {rank}", [float(f"{each:.4g}") if each else "" for each in effect.tolist()]
+
+
+def key_to_effects(model: Any, data: Data) -> dict[str, Any]:
+    """What the effects of one score start from and are held against. Several scores have no key."""
+    base = widemargin.explain(model, take(data.X, np.arange(1))).base
+    if np.ndim(base):
+        return {}
+    facts, wanted = describe(model), ("classes", "positive", "threshold", "threshold_on")
+    return {"base": float(base)} | {name: facts[name] for name in wanted if name in facts}
 
 
 def column_effects(model: Any, data: Data) -> Effects | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -176,7 +177,9 @@ def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
     for column in shown:
         yield f"  {column['name']:<{width}}  {column['kind']:<8}  {column['note']}".rstrip()
     if len(shown) < len(columns):
-        yield f"  and {len(columns) - len(shown):,} more, which --json lists"
+        kinds = Counter(column["kind"] for column in columns if column not in shown)
+        counts = ", ".join(f"{count:,} as {kind}" for kind, count in kinds.most_common())
+        yield f"  and {counts}, which --json lists"
     yield ""
 
 
@@ -199,6 +202,8 @@ def lines(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Threshold", _threshold_text(result)
     elif "positive" in result:
         yield "Positive", repr(whole_if_possible(result["positive"]))
+    if "base" in result:
+        yield "Effects", _effects_text(result)
     if tuning := result.get("tuning"):
         yield "Tuned", f"{settings(tuning['best'])}, the best of {len(tuning['cells'])} settings"
     elif "best_parameters" in result:
@@ -225,6 +230,13 @@ def _agreement_text(result: dict[str, Any]) -> str:
     if result["task"] == REGRESSION:
         return f"R² {result['agreement']:.4f} against the exact model, on held-out rows"
     return f"{result['agreement']:.2%} of held-out rows get the exact model's prediction"
+
+
+def _effects_text(result: dict[str, Any]) -> str:
+    text = f"a row's score is {result['base']:.4g}, that of a typical row, plus all its effects"
+    if "classes" in result:
+        text += f"; a positive one favours {whole_if_possible(result['classes'][1])!r}"
+    return text
 
 
 def _threshold_text(result: dict[str, Any]) -> str:

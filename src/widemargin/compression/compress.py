@@ -31,26 +31,47 @@ MOST_HELD_ROWS, MOST_ROWS = 20_000, 80_000
 def compress(model: Any, X: Any, agreement: float = 0.995) -> Any:
     """A copy of a kernel model with far fewer support vectors, which predicts nearly the same.
 
-    Half of the rows of X fit new weights to some of the vectors. The other half choose how many are
-    needed, and measure the result. If half of the vectors are not enough, or X has too few rows to
-    tell, a warning says so, and the copy is the whole model.
+    The copy is smaller and quicker to predict with. Half of the rows of X, and 20,000 at most,
+    choose how many vectors are needed, and measure the result. The rest fit the new weights.
 
     Parameters
     ----------
     model : estimator
-        A fitted kernel SVM, alone or in a `TableModel`, a `Thresholded`, a search or a pipeline.
-    X : table, array or sparse matrix
-        Rows like those that it will predict, as `predict` takes them. They need no labels. New rows
-        give a truer measure than the training rows do, but either will serve.
-    agreement : float
-        The share of rows that must get the exact model's prediction. For a regressor, it is the R²
-        against the exact model's predictions.
+        A fitted kernel SVM, alone or in a `TableModel`, a `Thresholded`, a search or a pipeline. It
+        may have up to 1,000 binary problems. Its kernel cannot be precomputed, a `Spectrum`, or one
+        of your own.
+    X : array-like, sparse matrix or table
+        Rows like those that it will predict, as `predict` takes them. They need no labels, and up
+        to 80,000 are used. New rows give a truer measure than the training rows do, but either will
+        serve.
+    agreement : float, default=0.995
+        The share of rows that must get the exact model's prediction, above 0 and up to 1. For a
+        regressor, it is the R² against the exact model's predictions. A higher one needs more rows
+        to measure: the default takes 400.
 
     Returns
     -------
     estimator
-        With `agreement_`, as measured on the held-out half. Its certificate has the status
-        "approximation", and proves nothing. A whole model keeps its own, and has `agreement_` 1.
+        Of the same class as `model`, with the attribute `agreement_`, as measured on the held-out
+        half. Its certificate has the status "approximation", and proves nothing.
+
+    Warns
+    -----
+    UserWarning
+        If half of the vectors are not enough, or X has too few rows to tell. The copy is then the
+        whole model, with its own certificate and an `agreement_` of 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVC, compress
+    >>> X, y = make_moons(2000, noise=0.3, random_state=0)
+    >>> model = SVC().fit(X, y)
+    >>> small = compress(model, X, agreement=0.99)
+    >>> len(small.support_) < len(model.support_) / 10
+    True
+    >>> small.agreement_ >= 0.99, small.certificate_.status
+    (True, 'approximation')
     """
     check_number("agreement", agreement, 0, 1, above=True)
     check_is_fitted(model)

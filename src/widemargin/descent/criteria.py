@@ -13,21 +13,40 @@ MAX_HESSIAN_WIDTH = 10_000
 
 
 class Criterion:
-    """A criterion J(a) over labelled rows, with its gradient and Hessian.
+    """The cost J(a) of a linear classifier on labelled rows, with its gradient and Hessian.
 
-    The vector a = (w, b) has the intercept last. f = w·x + b, and y is +1 for the later of the two
-    sorted labels and -1 for the other.
+    Call it on a vector a = (w, b), which has a weight for each feature and then the intercept. A
+    row's score is f = w·x + b. In the formulas, y is +1 for the later of the two sorted labels and
+    -1 for the other, so y·f <= 0 marks a misclassified row.
 
     Parameters
     ----------
     name : {"perceptron", "quadratic", "squared_error"}
-        Σ -y·f or ½ Σ f² over the rows with y·f <= 0; or ½ Σ (f - y)² over all rows.
-    X : array or sparse matrix of shape (rows, features)
-        The rows.
-    y : array of shape (rows,)
-        Labels of two classes.
-    margin : float
-        For the first two: count the rows with y·f <= margin, by their distance from it.
+        The cost. "perceptron" is Σ -y·f, and "quadratic" is ½ Σ f², both over the misclassified
+        rows. "squared_error" is ½ Σ (f - y)² over all rows.
+    X : array-like or sparse matrix of shape (rows, features)
+        The rows to classify.
+    y : array-like of shape (rows,)
+        Their labels, of exactly two classes.
+    margin : float, default=0.0
+        The y·f that each row should exceed, 0 or more. "perceptron" becomes Σ (margin - y·f), and
+        "quadratic" ½ Σ (margin - y·f)², over the rows with y·f <= margin. Without one, a = 0
+        minimises both. "squared_error" ignores it.
+
+    Attributes
+    ----------
+    name : str
+        The name of the cost.
+
+    Examples
+    --------
+    >>> from widemargin.descent import Criterion, minimize
+    >>> criterion = Criterion("squared_error", [[10], [11], [12], [13]], [0, 0, 1, 1])
+    >>> criterion([0, 0])
+    2.0
+    >>> best = minimize(criterion, [0, 0], method="newton").point
+    >>> best.round(2), criterion.errors(best)
+    (array([ 0.8, -9.2]), 0)
     """
 
     def __init__(self, name: str, X: Any, y: Any, *, margin: float = 0.0) -> None:
@@ -44,17 +63,50 @@ class Criterion:
         self._margin = 1.0 if name == "squared_error" else margin
 
     def __call__(self, a: Any) -> float:
-        """J(a)."""
+        """The cost J(a).
+
+        Parameters
+        ----------
+        a : array-like of shape (features + 1,)
+            The weights, and then the intercept.
+
+        Returns
+        -------
+        float
+            The cost, which is never negative.
+        """
         shortfalls = self._shortfalls(a)[0]
         return float(shortfalls.sum() if self.name == "perceptron" else shortfalls @ shortfalls / 2)
 
     def gradient(self, a: Any) -> np.ndarray:
-        """The gradient of J at a. A row on the boundary counts as misclassified."""
+        """The gradient of J at a. A row on the boundary counts as misclassified.
+
+        Parameters
+        ----------
+        a : array-like of shape (features + 1,)
+            The weights, and then the intercept.
+
+        Returns
+        -------
+        ndarray of shape (features + 1,)
+            The derivative of J by each entry of a.
+        """
         shortfalls, counted = self._shortfalls(a)
         return -(self._signed_rows.T @ (counted if self.name == "perceptron" else shortfalls))
 
     def hessian(self, a: Any) -> np.ndarray:
-        """The Hessian of J at a. That of the perceptron criterion is zero."""
+        """The Hessian of J at a. That of the perceptron criterion is zero.
+
+        Parameters
+        ----------
+        a : array-like of shape (features + 1,)
+            The weights, and then the intercept: at most 10,000 numbers.
+
+        Returns
+        -------
+        ndarray of shape (features + 1, features + 1)
+            The second derivatives of J.
+        """
         if (width := self._signed_rows.shape[1]) > MAX_HESSIAN_WIDTH:
             raise ValueError(
                 f"A Hessian is limited to {MAX_HESSIAN_WIDTH:,} weights: got {width:,}."
@@ -63,7 +115,18 @@ class Criterion:
         return as_array(rows.T @ rows)
 
     def errors(self, a: Any) -> int:
-        """The number of rows with y·f <= 0: the zero-one loss."""
+        """The number of misclassified rows: the zero-one loss.
+
+        Parameters
+        ----------
+        a : array-like of shape (features + 1,)
+            The weights, and then the intercept.
+
+        Returns
+        -------
+        int
+            The number of rows with y·f <= 0, whatever the margin.
+        """
         return int(np.count_nonzero(self._achieved(a) <= 0))
 
     def _achieved(self, a: Any) -> np.ndarray:

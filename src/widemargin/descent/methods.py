@@ -43,7 +43,7 @@ MESSAGES = {
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """Where a descent went, and why it ended. Every number in it is finite.
+    """Where `minimize` went, and why it ended. Every number in it is finite.
 
     Attributes
     ----------
@@ -52,8 +52,31 @@ class Descent:
     values : ndarray of shape (steps + 1,)
         The function at each of those points.
     status : str
-        "converged", "max_iter", "diverged", "singular_hessian", "negative_curvature" or
-        "zero_vector".
+        Why it ended:
+
+        - "converged": the next step would be shorter than `threshold`. That does not prove a
+          minimum, least of all under the "1/k" schedule.
+        - "max_iter": it took `max_iter` steps.
+        - "diverged": the path ran away, or met a value or a derivative that is not finite.
+        - "singular_hessian": Newton's step or the optimal step is undefined.
+        - "negative_curvature": the optimal step would go uphill, or Newton's method ended at a
+          maximum or a saddle.
+        - "zero_vector": a `Criterion` ended at a = 0, which minimises it but classifies nothing.
+    point : ndarray of shape (variables,)
+        The last point.
+    n_steps : int
+        The number of steps taken.
+    message : str
+        The status in words, with what to try.
+
+    Examples
+    --------
+    >>> from widemargin.descent import minimize
+    >>> result = minimize(lambda a: a[0] ** 2, [8], step=0.25, max_iter=3)
+    >>> result.path.round(2).ravel(), result.values.round(2)
+    (array([8., 4., 2., 1.]), array([64., 16.,  4.,  1.]))
+    >>> result.status, result.n_steps
+    ('max_iter', 3)
     """
 
     path: np.ndarray = field(repr=False)
@@ -92,31 +115,51 @@ def minimize(
     threshold: float = 1e-6,
     max_iter: int = 1000,
 ) -> Descent:
-    """Descend `function` from `start`, until the next step would be shorter than `threshold`.
+    """Minimise a function by gradient descent or Newton's method, and keep the whole path.
+
+    It is made for study, on a few variables. Each step subtracts a multiple of the gradient g from
+    the point; or for Newton's method, H⁻¹g, where H is the Hessian.
 
     Parameters
     ----------
     function : callable
         A `Criterion`, or any function from a vector to a number.
-    start : array of shape (variables,)
-        The first point.
-    method : {"gradient", "newton"}
+    start : array-like of shape (variables,)
+        The first point. The function must be finite there.
+    method : {"gradient", "newton"}, default="gradient"
         Gradient descent, or Newton-Raphson, which ignores `step` and `schedule`.
-    step : float
-        The factor of the gradient.
-    schedule : {"constant", "1/k", "optimal"}
-        The factor is `step`, `step / k`, or ‖g‖² / gᵀHg, the best for the quadratic approximation.
-    gradient, hessian : callable, optional
-        By default the function's own methods of those names, or else central differences.
-    threshold : float
-        The Euclidean length of a step that is too short to take.
-    max_iter : int
-        The most steps.
+    step : float, default=0.1
+        The factor of the gradient, or learning rate, above 0.
+    schedule : {"constant", "1/k", "optimal"}, default="constant"
+        The factor at step k: `step`; `step / k`; or ‖g‖² / gᵀHg, which is the best for the
+        function's quadratic approximation, and ignores `step`.
+    gradient : callable or None, default=None
+        Gives g at a point. None is the function's own `gradient` method, or else central
+        differences.
+    hessian : callable or None, default=None
+        Gives H at a point. None is the function's own `hessian` method, or else central
+        differences.
+    threshold : float, default=1e-6
+        The descent ends when the next step would be shorter than this, in Euclidean length.
+    max_iter : int, default=1000
+        The most steps to take.
 
     Returns
     -------
     Descent
-        The path and the status. A failure is a status, not an exception.
+        With the `path`, its last `point` and the `status`. A descent that fails says so in its
+        status, and raises no exception.
+
+    Examples
+    --------
+    >>> from widemargin.descent import minimize
+    >>> def bowl(a):
+    ...     return (a[0] - 3) ** 2 + 5 * (a[1] - 1) ** 2
+    >>> result = minimize(bowl, [0, 0])
+    >>> result.status, result.point.round(2)
+    ('converged', array([3., 1.]))
+    >>> minimize(bowl, [0, 0], step=0.5).status
+    'diverged'
     """
     check_choice("method", method, ("gradient", "newton"))
     check_choice("schedule", schedule, ("constant", "1/k", "optimal"))

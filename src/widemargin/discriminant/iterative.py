@@ -1,5 +1,6 @@
 """What the perceptron and the Widrow-Hoff rule share: arguments, starts and the fit's outline."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,9 +12,9 @@ from widemargin.arguments import Seed, check_choice, check_flags, check_number
 from widemargin.arrays import Matrix, RowsLike
 from widemargin.discriminant import training
 from widemargin.discriminant.base import Discriminant, rows_by_problem
-from widemargin.discriminant.trace import check_stored_trace
+from widemargin.discriminant.trace import NO_ROW, Traces, check_stored_trace
 from widemargin.errors import warn_unconverged
-from widemargin.multiclass import SCHEMES, problem_count
+from widemargin.multiclass import SCHEMES, class_pairs, problem_count
 from widemargin.solvers import update_rules
 from widemargin.validation import check_labels
 
@@ -32,9 +33,23 @@ class IterativeDiscriminant(Discriminant):
     random_state: Seed
     trace: bool
     multi_class: str
+    trace_: Any
 
     def fit(self, X: RowsLike, y: ArrayLike) -> Self:
-        """Train each binary problem from its start."""
+        """Train each binary problem from its start.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, features)
+            The training rows.
+        y : array of shape (rows,)
+            The label of each row.
+
+        Returns
+        -------
+        Self
+            The estimator, fitted.
+        """
         self._check_arguments()
         with self._fitting(X, y=y) as X:
             classes, codes = check_labels(self, y, X.shape[0])
@@ -58,8 +73,8 @@ class IterativeDiscriminant(Discriminant):
         starts = self._starts((count, X.shape[1] + 1), chance)
         problems = rows_by_problem(X, codes, n_classes, self.multi_class)
         return [
-            self._solve(rows, signs, start, train)
-            for (rows, signs, _), start in zip(problems, starts, strict=True)
+            _renumbered(self._solve(rows, signs, start, train), chosen)
+            for (rows, signs, chosen), start in zip(problems, starts, strict=True)
         ]
 
     def _store_outcomes(self, classes: np.ndarray, outcomes: list[training.TrainingResult]) -> None:
@@ -70,6 +85,19 @@ class IterativeDiscriminant(Discriminant):
         self.converged_ = all(each.status == update_rules.REACHED for each in outcomes)
         traces = tuple(each.trace for each in outcomes)
         self.trace_ = traces if self.trace and len(traces) > 1 else traces[0]
+        self._name_traces()
+
+    def _name_traces(self) -> None:
+        """Give several traces the names of their problems, by which they print."""
+        if type(getattr(self, "trace_", None)) is not tuple or not self.__sklearn_is_fitted__():
+            return
+        model = self._fitted_model()
+        if len(self.trace_) == model.n_problems > 1:
+            self.trace_ = Traces(self.trace_, problem_names(model.classes, model.scheme))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._name_traces()  # a model file, or an older pickle, holds a plain tuple
 
     def _solve(
         self, X: Matrix, signs: np.ndarray, start: np.ndarray, train: Train
@@ -122,3 +150,19 @@ class IterativeDiscriminant(Discriminant):
         if self.trace_ is not None:
             for trace in self.trace_ if isinstance(self.trace_, tuple) else [self.trace_]:
                 check_stored_trace(trace, self.n_features_in_)
+
+
+def problem_names(classes: np.ndarray, scheme: str) -> list[str]:
+    """Those of the binary problems of more than two classes."""
+    if scheme == "ovr":
+        return [f"class {label} against the rest" for label in classes]
+    pairs = zip(*class_pairs(len(classes)), strict=True)
+    return [f"class {classes[first]} against {classes[second]}" for first, second in pairs]
+
+
+def _renumbered(outcome: training.TrainingResult, chosen: np.ndarray) -> training.TrainingResult:
+    """With its trace's rows counted in all of X, of which the problem has the `chosen`."""
+    if (trace := outcome.trace) is None or trace.rows is None:
+        return outcome
+    rows = np.where(trace.rows == NO_ROW, NO_ROW, chosen[trace.rows])
+    return replace(outcome, trace=replace(trace, rows=rows))

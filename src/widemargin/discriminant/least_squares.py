@@ -13,27 +13,59 @@ from widemargin.multiclass import SCHEMES
 
 
 class LeastSquaresClassifier(Discriminant):
-    """Fits the targets y = ±1 by least squares: minimises ½ Σ (w·x + b - y)².
+    """A linear classifier that fits the targets y = ±1 by least squares.
 
-    Where many vectors (w, b) do so, as with repeated columns or more features than rows, it takes
-    the shortest: that of the pseudoinverse.
+    It minimises ½ Σ (w·x + b - y)². Where many vectors (w, b) do so, as with repeated columns or
+    more features than rows, it takes the shortest: that of the pseudoinverse.
 
     Parameters
     ----------
-    multi_class : {"ovr", "ovo", "ovo_sum"}
-        One function for each class, or one for each pair, combined by votes or by sums.
+    multi_class : {"ovr", "ovo", "ovo_sum"}, default="ovr"
+        How more than two classes become binary problems: each class against the rest ("ovr"), or
+        each pair of classes, combined by votes ("ovo") or by the sums of their scores ("ovo_sum").
 
     Attributes
     ----------
-    coef_, intercept_ : ndarray
-        w and b of each binary problem.
+    coef_ : ndarray of shape (problems, features)
+        The weights w of each binary problem. Two classes make one problem.
+    intercept_ : ndarray of shape (problems,)
+        The intercept b of each binary problem.
+    classes_ : ndarray of shape (classes,)
+        The labels, sorted. With two, a positive score means `classes_[1]`.
+    n_features_in_ : int
+        The number of features in the fit.
+    feature_names_in_ : ndarray of shape (features,)
+        The names of the features, only if X was a data frame whose columns are named by strings.
+
+    Examples
+    --------
+    >>> from widemargin.discriminant import LeastSquaresClassifier
+    >>> model = LeastSquaresClassifier().fit([[10], [11], [12], [13]], [0, 0, 1, 1])
+    >>> model.coef_.round(2), model.intercept_.round(2)
+    (array([[0.8]]), array([-9.2]))
     """
 
     def __init__(self, *, multi_class: str = "ovr") -> None:
         self.multi_class = multi_class
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
-        """Solve each binary problem. A row of weight k counts as k rows."""
+        """Solve each binary problem by least squares.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, features)
+            The training rows.
+        y : array of shape (rows,)
+            The label of each row.
+        sample_weight : array of shape (rows,), default=None
+            A row of weight k counts as k rows; None gives each the weight 1. A class whose weights
+            are all 0 is left out of `classes_`.
+
+        Returns
+        -------
+        Self
+            The estimator, fitted.
+        """
         check_choice("multi_class", self.multi_class, SCHEMES)
         with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)

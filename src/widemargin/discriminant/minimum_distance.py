@@ -11,7 +11,7 @@ from widemargin.discriminant.base import Discriminant, weighted_rows
 
 
 class MinimumDistanceClassifier(Discriminant):
-    """Gives a row the class whose mean is nearest.
+    """A linear classifier that gives a row the class whose mean is nearest.
 
     ‖x‖² is common to every ‖x - m‖², so the nearest mean m has the largest m·x - ½‖m‖², a linear
     function of x. With two classes, w = m₁ - m₀ and the hyperplane bisects the line between the
@@ -21,12 +21,46 @@ class MinimumDistanceClassifier(Discriminant):
     ----------
     means_ : ndarray of shape (classes, features)
         The mean of each class.
-    coef_, intercept_ : ndarray
-        One linear function for two classes, otherwise one for each class.
+    coef_ : ndarray of shape (1, features) or (classes, features)
+        With two classes, the difference of their means. With more, each class's mean minus the
+        average of the means.
+    intercept_ : ndarray of shape (1,) or (classes,)
+        The intercept that goes with each row of `coef_`.
+    classes_ : ndarray of shape (classes,)
+        The labels, sorted. With two, a positive score means `classes_[1]`.
+    n_features_in_ : int
+        The number of features in the fit.
+    feature_names_in_ : ndarray of shape (features,)
+        The names of the features, only if X was a data frame whose columns are named by strings.
+
+    Examples
+    --------
+    >>> from widemargin.discriminant import MinimumDistanceClassifier
+    >>> model = MinimumDistanceClassifier().fit([[0], [2], [5], [7]], ["a", "a", "b", "b"])
+    >>> model.means_.tolist()
+    [[1.0], [6.0]]
+    >>> model.predict([[3], [4]]).tolist()
+    ['a', 'b']
     """
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
-        """Take the weighted mean of each class."""
+        """Take the weighted mean of each class.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, features)
+            The training rows.
+        y : array of shape (rows,)
+            The label of each row.
+        sample_weight : array of shape (rows,), default=None
+            A row of weight k counts as k rows; None gives each the weight 1. A class whose weights
+            are all 0 is left out of `classes_`.
+
+        Returns
+        -------
+        Self
+            The estimator, fitted.
+        """
         with self._fitting(X, y=y, sample_weight=sample_weight) as X:
             X, classes, codes, weights = weighted_rows(self, X, y, sample_weight)
             members = sp.csr_array((weights, (codes, np.arange(len(codes)))))

@@ -12,52 +12,79 @@ from widemargin.solvers import update_rules
 
 
 class Perceptron(IterativeDiscriminant):
-    """Corrects its weights at each misclassified row, until there is none.
+    """A linear classifier that corrects its weights at each misclassified row, until there is none.
 
     With y = ±1 and f = w·x + b, the default is the textbook rule: start from zero, take the rows
     in order, and add y·(x, 1) to (w, b) whenever y·f <= 0. A score of 0 is an error, so the
-    all-zero vector is never a solution.
+    all-zero vector is never a solution. A fit that does not separate the classes warns.
 
     Parameters
     ----------
-    criterion : {"perceptron", "quadratic"}
-        What is descended, over the misclassified rows: Σ -y·f, or ½ Σ f².
-    mode : {"single", "batch"}
-        Update after each row, or once an epoch by the sum over all rows.
-    step : float or "auto"
-        "auto" is 1 for the perceptron criterion, and a step that cannot diverge for the quadratic.
-    schedule : {"constant", "1/k"}
-        Under "1/k", update k has length `step / k`.
-    start : {"auto", "zero", "random"} or array of shape (features + 1,)
-        The first (w, b). "auto" is zero, but random for the quadratic criterion with no margin,
-        whose gradient vanishes at zero.
-    margin : float
-        Rows with y·f <= margin are corrected, and the criteria measure their distance from it.
-    pocket : bool
-        If the rows are not separated, return the weights with the fewest errors, not the last.
-    max_iter : int
-        The most epochs (passes over the rows).
-    shuffle : bool
-        Take the rows in a new random order each epoch.
-    random_state : int, RandomState or None
-        Seeds the random start and the shuffles.
-    trace : bool
-        Record the steps in `trace_`.
-    multi_class : {"ovr", "ovo", "ovo_sum"}
-        One function for each class, or one for each pair, combined by votes or by sums.
+    criterion : {"perceptron", "quadratic"}, default="perceptron"
+        What is descended, summed over the misclassified rows: -y·f ("perceptron") or ½ f²
+        ("quadratic"), where f is a row's score and y = ±1 its class.
+    mode : {"single", "batch"}, default="single"
+        Whether to update the weights after each row, or once an epoch by the sum over all rows.
+    step : float or "auto", default="auto"
+        The factor on each update. "auto" is 1 for the perceptron criterion, and a step that cannot
+        diverge for the quadratic one.
+    schedule : {"constant", "1/k"}, default="constant"
+        Whether every update has the factor `step`, or update k has `step / k`.
+    start : {"auto", "zero", "random"} or array of shape (features + 1,), default="auto"
+        The first weights, with the intercept last. "random" is standard normal. "auto" is zero,
+        but random for the quadratic criterion with no margin, whose gradient vanishes at zero.
+
+        An array may also have a row for each binary problem.
+    margin : float, default=0.0
+        A row is corrected if its score, signed by its class, is at most this. The criteria then
+        measure how far it falls short.
+    pocket : bool, default=False
+        Whether a fit that does not separate the classes keeps the weights with the fewest errors,
+        instead of the last. It then does not warn when it runs out of epochs.
+    max_iter : int, default=1000
+        The most epochs (passes over the rows) for each binary problem.
+    shuffle : bool, default=False
+        Whether to take the rows in a new random order each epoch. Batch mode ignores it.
+    random_state : int, RandomState or None, default=0
+        The seed of the random start and of the shuffles.
+    trace : bool, default=False
+        Whether to record the updates in `trace_`.
+    multi_class : {"ovr", "ovo", "ovo_sum"}, default="ovr"
+        How more than two classes become binary problems: each class against the rest ("ovr"), or
+        each pair of classes, combined by votes ("ovo") or by the sums of their scores ("ovo_sum").
 
     Attributes
     ----------
-    coef_, intercept_ : ndarray
-        w and b of each binary problem.
+    coef_ : ndarray of shape (problems, features)
+        The weights w of each binary problem. Two classes make one problem.
+    intercept_ : ndarray of shape (problems,)
+        The intercept b of each binary problem.
+    converged_ : bool
+        Whether the rule came to its own end within `max_iter` epochs, in every binary problem.
     separated_ : bool
         Whether every training row of every binary problem has y·f > 0.
-    converged_ : bool
-        Whether the rule came to its own end within `max_iter` epochs.
-    n_iter_, n_updates_ : int
-        The epochs of the longest problem, with its last, clean one; the updates of all problems.
+    n_iter_ : int
+        The number of epochs of the binary problem that took the most.
+    n_updates_ : int
+        The number of updates, summed over the binary problems.
     trace_ : Trace, tuple of Trace, or None
-        With more than two classes, one for each binary problem.
+        The record of the updates if `trace=True`. With more than two classes it is a tuple with one
+        for each binary problem, and prints as a table of their last entries.
+    classes_ : ndarray of shape (classes,)
+        The labels, sorted. With two, a positive score means `classes_[1]`.
+    n_features_in_ : int
+        The number of features in the fit.
+    feature_names_in_ : ndarray of shape (features,)
+        The names of the features, only if X was a data frame whose columns are named by strings.
+
+    Examples
+    --------
+    >>> from widemargin.discriminant import Perceptron
+    >>> model = Perceptron().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"])
+    >>> model.separated_, model.n_updates_
+    (True, 9)
+    >>> model.predict([[-1], [4]]).tolist()
+    ['no', 'yes']
     """
 
     def __init__(

@@ -18,49 +18,74 @@ STEADY_EPOCHS = 300  # before the automatic step on rows that are not whitened s
 
 
 class WidrowHoff(IterativeDiscriminant):
-    """Descends the squared error ½ Σ (f - y)², by adding step·(y - f)·(x, 1) to (w, b).
+    """A linear classifier that descends the squared error by the least-mean-squares (LMS) rule.
 
-    Here y = ±1 and f = w·x + b. Training ends once the criterion is within `tol` of its minimum,
-    which is that of `LeastSquaresClassifier`. A step that diverges raises a `ValueError` that names
-    a safe one.
+    With y = ±1 and f = w·x + b, it lowers ½ Σ (f - y)² by adding step·(y - f)·(x, 1) to (w, b).
+    Training ends once that criterion is within `tol` of its minimum, which is computed first, as
+    `LeastSquaresClassifier` would. So the rule is for study, and is never the quicker way.
 
     Parameters
     ----------
-    mode : {"single", "batch"}
-        Update after each row, or once an epoch by the sum over all rows.
-    step : float or "auto"
-        A number applies the rule to the rows as they are. No number suits features that are
-        correlated or differ in scale, so "auto" applies it to whitened rows, with a step that
-        starts safe and then shrinks as 1/k, and converts the weights back.
-    schedule : {"constant", "1/k"}
-        Under "1/k", update k has length `step / k`. It has no effect on `step="auto"`.
-    start : {"zero", "random"} or array of shape (features + 1,)
-        The first (w, b).
-    tol : float
-        The fraction by which the criterion may exceed its minimum. With 0, all epochs are run.
-    max_iter : int
-        The most epochs (passes over the rows).
-    shuffle : bool
-        Take the rows in a new random order each epoch.
-    random_state : int, RandomState or None
-        Seeds the random start and the shuffles.
-    trace : bool
-        Record the steps in `trace_`.
-    multi_class : {"ovr", "ovo", "ovo_sum"}
-        One function for each class, or one for each pair, combined by votes or by sums.
+    mode : {"single", "batch"}, default="single"
+        Whether to update the weights after each row, or once an epoch by the sum over all rows.
+    step : float or "auto", default="auto"
+        The factor on each update. "auto" runs the rule on whitened rows, with a step that starts
+        safe and then shrinks, so that the scale of the features does not matter.
+
+        A number applies the rule to the rows as they are. If it diverges, `fit` raises a
+        `ValueError` that names a safe one.
+    schedule : {"constant", "1/k"}, default="constant"
+        Whether every update has the factor `step`, or update k has `step / k`. It has no effect
+        with `step="auto"`.
+    start : {"zero", "random"} or array of shape (features + 1,), default="zero"
+        The first weights, with the intercept last. "random" is standard normal.
+
+        An array may also have a row for each binary problem.
+    tol : float, default=1e-4
+        Training ends when the squared error exceeds its minimum by at most this fraction. With 0,
+        all epochs are run unless the fit is exact.
+    max_iter : int, default=10000
+        The most epochs (passes over the rows) for each binary problem.
+    shuffle : bool, default=True
+        Whether to take the rows in a new random order each epoch. Batch mode ignores it.
+    random_state : int, RandomState or None, default=0
+        The seed of the random start and of the shuffles.
+    trace : bool, default=False
+        Whether to record the updates in `trace_`.
+    multi_class : {"ovr", "ovo", "ovo_sum"}, default="ovr"
+        How more than two classes become binary problems: each class against the rest ("ovr"), or
+        each pair of classes, combined by votes ("ovo") or by the sums of their scores ("ovo_sum").
 
     Attributes
     ----------
-    coef_, intercept_ : ndarray
-        w and b of each binary problem.
+    coef_ : ndarray of shape (problems, features)
+        The weights w of each binary problem. Two classes make one problem.
+    intercept_ : ndarray of shape (problems,)
+        The intercept b of each binary problem.
     converged_ : bool
-        Whether every binary problem came within `tol`.
+        Whether every binary problem came within `tol` of its minimum.
     separated_ : bool
         Whether every training row of every binary problem has y·f > 0.
-    n_iter_, n_updates_ : int
-        The epochs of the longest problem; the updates of all problems.
+    n_iter_ : int
+        The number of epochs of the binary problem that took the most.
+    n_updates_ : int
+        The number of updates, summed over the binary problems.
     trace_ : Trace, tuple of Trace, or None
-        With more than two classes, one for each binary problem.
+        The record of the updates if `trace=True`. With more than two classes it is a tuple with one
+        for each binary problem, and prints as a table of their last entries.
+    classes_ : ndarray of shape (classes,)
+        The labels, sorted. With two, a positive score means `classes_[1]`.
+    n_features_in_ : int
+        The number of features in the fit.
+    feature_names_in_ : ndarray of shape (features,)
+        The names of the features, only if X was a data frame whose columns are named by strings.
+
+    Examples
+    --------
+    >>> from widemargin.discriminant import WidrowHoff
+    >>> model = WidrowHoff(mode="batch").fit([[10], [11], [12], [13]], [0, 0, 1, 1])
+    >>> model.converged_, model.coef_.round(2), model.intercept_.round(2)
+    (True, array([[0.8]]), array([-9.2]))
     """
 
     def __init__(

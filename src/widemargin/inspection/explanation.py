@@ -13,26 +13,42 @@ PRINTED_COLUMNS = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """Shapley values: `base + values.sum(axis=1)` is each row's score.
+    """The Shapley values that `explain` found: `base + values.sum(axis=1)` is each row's score.
+
+    Print it for the columns that matter most, or draw it with `widemargin.plot.explanation`.
 
     Attributes
     ----------
-    values : ndarray of shape (rows, columns), or (rows, columns, scores) if there are several
-        How far each column moved each row's score from `base`.
-    base : float, or ndarray of shape (scores,)
-        The mean score of the background.
+    values : ndarray of shape (rows, columns) or (rows, columns, scores)
+        How far each column moved each row's score from `base`. The last axis is there if the model
+        has several scores, as it has for more than two classes.
+    base : float or ndarray of shape (scores,)
+        The mean score of the background rows.
     names : ndarray of shape (columns,)
-        Those of the table or data frame; else "x0", "x1", ...
+        The names of the columns, or "x0", "x1" and so on if the model has none.
     exact : bool
         False if the values are estimates from sampled orders of the columns.
-    error : ndarray, shaped as `values`
-        The standard error of each estimate; zeros if `exact`.
+    error : ndarray of the same shape as values
+        The standard error of each estimate, or zeros if `exact`.
     outputs : tuple of str
         The name of each score, such as "yes vs no". A positive score favours the first class named.
-    classes : ndarray or None
+    classes : ndarray of shape (classes,) or None
         The labels that `toward` takes: -1 and 1 for a one-class model, and None for a regressor.
     by_pair : bool
         Whether there is a score for each pair of more than two classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, explain
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SVC().fit(X, y)
+    >>> result = explain(model, X[:2], background=X[::10])
+    >>> result.values.shape, result.outputs
+    ((2, 4, 3), ('0 vs 1', '0 vs 2', '1 vs 2'))
+    >>> pushes = result.toward(model.predict(X[:2]))
+    >>> result.names[pushes.argmax(axis=1)].tolist()  # each row's strongest reason
+    ['x2', 'x2']
     """
 
     values: np.ndarray
@@ -45,10 +61,18 @@ class Explanation:
     by_pair: bool = False
 
     def toward(self, labels: ArrayLike) -> np.ndarray:
-        """How far each column pushed each row toward a class, with shape (rows, columns).
+        """How far each column pushed each row toward a class. A regressor has none.
 
-        `labels` has a class for each row, such as the predicted one, or is one class for all.
-        Where classes meet in pairs, a push is the mean over the pairs of that class.
+        Parameters
+        ----------
+        labels : label or array-like of shape (rows,)
+            One class for all rows, or one for each, such as the predicted class.
+
+        Returns
+        -------
+        ndarray of shape (rows, columns)
+            A positive value favours that class. Where there is a score for each pair of classes, it
+            is the mean over the pairs that hold the class.
         """
         if self.classes is None:
             raise ValueError("A regressor has no classes to push toward: read `values`.")

@@ -8,7 +8,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Matrix
-from widemargin.estimator import Estimator
+from widemargin.estimator import Estimator, model_of
 from widemargin.inspection.wrappers import unwrap
 from widemargin.validation import check_rows, refuse_dask
 
@@ -48,6 +48,8 @@ class Players:
             )
         if hasattr(self.estimator, "cv_results_"):
             raise ValueError("This search has kept no model to explain: fit it with refit=True.")
+        if _takes_objects(self.estimator):
+            raise ValueError("explain needs columns, and this model's kernel takes whole objects.")
         self._model, self._steps = model, list(steps)
         first = self._steps[0] if self._steps else self.estimator
         self.table = first if hasattr(first, "columns_") else None
@@ -89,11 +91,16 @@ class Players:
         return check_rows(self.estimator, X, fitting=False)
 
 
+def _takes_objects(estimator: Estimator) -> bool:
+    """Such as strings or sets, of which a model of a `Kernel` keeps a list."""
+    if (rows := getattr(model_of(estimator), "training_rows", None)) is None:
+        return False
+    return not hasattr(estimator, "n_features_in_") or len(getattr(rows, "shape", ())) != 2
+
+
 def _input_names(step: Any) -> np.ndarray:
     if hasattr(step, "feature_names_in_"):
         return np.array(step.feature_names_in_, object)
-    if not hasattr(step, "n_features_in_"):
-        raise ValueError("explain needs columns, and this model's kernel takes whole objects.")
     if step.n_features_in_ > MAX_COLUMNS:
         raise ValueError(
             f"The model has {step.n_features_in_:,} columns, and explain gives a value to at most "

@@ -12,14 +12,23 @@ MAX_SPARSE_CELLS = 250_000_000
 
 
 class Projection(NamedTuple):
-    """Each row x as `foot + distance * w / ‖w‖`.
+    """What `project` returns: each row x as `foot + distance * w / ‖w‖`, for the weights w.
 
     Attributes
     ----------
     distance : ndarray of shape (rows,)
-        The signed distance f(x) / ‖w‖, positive on the side of `classes_[1]`.
+        The signed distance from the hyperplane: the row's score over ‖w‖. It is positive on the
+        side of `classes_[1]`.
     foot : ndarray of shape (rows, features)
-        The nearest point of the hyperplane.
+        The point of the hyperplane that is nearest to the row.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, project
+    >>> model = SVC(kernel="linear").fit([[0, 0], [2, 2]], [0, 1])
+    >>> distance, foot = project(model, [[3, 3]])
+    >>> distance.round(1), foot.round(1)
+    (array([2.8]), array([[1., 1.]]))
     """
 
     distance: np.ndarray
@@ -27,14 +36,37 @@ class Projection(NamedTuple):
 
 
 def project(model: Any, X: Any) -> Projection:
-    """Each row's signed distance from a binary linear model's hyperplane, and its foot on it.
+    """Each row's signed distance from a linear classifier's boundary, and its nearest point there.
 
     Parameters
     ----------
     model : estimator
-        Fitted, with one row of `coef_` and a `decision_function`; scikit-learn's too.
-    X : array or sparse matrix of shape (rows, features)
-        The rows. Their feet are dense, so sparse X is limited to 250 million cells.
+        A fitted linear classifier of two classes, with one row of `coef_` and a
+        `decision_function`. It may be one of scikit-learn's.
+    X : array-like or sparse matrix of shape (rows, features)
+        The rows. The result is dense, so for sparse X, rows times features is limited to 250
+        million.
+
+    Returns
+    -------
+    Projection
+        A named tuple of each row's `distance`, which is positive on the side of `classes_[1]`, and
+        its `foot`, the nearest point of the boundary.
+
+    See Also
+    --------
+    margins : Distances in a kernel's feature space.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, project
+    >>> model = SVC(kernel="linear").fit([[0, 0], [4, 0]], [0, 1])  # the boundary is x₀ = 2
+    >>> result = project(model, [[5, 1], [1, 3]])
+    >>> result.distance.round(1)
+    array([ 3., -1.])
+    >>> result.foot.round(1)
+    array([[2., 1.],
+           [2., 3.]])
     """
     check_is_fitted(model)
     name = type(model).__name__

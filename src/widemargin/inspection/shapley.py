@@ -22,31 +22,55 @@ _VALUES_AT_ONCE = 2**20
 
 
 def explain(model: Any, X: Any, background: Any = None) -> Explanation:
-    """How far each column moved each row's score, as interventional Shapley values.
-
-    A set S of columns is worth v(S), the mean score of the background rows when they are given the
-    row's cells in S. A column's value is what it adds to v, averaged over all orders of the
-    columns. The values are exact for linear models, for product kernels such as RBF, and for sums
-    of those. For other kernels they are sampled, and come with standard errors.
+    """How far each column moved each row's score from a typical one, as Shapley values.
 
     The score is `decision_function`, or a regressor's `predict`. With more than two classes, it is
-    that of each binary problem.
+    that of each binary problem. A row's values add up to its score less the mean score of the
+    background rows.
+
+    The values are interventional. A set of columns is worth the mean score of the background rows
+    when they take the row's values in those columns. A column's Shapley value is what it adds to
+    that worth, averaged over all orders of the columns. So they describe the model, and not causes
+    in the world.
+
+    They are exact for linear models; for the linear, RBF, Laplacian and chi-squared kernels; for
+    products of the last three; and for sums of all those. For other kernels they are sampled, and
+    come with standard errors. Precomputed kernels and kernels on strings are refused.
 
     Parameters
     ----------
     model : estimator
-        Fitted. It may stand in a `TableModel`, a search, an `SVMRFE`, or a pipeline whose steps
-        scale, fill or select single columns. Columns that it does not use get the value 0.
-    X : table, array or sparse matrix
-        The rows to explain, as `predict` takes them.
-    background : like X, optional
-        Typical rows to compare with. Time grows with their number, and a few dozen usually do. By
-        default `model.background_`, which a `TableModel` keeps.
+        A fitted estimator of widemargin. It may stand in a `TableModel`, a `Thresholded`, a search,
+        an `SVMRFE`, or a pipeline whose steps scale, fill or select single columns. Columns that it
+        does not use get the value 0. A table's category or text counts as one column.
+    X : array-like, sparse matrix or table
+        The rows to explain, as `predict` takes them. The result may have up to 250 million values.
+    background : array-like, sparse matrix or table, default=None
+        Typical rows to compare with, in the same form as X. Time grows with their number, and a few
+        dozen usually do. None is `model.background_`, which a `TableModel` or a model from the
+        command line keeps. Any other model needs them given.
 
     Returns
     -------
     Explanation
         With `values`, `base`, `names`, `exact`, `error` and `outputs`. Print it for a summary.
+
+    References
+    ----------
+    S. M. Lundberg and S.-I. Lee, "A Unified Approach to Interpreting Model Predictions", NIPS 2017.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from widemargin import SVC, TableModel, explain
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = TableModel(SVC()).fit(X, y)
+    >>> result = explain(model, X[:3])
+    >>> result.values.shape, result.exact
+    ((3, 30), True)
+    >>> np.allclose(result.base + result.values.sum(axis=1), model.decision_function(X[:3]))
+    True
     """
     players = Players(model)
     frozen, n_jobs = model_of(players.estimator), getattr(players.estimator, "n_jobs", None)

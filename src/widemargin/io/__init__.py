@@ -1,4 +1,14 @@
-"""Data and models in other programs' formats: LIBSVM, LIBLINEAR, scikit-learn and ONNX."""
+"""Data and models in other programs' formats: LIBSVM, LIBLINEAR, scikit-learn and ONNX.
+
+- Data as LIBSVM text: `read_libsvm` and `write_libsvm`.
+- LIBSVM's model files: `read_libsvm_model` and `write_libsvm_model`.
+- LIBLINEAR's model files: `read_liblinear_model` and `write_liblinear_model`.
+- scikit-learn's fitted estimators: `from_sklearn` and `to_sklearn`.
+- ONNX: `to_onnx`, or `register_skl2onnx` for pipelines with other steps than scalers.
+
+A model that a format cannot hold is refused, with the reason. A file is written whole or not at
+all. To keep a model for widemargin itself, use `widemargin.save` and `widemargin.load`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -24,10 +24,33 @@ _FORMAT = "LIBSVM's model file"
 
 
 def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
-    """A model that LIBSVM wrote, as a fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`.
+    """Read one of LIBSVM's model files as a fitted estimator.
 
-    The file does not state the number of features (for a precomputed kernel, of training rows),
-    so give `n_features` if it is above the highest index in the file.
+    A classifier predicts by votes, as LIBSVM does by default, even if it has probabilities. The
+    file holds neither the training data nor `C`, `nu` and `epsilon`, so those arguments keep their
+    defaults, and the certificate has the status "imported" and proves nothing.
+
+    Parameters
+    ----------
+    path : str or PathLike
+        The file, such as `svm-train` writes. It is unpacked if its name ends in .gz, .bz2 or .xz.
+    n_features : int or None, default=None
+        The number of features; for a precomputed kernel, of training rows. The file does not state
+        it, so give it if it is above the highest index there.
+
+    Returns
+    -------
+    estimator
+        An `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`, as the file says.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.io import read_libsvm_model, write_libsvm_model
+    >>> write_libsvm_model(SVC().fit([[0], [1], [4], [5]], [0, 0, 1, 1]), "svm.model")
+    >>> model = read_libsvm_model("svm.model")
+    >>> model.predict([[0.5], [4.5]]).tolist(), model.certificate_.status
+    ([0, 1], 'imported')
     """
     machine = read_machine(path)
     if len(machine.labels) == 1:
@@ -44,7 +67,34 @@ def read_libsvm_model(path: PathLike, *, n_features: int | None = None) -> Any:
 
 
 def write_libsvm_model(model: Any, path: PathLike) -> None:
-    """Write a fitted kernel estimator as a model file that LIBSVM reads, with all its digits."""
+    """Write a fitted kernel estimator as a model file that LIBSVM reads, with all its digits.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`. `SVCCV` and `SVRCV` are written as
+        their best model.
+    path : str or PathLike
+        The file, which appears whole or not at all. It is compressed if its name ends in .gz, .bz2
+        or .xz.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the model. It needs a linear, polynomial, RBF, sigmoid or
+        precomputed kernel, labels that are 32-bit integers, and `multi_class="ovo"` without
+        `break_ties`. It has no place for a `Pipeline`, a `TableModel` or a `Thresholded`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin import SVC
+    >>> from widemargin.io import write_libsvm_model
+    >>> model = SVC(gamma=0.5).fit([[0], [1], [4], [5]], [0, 0, 1, 1])
+    >>> write_libsvm_model(model, "svm.model")
+    >>> Path("svm.model").read_text().splitlines()[:3]
+    ['svm_type c_svc', 'kernel_type rbf', 'gamma 0.5']
+    """
     estimator = unwrapped(model, _FORMAT)
     machine = machine_of(estimator, _FORMAT)
     if getattr(estimator, "break_ties", False) and len(machine.labels) > 2:

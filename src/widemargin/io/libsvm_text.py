@@ -70,11 +70,45 @@ class LibsvmRows:
 def read_libsvm(
     path: PathLike, *, n_features: int | None = None, index_base: int | None = None
 ) -> tuple[Matrix, np.ndarray | None]:
-    """Read a LIBSVM text file, which may be compressed (.gz, .bz2, .xz), as `(X, y)`.
+    """Read data in LIBSVM's text format, whose lines are `label index:value index:value ...`.
 
-    X is a float64 CSR matrix, and y is None if the lines have no labels. `n_features` is the width
-    of X, by default that of the highest index. `index_base` is the index of its first column: by
-    default 1, or 0 if the file uses index 0. Give both for a test file, to match its training file.
+    Indices must rise along a line. Blank lines, `#` comments and `qid:` are passed over. For a test
+    file, give both `n_features` and `index_base`, so that its columns match the training file's.
+
+    Parameters
+    ----------
+    path : str or PathLike
+        The file. It is unpacked if its name ends in .gz, .bz2 or .xz.
+    n_features : int or None, default=None
+        The number of columns of X. None goes by the highest index in the file. An index beyond
+        the last column is an error.
+    index_base : {None, 0, 1}, default=None
+        The index of the first column. None is 1, or 0 if the file uses index 0.
+
+    Returns
+    -------
+    X : csr_matrix of shape (rows, features)
+        The rows, in float64.
+    y : ndarray of shape (rows,) or None
+        The labels, in float64. None if the lines have none.
+
+    Raises
+    ------
+    ValueError
+        If the file has no rows, or a line cannot be read. The message names that line.
+
+    Examples
+    --------
+    >>> from widemargin.io import read_libsvm
+    >>> with open("data.txt", "w") as file:
+    ...     print("+1 1:0.5 3:2", file=file)
+    ...     print("-1 2:1", file=file)
+    >>> X, y = read_libsvm("data.txt")
+    >>> X.toarray()
+    array([[0.5, 0. , 2. ],
+           [0. , 1. , 0. ]])
+    >>> y
+    array([ 1., -1.])
     """
     check_choice("index_base", index_base, (None, 0, 1))
     highest = MAX_INDEX
@@ -209,9 +243,27 @@ def _parse_block(
 
 
 def write_libsvm(X: Any, y: Any, path: PathLike, *, index_base: int = 1) -> None:
-    """Write rows and numeric labels as LIBSVM text, with digits that read back exactly.
+    """Write data in LIBSVM's text format, with digits that read back exactly.
 
-    The file is compressed if its name ends in .gz, .bz2 or .xz, and appears whole or not at all.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (rows, features)
+        The rows. Zeros are left out of the file, except those that a sparse matrix stores.
+    y : array-like of shape (rows,)
+        The label or target of each row, which must be a number.
+    path : str or PathLike
+        The file, which appears whole or not at all. It is compressed if its name ends in .gz, .bz2
+        or .xz.
+    index_base : {1, 0}, default=1
+        The index of the first column.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin.io import write_libsvm
+    >>> write_libsvm([[0.5, 0, 2], [0, 1, 0]], [1, -1], "data.txt")
+    >>> Path("data.txt").read_text().splitlines()
+    ['1 1:0.5 3:2', '-1 2:1']
     """
     check_choice("index_base", index_base, (0, 1))
     X = as_rows(X)

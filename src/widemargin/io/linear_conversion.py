@@ -23,9 +23,31 @@ _FORMAT = "LIBLINEAR's model file"
 
 
 def read_liblinear_model(path: PathLike) -> Any:
-    """A model that LIBLINEAR wrote, as a fitted `LinearSVC` or `LinearSVR`, without a certificate.
+    """Read one of LIBLINEAR's model files as a fitted estimator.
 
-    Logistic regression gives a `LinearClassifier`. The file does not state C.
+    The file holds neither the training data nor `C`, so `C` keeps its default, and the certificate
+    has the status "imported" and proves nothing.
+
+    Parameters
+    ----------
+    path : str or PathLike
+        The file, such as LIBLINEAR's `train` writes. It is unpacked if its name ends in .gz, .bz2
+        or .xz.
+
+    Returns
+    -------
+    estimator
+        A `LinearSVC` or a `LinearSVR`; or for logistic regression, a `LinearClassifier`.
+
+    Examples
+    --------
+    >>> from widemargin import LinearSVC
+    >>> from widemargin.io import read_liblinear_model, write_liblinear_model
+    >>> fitted = LinearSVC().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])
+    >>> write_liblinear_model(fitted, "linear.model")
+    >>> model = read_liblinear_model("linear.model")
+    >>> model.predict([[-3], [3]]).tolist(), model.certificate_.status
+    ([0, 1], 'imported')
     """
     machine = read_linear_machine(path)
     functions, labels = machine.functions(), machine.labels
@@ -47,7 +69,37 @@ def read_liblinear_model(path: PathLike) -> Any:
 
 
 def write_liblinear_model(model: Any, path: PathLike) -> None:
-    """Write a fitted linear estimator or discriminant as a model file that LIBLINEAR reads."""
+    """Write a fitted linear model as a model file that LIBLINEAR reads.
+
+    The file names the LIBLINEAR solver that is nearest to the model's loss and penalty. In a
+    prediction, that decides only whether there are probabilities.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted linear estimator, such as `LinearSVC` or `Ridge`, or a classifier of
+        `widemargin.discriminant`.
+    path : str or PathLike
+        The file, which appears whole or not at all. It is compressed if its name ends in .gz, .bz2
+        or .xz.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the model: for labels that are not 32-bit integers, several
+        targets, or, among three classes or more, a score for each pair or a class without weight.
+        It has no place for a kernel estimator, a `Pipeline`, a `TableModel` or a `Thresholded`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin import LinearSVC
+    >>> from widemargin.io import write_liblinear_model
+    >>> model = LinearSVC().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])
+    >>> write_liblinear_model(model, "linear.model")
+    >>> Path("linear.model").read_text().splitlines()[1:4]
+    ['nr_class 2', 'label 1 0', 'nr_feature 1']
+    """
     estimator = unwrapped(model, _FORMAT)
     if not isinstance(estimator, WithLinearModel):
         raise ValueError(f"{_FORMAT} cannot hold a {type(estimator).__name__}: use LIBSVM's.")

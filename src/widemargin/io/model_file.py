@@ -35,8 +35,34 @@ _LEAST_PACKED, _PROBE_BYTES, _LEVEL = 4096, 2**16, 3
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to one file, which holds no code and opens in every later release.
 
-    The model may be a `Pipeline` of scikit-learn's scalers that ends in one of ours.
-    If the save fails, a file that was already at `path` stays as it was.
+    Parameters
+    ----------
+    model : estimator
+        Any fitted estimator of widemargin. It may be the last step of a `Pipeline` whose other
+        steps are `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` or `Normalizer`.
+    path : str or PathLike
+        The file, whose name usually ends in .wm. If the save fails, a file that was already there
+        stays as it was.
+
+    Raises
+    ------
+    TypeError
+        If the model holds code, such as a callable `kernel` or `scoring`, a subclass of your own,
+        or any other pipeline step. Pickle takes those.
+    ValueError
+        If the model is not fitted, or the file would not open again.
+
+    See Also
+    --------
+    load : Reads the file.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, load, save
+    >>> model = SVC(C=10).fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
+    >>> save(model, "model.wm")
+    >>> load("model.wm")
+    SVC(C=10)
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save(model, path) takes a fitted model, not a {type(model).__name__}.")
@@ -69,7 +95,36 @@ def _packing_pays(content: memoryview) -> bool:
 
 
 def load(path: PathLike) -> Any:
-    """Read a model that `save` wrote. A damaged or inconsistent file raises ValueError."""
+    """Read a model that `save` or the command line wrote, in this release or an earlier one.
+
+    Unlike a pickle, the file holds no code to run.
+
+    Parameters
+    ----------
+    path : str or PathLike
+        The model file.
+
+    Returns
+    -------
+    estimator
+        The fitted model, with its arguments and attributes.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or inconsistent, is not a widemargin model, or has a newer format.
+
+    See Also
+    --------
+    widemargin.io.read_libsvm_model : Reads LIBSVM's model files.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, load, save
+    >>> save(SVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"]), "model.wm")
+    >>> load("model.wm").predict([[4.5]]).tolist()
+    ['high']
+    """
     with open(path, "rb") as file:
         start = file.read(8)
         if start == b"svm_type":

@@ -29,6 +29,7 @@ from widemargin.kernels.base import MAX_FACTORS, MAX_NESTED_FACTORS
 from widemargin.linear_decision import WithLinearModel
 from widemargin.models.kernel import KernelModel
 from widemargin.models.linear import LinearModel
+from widemargin.printing import Tabular
 from widemargin.released import upgraded
 from widemargin.svm.base import KernelMachine
 
@@ -59,7 +60,7 @@ def encode(value: Any, arrays: list[np.ndarray], where: str, depth: int = 0) -> 
         return value if math.isfinite(value) else {"float": str(value)}
     if kind in (list, range):
         return [inner(item) for item in value]
-    if kind is tuple:
+    if kind is tuple or (isinstance(value, tuple) and isinstance(value, Tabular)):
         return {"tuple": [inner(item) for item in value]}
     if isinstance(value, dict):
         return {"dict": [[inner(key), inner(item)] for key, item in value.items()]}

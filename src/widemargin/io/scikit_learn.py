@@ -56,7 +56,36 @@ PRIVATE_FIELDS: dict[str, Callable[[KernelModel], Any]] = {
 def to_sklearn(model: Any) -> Any:
     """A fitted copy of a model, as scikit-learn's class of the same name.
 
-    A `Pipeline` of scalers that ends in such a model gives one that is all scikit-learn's.
+    The copy predicts and unpickles without widemargin. With `probability=True` it predicts by
+    votes, as scikit-learn does, and not the most probable class.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR`, `NuSVR`, `LinearSVC`, `LinearSVR`, `Ridge` or
+        `Lasso`. `SVCCV` and `SVRCV` give their best model. A `Pipeline` of the scalers that `save`
+        takes, ending in such a model, gives one that is all scikit-learn's.
+
+    Returns
+    -------
+    estimator
+        scikit-learn's estimator, or a `Pipeline` that ends in it.
+
+    Raises
+    ------
+    ValueError
+        If scikit-learn lacks the model's class, kernel or `multi_class`; or if the copy scores some
+        trial rows differently, which every conversion checks.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.io import to_sklearn
+    >>> theirs = to_sklearn(SVC().fit([[0], [1], [4], [5]], [0, 0, 1, 1]))
+    >>> type(theirs).__module__.split(".")[0]
+    'sklearn'
+    >>> theirs.predict([[0.5], [4.5]])
+    array([0, 1])
     """
     if type(model) is Pipeline:
         final = split_pipeline(model, "A conversion")[1]
@@ -69,6 +98,8 @@ def to_sklearn(model: Any) -> Any:
         if fitted.has_weight is not None and fitted.n_classes > 2:
             raise ValueError(f"scikit-learn's {name} cannot hold a class that had no weight.")
         return _checked(model, _linear_copy(model, getattr(_LINEAR[name], name)))
+    if not hasattr(svm, name):
+        raise ValueError(f"scikit-learn has no class that can hold a {name}. Try io.to_onnx.")
     machine, kind = machine_of(model, "scikit-learn"), getattr(svm, name)
     twin = kind(**_shared_arguments(model, kind) | machine.kernel)
     fitted = model_of(model)
@@ -86,9 +117,38 @@ def to_sklearn(model: Any) -> Any:
 
 
 def from_sklearn(model: Any) -> Any:
-    """A fitted copy of one of scikit-learn's SVMs, `Ridge` or `Lasso`, without a certificate.
+    """A fitted copy of one of scikit-learn's models, as widemargin's class of the same name.
 
-    Of a `Pipeline`, the last step is converted, and the others are copied.
+    Nothing is fitted again, so the certificate has the status "imported" and proves nothing. A
+    kernel classifier goes on predicting by votes, even if it has probabilities.
+
+    Parameters
+    ----------
+    model : estimator
+        scikit-learn's `SVC`, `NuSVC`, `OneClassSVM`, `SVR`, `NuSVR`, `LinearSVC`, `LinearSVR`,
+        `Ridge` or `Lasso`, fitted. Of a `Pipeline`, the last step is converted, and the others are
+        copied.
+
+    Returns
+    -------
+    estimator
+        widemargin's estimator, or a `Pipeline` that ends in it.
+
+    Raises
+    ------
+    TypeError
+        If the model is of any other class, even a subclass of those.
+    ValueError
+        If its kernel is a callable; or if the copy scores some trial rows differently, which every
+        conversion checks.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from widemargin.io import from_sklearn
+    >>> ours = from_sklearn(SVC().fit([[0], [1], [4], [5]], [0, 0, 1, 1]))
+    >>> ours.predict([[0.5], [4.5]]), ours.certificate_.status
+    (array([0, 1]), 'imported')
     """
     if type(model) is Pipeline:
         return _with_last_step(model, model[-1], from_sklearn(model[-1]))

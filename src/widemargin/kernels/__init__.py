@@ -1,7 +1,22 @@
-"""Kernels and their algebra.
+"""Kernel objects, which can be combined, tuned and saved with a model.
 
-Sums, products and positive multiples of kernels are kernels, as in `2 * RBF(sigma=1) + Linear()`.
-Pass any of them as an estimator's `kernel`, or call one on rows to get its Gram matrix.
+Pass one as an estimator's `kernel`, which then ignores its own `gamma`, `degree` and `coef0`. Or
+call it: `kernel(X, Z)` is the matrix of its values between the rows of X and those of Z, and
+`kernel(X)` is the Gram matrix of X.
+
+- For any numbers: `Linear`, `Polynomial`, `RBF`, `Laplacian`, `Matern` and `Sigmoid`.
+- For histograms and counts: `ChiSquared`, `Intersection` and `Tanimoto`.
+- For strings: `Spectrum`.
+- Made from other kernels: `Sum`, `Product` and `Scaled`, which `+` and `*` give, and `Normalized`.
+- For your own: subclass `Kernel`, and test it with `check_mercer`.
+
+Examples
+--------
+>>> from widemargin import SVC
+>>> from widemargin.kernels import RBF, Linear
+>>> model = SVC(kernel=2 * RBF(sigma=1) + Linear())
+>>> model.set_params(kernel__left__weight=0.5).kernel
+Sum(left=Scaled(kernel=RBF(sigma=1), weight=0.5), right=Linear())
 """
 
 from widemargin.kernels.base import Kernel, Normalized, Product, Scaled, Sum

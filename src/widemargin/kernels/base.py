@@ -34,15 +34,51 @@ class Kernel(BaseEstimator, Expandable):
     """The base of all kernels. Combine them with `+`, `*`, and positive multiples.
 
     To write your own, subclass it and define `__call__(self, X, Z)`, which returns the matrix of
-    values between two sets of rows. Those are parts of the X that you give to the estimator, of any
-    kind, never all of a long one. As in any scikit-learn estimator, `__init__` stores its
-    arguments under their own names, and they can then be tuned.
+    values between two sets of rows. Those are parts of the X that you give to the estimator, so
+    they can be of any kind: lists of objects, arrays, data frames or sparse matrices. A long X is
+    never passed whole. As in any scikit-learn estimator, `__init__` stores its arguments under
+    their own names, and they can then be tuned.
+
+    A model with a kernel of your own can be pickled, but `save`, `compress` and the exports refuse
+    it.
+
+    See Also
+    --------
+    check_mercer : Tests whether a kernel is symmetric and positive semi-definite on some rows.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.kernels import Kernel
+    >>> class SharedTags(Kernel):
+    ...     def __init__(self, power=1):
+    ...         self.power = power
+    ...
+    ...     def __call__(self, X, Z):
+    ...         return [[len(x & z) ** self.power for z in Z] for x in X]
+    >>> tags = [{"goal", "team"}, {"team"}, {"vote"}, {"vote", "law"}]
+    >>> model = SVC(kernel=SharedTags()).fit(tags, ["sport", "sport", "news", "news"])
+    >>> model.predict([{"team", "cup"}]).tolist()
+    ['sport']
     """
 
     __array_ufunc__ = None  # so that a NumPy scalar times a kernel comes here
 
     def __call__(self, X: RowsLike, Z: RowsLike = None) -> np.ndarray:
-        """The matrix of kernel values between the rows of X and those of Z, by default X."""
+        """The matrix of kernel values between two sets of rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            The first set. For `Spectrum`, it is a list of strings.
+        Z : array-like or sparse matrix of shape (other rows, features), default=None
+            The second set. None is X.
+
+        Returns
+        -------
+        ndarray of shape (rows, other rows)
+            The value for each row of X and each row of Z.
+        """
         if self._has_formula():
             return gram_matrix(self._formula(), X, Z)
         if type(self)._own_blocks is Kernel._own_blocks:
@@ -154,7 +190,24 @@ class _Pair(_Combination):
 
 
 class Sum(_Pair):
-    """`left + right`."""
+    """The sum of two kernels, which `left + right` gives.
+
+    Parameters
+    ----------
+    left : Kernel
+        The first term.
+    right : Kernel
+        The second term.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Linear
+    >>> kernel = RBF() + Linear()
+    >>> kernel
+    Sum(left=RBF(), right=Linear())
+    >>> kernel([[1]], [[1], [2]]).round(2)
+    array([[2.  , 2.37]])
+    """
 
     _operation = np.add
 
@@ -163,7 +216,26 @@ class Sum(_Pair):
 
 
 class Product(_Pair):
-    """`left * right`."""
+    """The product of two kernels, value by value, which `left * right` gives.
+
+    Products of sums are multiplied out, and the result may have up to 256 factors.
+
+    Parameters
+    ----------
+    left : Kernel
+        The first factor.
+    right : Kernel
+        The second factor.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Linear
+    >>> kernel = RBF() * Linear()
+    >>> kernel
+    Product(left=RBF(), right=Linear())
+    >>> kernel([[1]], [[1], [2]]).round(2)
+    array([[1.  , 0.74]])
+    """
 
     _operation = np.multiply
 
@@ -174,7 +246,24 @@ class Product(_Pair):
 
 
 class Scaled(_Combination):
-    """`weight * kernel`, for a positive weight."""
+    """A kernel times a positive number, which `weight * kernel` gives.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel to scale.
+    weight : float, default=1.0
+        The factor, above 0.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Linear
+    >>> kernel = 0.5 * Linear()
+    >>> kernel
+    Scaled(kernel=Linear(), weight=0.5)
+    >>> kernel([[1, 2]], [[3, 4]])
+    array([[5.5]])
+    """
 
     def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:
         self.kernel = kernel
@@ -191,7 +280,21 @@ class Scaled(_Combination):
 
 
 class Normalized(_Combination):
-    """k(x, z) / √(k(x, x) k(z, z)), the cosine in feature space. It is 0 where k(x, x) is."""
+    """k(x, z) / √(k(x, x) k(z, z)), the cosine of two rows in a kernel's feature space.
+
+    It takes away the effect of a row's length there. It is 0 where k(x, x) or k(z, z) is.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel k. Its value between a row and itself must not be negative.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Linear, Normalized
+    >>> Normalized(Linear())([[3, 4]], [[30, 40], [1, 0], [0, 0]]).round(2)
+    array([[1. , 0.6, 0. ]])
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel

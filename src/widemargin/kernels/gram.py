@@ -29,7 +29,25 @@ def gram_matrix(formula: Formula, X: RowsLike, Z: RowsLike = None) -> np.ndarray
 
 @dataclass(frozen=True)
 class MercerReport:
-    """Whether a Gram matrix is symmetric and positive semi-definite, each to within rounding."""
+    """What `check_mercer` found. As a condition, it is true if the kernel passed.
+
+    Attributes
+    ----------
+    symmetric : bool
+        Whether the Gram matrix K equals its transpose, to within rounding.
+    min_eigenvalue : float
+        The smallest eigenvalue of (K + Kᵀ) / 2. Rounding can put it just below 0 in a pass.
+    positive_semidefinite : bool
+        Whether K is symmetric and has no negative eigenvalue, each to within rounding: 1e-12 times
+        the largest eigenvalue in size.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Sigmoid, check_mercer
+    >>> report = check_mercer(Sigmoid(), [[1], [2]])
+    >>> report.symmetric, round(report.min_eigenvalue, 2), report.positive_semidefinite
+    (True, -0.09, False)
+    """
 
     symmetric: bool
     min_eigenvalue: float
@@ -40,9 +58,32 @@ class MercerReport:
 
 
 def check_mercer(kernel: Callable[..., Any], X: RowsLike) -> MercerReport:
-    """Test a kernel, or any function of two sets of rows, on the rows of X.
+    """Test whether a kernel's Gram matrix on some rows is symmetric and positive semi-definite.
 
-    A failure proves that it is no Mercer kernel. A pass speaks for these rows alone.
+    That is Mercer's condition, which makes an SVM's problem convex. A failure proves that the
+    kernel does not meet it. A pass speaks for these rows alone.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A kernel object, or any function of two sets of rows that returns their matrix of values.
+    X : array-like or sparse matrix
+        Up to 10,000 rows, of the kind that the kernel takes.
+
+    Returns
+    -------
+    MercerReport
+        With `symmetric`, `min_eigenvalue` and `positive_semidefinite`. As a condition, it is true
+        if the kernel passed.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, check_mercer
+    >>> X = [[0, 1], [1, 0], [1, 1]]
+    >>> bool(check_mercer(RBF(), X))
+    True
+    >>> bool(check_mercer(lambda X, Z: X @ Z.T - 1, X))
+    False
     """
     if not callable(kernel):
         raise TypeError(f"kernel must be a kernel object or a function; got {kernel!r}.")

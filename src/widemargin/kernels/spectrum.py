@@ -18,10 +18,31 @@ def substrings(k: int, text: str) -> list[str]:
 
 
 class Spectrum(Kernel):
-    """Σ count in x · count in z, over all substrings of length `k`. Its rows are strings.
+    """The spectrum kernel on strings, which counts the substrings of length `k` that two share.
 
-    Substrings may overlap, and capitals differ from small letters. For strings of unequal lengths,
+    It is Σ count in x · count in z, over all such substrings. They may overlap, and capitals differ
+    from small letters. X is a list or one column of strings. For strings of unequal lengths,
     `Normalized(Spectrum(k))` usually does better.
+
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the substrings, 1 or more. A shorter string has the value 0 with every string.
+
+    References
+    ----------
+    C. Leslie, E. Eskin and W. S. Noble, "The spectrum kernel: a string kernel for SVM protein
+    classification", Pacific Symposium on Biocomputing, 2002.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.kernels import Normalized, Spectrum
+    >>> Spectrum(k=2)(["banana"], ["ananas", "bar"])
+    array([[8., 1.]])
+    >>> reads = ["ACGTATAATG", "TTATAATCCA", "GGCGCGACTG", "CCGAGGCTCA"]
+    >>> SVC(kernel=Normalized(Spectrum(4))).fit(reads, [1, 1, 0, 0]).predict(["GTATAATC"])
+    array([1])
     """
 
     def __init__(self, k: int = 3) -> None:

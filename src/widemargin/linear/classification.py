@@ -29,7 +29,22 @@ class LinearClassification(LinearDecision, LinearEstimator):
         check_choice("multi_class", self.multi_class, self._multi_class_choices)
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
-        """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
+        """Fit the classifier to labelled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows. A Dask collection is fitted on its cluster.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, at least 0. A weight of k acts as k copies of the row.
+
+        Returns
+        -------
+        self : estimator
+            This estimator, fitted.
+        """
         with self._fitting(X, y, sample_weight) as (X, y, sample_weight, run):
             classes, codes = check_labels(self, y, X.shape[0], isinstance(X, ClusterGroups))
             weights = self._weigh(classes, codes, sample_weight)
@@ -77,7 +92,7 @@ class LinearClassification(LinearDecision, LinearEstimator):
 
     @property
     def margin_(self) -> float:
-        """1 / ‖w‖. Two classes only."""
+        """1 / ‖w‖: half the margin's width. Only with two classes."""
         check_is_fitted(self)
         if len(self.classes_) != 2:
             raise AttributeError("margin_ is only available with two classes")

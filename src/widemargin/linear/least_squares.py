@@ -52,16 +52,85 @@ class _LeastSquares(MultiOutputMixin, LinearRegression):
 
 
 class Ridge(_LeastSquares):
-    """Minimises ‖y - Xw - b‖² + alpha·‖w‖², for one target or several.
+    """Least-squares regression that shrinks the weights towards 0.
+
+    It predicts w·x + b. For each target, the fit minimises
+
+        ‖y - Xw - b‖² + alpha ‖w‖²
+
+    It takes the place of `sklearn.linear_model.Ridge`.
 
     Parameters
     ----------
-    alpha : a number, or one for each target. At 0, singular data gets the shortest solution.
-    solver : "auto" takes the closed form unless the data is large in both directions, and then
-        iterates. "cholesky" and "svd" always take it.
-    tol, max_iter : the bound on the relative duality gap, and the limit on iterations.
-    random_state : has no effect, as the fit involves no chance.
-    warm_start, max_time, n_jobs, verbose : as for `SVC`.
+    alpha : float or array-like of shape (n_targets,), default=1.0
+        The strength of the penalty on the squared weights, at least 0. A larger value gives smaller
+        weights, and 0 is ordinary least squares.
+
+        An array gives each target its own. Where 0 leaves many solutions, the closed form takes the
+        one with the smallest ‖w‖.
+    fit_intercept : bool, default=True
+        Learn an intercept, the constant that is added to every score. Otherwise it is 0.
+    copy_X : bool, default=True
+        Has no effect, as the data is never changed. It is accepted because scikit-learn's class has
+        it.
+    max_iter : int or None, default=None
+        The most iterations for one target; None means 1,000. A fit that it cuts short gives a
+        warning.
+    tol : float, default=1e-4
+        The fit has converged if the objective is proved to be within this share of its minimum. The
+        solver aims lower, so that the weights are about this exact too.
+    solver : {"auto", "cholesky", "svd"}, default="auto"
+        "cholesky" solves in closed form, and turns to the singular value decomposition if the data
+        is nearly singular; "svd" takes that slower but safer way from the start. "auto" is
+        "cholesky", but iterates if the data has both many rows and many features.
+    positive : bool, default=False
+        Must be left off: holding the weights to one sign, as scikit-learn's class can, is not
+        implemented.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the fit involves no chance. It is accepted because scikit-learn's class
+        has it.
+    warm_start : bool, default=False
+        Where the solver iterates, start from this estimator's last fit, or from where `max_time` or
+        Ctrl-C stopped it. The closed form ignores it.
+    max_time : float or None, default=None
+        Seconds after which the fit stops, warns, and keeps the model that it has reached. None sets
+        no limit.
+    n_jobs : int or None, default=None
+        The number of threads, which does not change the model. None takes the cores that this
+        process may use, -1 all cores, and -2 all but one.
+    verbose : int or bool, default=0
+        Show the progress of the fit on standard error.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The feature weights w, with a row for each target if there are several.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant b: an array if y has two dimensions, and 0.0 with `fit_intercept=False`.
+    solver_ : str
+        The method that was chosen: "cholesky", "svd" or "iterative".
+    certificate_ : Certificate
+        The evidence that the fit is optimal. Its `converged` says whether `tol` was met, and its
+        `status` why the solver stopped.
+    n_iter_ : ndarray of shape (n_targets,)
+        The iterations that each target took, and at least 1.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names. Only if X was a data frame whose column names are all strings.
+
+    See Also
+    --------
+    Lasso : Sets some weights to exactly 0.
+
+    Examples
+    --------
+    >>> from widemargin import Ridge
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]  # y = 2x + 1
+    >>> Ridge(alpha=0).fit(X, y).coef_.round(2).tolist()
+    [2.0]
+    >>> Ridge(alpha=5).fit(X, y).coef_.round(2).tolist()
+    [1.0]
     """
 
     solver: str
@@ -141,14 +210,88 @@ class Ridge(_LeastSquares):
 
 
 class Lasso(_LeastSquares):
-    """Minimises ‖y - Xw - b‖² / (2·rows) + alpha·‖w‖₁, for one target or several.
+    """Least-squares regression that sets some weights to exactly 0.
+
+    It predicts w·x + b. For each target, and n training rows, the fit minimises
+
+        ‖y - Xw - b‖² / (2n) + alpha ‖w‖₁
+
+    It takes the place of `sklearn.linear_model.Lasso`, but has no `path`.
 
     Parameters
     ----------
-    tol : the bound on the relative duality gap.
-    precompute : True asks for the Gram matrix, which is otherwise used when it is quicker.
-    random_state : has no effect, as the fit involves no chance.
-    warm_start, max_time, n_jobs, verbose : as for `SVC`.
+    alpha : float, default=1.0
+        The strength of the penalty on the weights' absolute values, at least 0. A larger value
+        tends to set more of them to 0.
+    fit_intercept : bool, default=True
+        Learn an intercept, the constant that is added to every score. Otherwise it is 0.
+    precompute : bool, default=False
+        Always work from the Gram matrix, which holds the dot products of the features. Otherwise
+        the solver does so where it is quicker.
+
+        A matrix of your own is not accepted.
+    copy_X : bool, default=True
+        Has no effect, as the data is never changed. It is accepted because scikit-learn's class has
+        it.
+    max_iter : int, default=1000
+        The most iterations on one problem, counting Newton steps and passes of coordinate descent.
+        A fit that it cuts short gives a warning.
+    tol : float, default=1e-4
+        The solver stops once the objective is proved to be within this share of its minimum.
+
+        It bounds the relative duality gap, `certificate_.gap`. The error of the weights can be
+        about as large as its square root.
+    warm_start : bool, default=False
+        Start from this estimator's last fit, or from where `max_time` or Ctrl-C stopped it. That
+        saves time when the data or the arguments have changed little.
+    positive : bool, default=False
+        Must be left off: holding the weights to one sign, as scikit-learn's class can, is not
+        implemented.
+    random_state : int, RandomState or None, default=None
+        Has no effect, as the fit involves no chance. It is accepted because scikit-learn's class
+        has it.
+    selection : {"cyclic"}, default="cyclic"
+        Must be "cyclic". scikit-learn's class also has "random", another order of updates that
+        leads to the same optimum.
+    max_time : float or None, default=None
+        Seconds after which the fit stops, warns, and keeps the model that it has reached. None sets
+        no limit.
+    n_jobs : int or None, default=None
+        The number of threads, which does not change the model. None takes the cores that this
+        process may use, -1 all cores, and -2 all but one.
+    verbose : int or bool, default=0
+        Show the progress of the fit on standard error.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The feature weights w, with a row for each target if there are several.
+    sparse_coef_ : csr_matrix of shape (n_targets, n_features)
+        `coef_` as a sparse matrix.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant b: an array if y has two dimensions, and 0.0 with `fit_intercept=False`.
+    dual_gap_ : float or ndarray of shape (n_targets,)
+        The most by which each target's objective can exceed its minimum.
+    certificate_ : Certificate
+        The evidence that the fit is optimal. Its `converged` says whether `tol` was met, and its
+        `status` why the solver stopped.
+    n_iter_ : int or list of int
+        The iterations that the solver took, as a list if there are several targets.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names. Only if X was a data frame whose column names are all strings.
+
+    See Also
+    --------
+    LinearRegressor : Other losses, and the elastic net.
+
+    Examples
+    --------
+    >>> from widemargin import Lasso
+    >>> X, y = [[1, 1], [1, -1], [-1, 1], [-1, -1]], [3.2, 2.8, -2.8, -3.2]  # weights 3 and 0.2
+    >>> Lasso(alpha=0.5).fit(X, y).coef_.round(1).tolist()
+    [2.5, 0.0]
     """
 
     precompute: bool
@@ -181,7 +324,24 @@ class Lasso(_LeastSquares):
     def fit(
         self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None, check_input: bool = True
     ) -> Self:
-        """Fit to the rows of X and their targets y. The input is always checked."""
+        """Fit the regressor to rows and their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows. A Dask collection is fitted on its cluster.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target of each row, or a column for each of several.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, at least 0. A weight of k acts as k copies of the row.
+        check_input : bool, default=True
+            Must be True: unlike in scikit-learn, the checks cannot be skipped.
+
+        Returns
+        -------
+        self : estimator
+            This estimator, fitted.
+        """
         if not check_input:
             raise ValueError("Lasso does not implement check_input=False: checking costs little.")
         return super().fit(X, y, sample_weight)

@@ -20,7 +20,22 @@ from widemargin.validation import check_targets, check_weights
 
 class LinearRegression(RegressorMixin, LinearEstimator):
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
-        """Fit to the rows of X and their targets y. A weight of k counts as k copies of a row."""
+        """Fit the regressor to rows and their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows. A Dask collection is fitted on its cluster.
+        y : array-like of shape (n_samples,)
+            The target of each row. `Ridge` and `Lasso` also take a column for each of several.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, at least 0. A weight of k acts as k copies of the row.
+
+        Returns
+        -------
+        self : estimator
+            This estimator, fitted.
+        """
         with self._fitting(X, y, sample_weight) as checked:
             self._fit_targets(*checked)
         return self
@@ -57,5 +72,16 @@ class LinearRegression(RegressorMixin, LinearEstimator):
 
     @blockwise
     def predict(self, X: RowsLike) -> np.ndarray:
-        """The predicted target of each row."""
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            w·x + b, with a column for each target if the fit had several.
+        """
         return self._answer(self._fitted_model().scores, X)

@@ -3,6 +3,7 @@
 They are ours, but for what code that was written for scikit-learn may count on.
 """
 
+import inspect
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -22,6 +23,17 @@ from widemargin.svm.base import KernelMachine
 from widemargin.svm.fitting import Task
 from widemargin.svm.tasks import OneClass
 from widemargin.validation import as_rows, check_labels, check_weights, class_weights
+
+_NOTE = """widemargin's class, patched into scikit-learn.
+
+Unlike what follows, it reads weights, predicts by votes, and treats rows on a one-class boundary as
+scikit-learn does.
+
+"""
+
+
+def _described(kind: type) -> str:
+    return _NOTE + inspect.cleandoc(kind.__doc__ or "")
 
 
 def _private(name: str, public: str | None = None, is_signed: bool = False) -> Any:
@@ -104,22 +116,22 @@ def _by_scores(model: Model) -> Model:
 
 
 class SVC(_Voting, classifiers.SVC):
-    __doc__ = classifiers.SVC.__doc__
+    __doc__ = _described(classifiers.SVC)
     _impl = "c_svc"
 
 
 class NuSVC(_Voting, classifiers.NuSVC):
-    __doc__ = classifiers.NuSVC.__doc__
+    __doc__ = _described(classifiers.NuSVC)
     _impl = "nu_svc"
 
 
 class SVR(_Machine, regressors.SVR):
-    __doc__ = regressors.SVR.__doc__
+    __doc__ = _described(regressors.SVR)
     _impl = "epsilon_svr"
 
 
 class NuSVR(_Machine, regressors.NuSVR):
-    __doc__ = regressors.NuSVR.__doc__
+    __doc__ = _described(regressors.NuSVR)
     _impl = "nu_svr"
 
 
@@ -130,7 +142,7 @@ class _PlainOneClass(OneClass):
 
 
 class OneClassSVM(_Machine, one_class.OneClassSVM):
-    __doc__ = one_class.OneClassSVM.__doc__
+    __doc__ = _described(one_class.OneClassSVM)
     _impl, _formulation = "one_class", _PlainOneClass
 
 
@@ -140,7 +152,7 @@ class _Linear(LinearEstimator):
 
 
 class LinearSVC(_Linear, linear.LinearSVC):
-    __doc__ = linear.LinearSVC.__doc__
+    __doc__ = _described(linear.LinearSVC)
     _cached_classes: tuple[np.ndarray, np.ndarray] | None = None  # only during a fit
     _predict_proba_lr = originals.LinearSVC._predict_proba_lr
 
@@ -167,7 +179,7 @@ class LinearSVC(_Linear, linear.LinearSVC):
 
 
 class LinearSVR(_Linear, linear.LinearSVR):
-    __doc__ = linear.LinearSVR.__doc__
+    __doc__ = _described(linear.LinearSVR)
 
 
 for _kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM):  # for modules that were imported earlier

@@ -23,10 +23,31 @@ _originals: dict[str, Any] = {}
 
 
 def patch_sklearn() -> None:
-    """Put our seven SVMs in `sklearn.svm`, for all code that takes them from there afterwards.
+    """Put widemargin's SVMs in `sklearn.svm`, for all code that takes them from there afterwards.
 
-    A name that was imported before keeps scikit-learn's class. Python processes that start from
-    now on are patched too, such as joblib's workers. One line on standard error says so.
+    It replaces `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `LinearSVC` and `LinearSVR`, and says
+    so in one line on standard error. Call it first: a name that was imported before keeps
+    scikit-learn's class. A second call does nothing.
+
+    Python processes that start from now on are patched too, such as joblib's workers. For that it
+    sets the environment variables `PYTHONPATH` and `WIDEMARGIN_PATCH`.
+
+    The patched classes follow scikit-learn where code may count on it. For instance, they predict
+    by votes even with `probability=True`, and drop rows of negative weight. Their pickles need
+    widemargin to open.
+
+    See Also
+    --------
+    unpatch_sklearn : Undoes it.
+
+    Examples
+    --------
+    >>> import widemargin
+    >>> widemargin.patch_sklearn()
+    >>> from sklearn.svm import SVC
+    >>> SVC().fit([[0], [1], [4], [5]], [0, 0, 1, 1]).certificate_.converged
+    True
+    >>> widemargin.unpatch_sklearn()
     """
     if _HOOK not in sys.meta_path:
         patch_this_process()
@@ -36,7 +57,22 @@ def patch_sklearn() -> None:
 
 
 def unpatch_sklearn() -> None:
-    """Put scikit-learn's own classes back in `sklearn.svm`. Models that exist keep working."""
+    """Put scikit-learn's own classes back in `sklearn.svm`, after `patch_sklearn`.
+
+    Models that exist keep working, and a name that was imported under the patch keeps widemargin's
+    class. Processes that start from now on are not patched. Without a patch, it does nothing.
+
+    Examples
+    --------
+    >>> import widemargin
+    >>> from sklearn import svm
+    >>> widemargin.patch_sklearn()
+    >>> issubclass(svm.SVC, widemargin.SVC)
+    True
+    >>> widemargin.unpatch_sklearn()
+    >>> issubclass(svm.SVC, widemargin.SVC)
+    False
+    """
     if _HOOK not in sys.meta_path:
         return
     sys.meta_path.remove(_HOOK)

@@ -43,26 +43,66 @@ def scorecard(
     sample_weight: ColumnLike = None,
     groups: ColumnLike = None,
 ) -> Figures:
-    """The scores of a fitted model on rows that it has not seen, as `train --json` gives them.
+    """Score a fitted model on rows that it has not seen, against a model that knows nothing.
 
-    It warns unless the headline score is clearly above that of a model that knows nothing.
+    Each score comes with its baseline: what a constant answer or a guess would get. One score, the
+    headline, also has a 95% confidence interval. That reflects the luck of these rows, and not that
+    of the training rows. `widemargin train --json` gives the same figures.
 
     Parameters
     ----------
-    scoring : str or None
-        One of scikit-learn's names, for the headline. None is R²; or accuracy, which is balanced
-        where one class has twice the rows of another.
-    positive : label or None
-        The class that matters; for an outlier detector, the label of the outliers. None is the
-        model's own, or else the rarer of two.
-    sample_weight, groups : array or None
-        Rows count by their weight. Those of one group count as one piece of evidence.
+    model : estimator
+        A fitted classifier, regressor or outlier detector.
+    X : array-like, sparse matrix or table
+        The test rows, as `predict` takes them.
+    y : array-like of shape (rows,)
+        Their true labels or targets. A label that the model does not know counts as an error.
+    scoring : str or None, default=None
+        The name of one of scikit-learn's scorers, for the headline. None is R² for a regressor, and
+        otherwise accuracy; or balanced accuracy, if one class has at least twice the rows of
+        another.
+    positive : label or None, default=None
+        The class that precision, recall and the like look at. None is the model's `positive_`, or
+        else the rarer of two. For an outlier detector it is the label of the outliers, and None is
+        -1 if the labels are 1 and -1.
+    sample_weight : array-like of shape (rows,), default=None
+        How much each row counts. None counts all alike.
+    groups : array-like of shape (rows,), default=None
+        The group of each row, such as its patient. For the interval, a group counts as one piece of
+        evidence.
 
     Returns
     -------
     dict
-        The scores by scikit-learn's names, or "rmse" and "mae"; their "baseline"; those of each of
-        the "classes"; and the "headline", with the "low" and "high" end of its 95% interval.
+        With these keys, where they apply:
+
+        - "headline": a dict of its "name", its "score", the "low" and "high" ends of the interval,
+          its "baseline", and "beats_baseline", which says whether the low end is above that. The
+          ends are None where the rows are too few. Rows of a single class get no headline.
+        - "r2", "rmse" and "mae": a regressor's scores.
+        - "accuracy" and "balanced_accuracy"; and "correct", the number of right predictions.
+        - "positive", and that class's "precision", "recall", "f1", "roc_auc" and
+          "average_precision". Without a positive class, the last two are means over the classes.
+        - "baseline": a dict with the baseline of each of those scores.
+        - "classes": a dict for each class, with its "label", "rows", scores and "baseline".
+        - "labelled": the number of rows; and "weighted", if they have weights.
+
+    Warns
+    -----
+    UserWarning
+        Unless the headline score is clearly above its baseline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from widemargin import SVC, TableModel, scorecard
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = TableModel(SVC()).fit(X[::2], y[::2])
+    >>> headline = scorecard(model, X[1::2], y[1::2])["headline"]
+    >>> headline["name"], round(headline["baseline"], 2), headline["beats_baseline"]
+    ('accuracy', 0.61, True)
+    >>> 0.9 < headline["low"] < headline["score"] < headline["high"]
+    True
     """
     if not isinstance(scoring, str | None):
         raise ValueError(f"The 'scoring' parameter must be the name of a scorer. Got {scoring!r}.")
@@ -167,7 +207,7 @@ class Evidence:
         """Training rows get no headline, nor do those of one class: nothing follows from them."""
         figures: Figures = {"labelled": len(self.truth)}
         figures |= {} if self.sample_weight is None else {"weighted": True}
-        found = self._class_figures() if self.labels else self._regression_figures()
+        found = _plain(self._class_figures() if self.labels else self._regression_figures())
         if not is_held_out or (self.labels and np.count_nonzero(self._tally(self.weights)[0]) < 2):
             return figures | found
         try:
@@ -246,7 +286,7 @@ class Evidence:
         for name in (name for name in names if chosen and name in chosen[0]):
             figures[name] = np.mean([each[name] for each in chosen])
             baseline[name] = np.mean([each["baseline"][name] for each in chosen])
-        return _plain(figures | {"baseline": baseline, "classes": classes})
+        return figures | {"baseline": baseline, "classes": classes}
 
     def ranked(self, place: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Which rows are of this class, and each row's score for it. None unless both exist."""

@@ -22,7 +22,7 @@ def _of_chosen_model(name: str) -> Any:
         check_is_fitted(chooser)
         return getattr(chooser._chosen_model(), name)
 
-    return property(get, doc="That of the chosen model.")
+    return property(get, doc=f"The final model's `{name}`.")
 
 
 class Chooser(TakesKernel):
@@ -55,7 +55,7 @@ class Chooser(TakesKernel):
 
     @unless_set
     def positive_(self) -> Any:
-        """The class that `scoring` looks at, unless that is left to scikit-learn."""
+        """The class that `scoring` is about; None if that is left to scikit-learn's scorers."""
         return None
 
     def _check_model(self, name: str) -> None:
@@ -81,7 +81,18 @@ class Chooser(TakesKernel):
     certificate_, n_iter_, gamma_ = map(_of_chosen_model, ("certificate_", "n_iter_", "gamma_"))
 
     def predict(self, X: RowsLike) -> np.ndarray:
-        """The chosen model's prediction for each row."""
+        """Predict with the final model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,)
+            The class of each row, or in regression its target.
+        """
         return self._ask("predict", X)
 
 
@@ -91,15 +102,50 @@ def _model_has(method: str) -> Callable[[Any], bool]:
 
 class ClassifierChooser(Chooser):
     def decision_function(self, X: RowsLike) -> np.ndarray:
-        """The chosen model's scores, as `SVC` gives them."""
+        """Score each row with the final model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes, f(x), which is positive for `classes_[1]`. With more, a column for
+            each class, where higher is likelier; or under `decision_function_shape="ovo"` for each
+            pair, where positive favours its first class.
+        """
         return self._ask("decision_function", X)
 
     @available_if(_model_has("predict_proba"))
     def predict_proba(self, X: RowsLike) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
+        """Estimate the probability of each class. Only with `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`, and each row sums to 1.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(_model_has("predict_proba"))
     def predict_log_proba(self, X: RowsLike) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Give the natural logarithm of `predict_proba`. Only with `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`.
+        """
         return self._ask("predict_log_proba", X)

@@ -37,8 +37,13 @@ def listed(name: str, values: Any, above: bool = False, whole: bool = False) -> 
     if isinstance(values, str | dict | set) or np.ndim(values) != 1:
         raise TypeError(f"The {name!r} parameter must be a list of numbers. Got {values!r}.")
     if not len(values):
-        raise ValueError(f"{name} is empty, so the grid has no cell. Give values, or None.")
+        raise ValueError(f"{name} is empty, so there is nothing to search. Give values, or None.")
     for value in values:
+        if isinstance(value, str) and name == "gammas":
+            raise TypeError(
+                f"The 'gammas' parameter must be numbers. For {value!r}, give the `gamma_` of a "
+                "model fitted with it; or give None, to search around the data's own scale."
+            )
         check_number(name, value, 0, above=above, whole=whole)
     return Axis([int(value) if whole else float(value) for value in values])
 

@@ -27,24 +27,55 @@ from widemargin.validation import check_weights, random_state_of, warn_if_misali
 
 @dataclass(frozen=True, eq=False)
 class NestedScore:
-    """What `nested_cv` found. Files and pickles hold these fields, so a new one needs a default.
+    """What `nested_cv` found. Print it for a summary in one line.
 
     Attributes
     ----------
-    scores : the score on each outer fold, by the first metric; `mean` and `std` sum them up.
-    metrics : the same for each metric by its name, which is "score" if it has none.
-    best_params : what each fold's tuner chose, or {} where there is no tuner.
-    selected : for each fold, the names of the features kept, or without names their numbers. None
-        if nothing selects features.
-    feature_frequency : for each feature, the share of the folds that kept it. None if nothing
-        selects features, or if the folds' selectors do not see the same ones.
-    feature_names : the names of those features, where they have names.
-    predictions, decision_scores, probabilities : for each row, in their order, the answer of the
-        first fold that held it out. None if some row is never held out. The last two are also None
-        if the model has none, or if some fold's model lacks a class.
-    permutation_scores : `mean` under each permutation of the labels, or None without any.
+    scores : ndarray of shape (folds,)
+        The score on each outer fold, by the first metric.
+    mean : float
+        The mean of `scores`.
+    std : float
+        Their standard deviation. The folds share training rows, so it is no standard error.
+    metrics : dict of ndarray of shape (folds,)
+        The scores by each metric, under its name. That is "score" if it has none.
+    best_params : list of dict
+        What each fold's model chose: a search's `best_params_`, and the "threshold" of a
+        `Thresholded`. The dict is empty where nothing is tuned.
+    selected : list of ndarray, or None
+        For each fold, the names of the features kept, or without names their positions. None if
+        nothing selects features.
+    feature_frequency : ndarray of shape (features,) or None
+        For each feature, the share of the folds that kept it. None if nothing selects features, or
+        if they have no names and their number differs between folds.
+    feature_names : ndarray of shape (features,) or None
+        The names that go with `feature_frequency`, where the features have names.
+    predictions : ndarray of shape (rows,) or None
+        For each row of X, in order, the prediction of the first fold that held it out. None if some
+        row is never held out.
+    decision_scores : ndarray of shape (rows,) or (rows, scores), or None
+        The same for `decision_function`. It is also None if the model has none, or if some fold's
+        model lacks a class.
+    probabilities : ndarray of shape (rows, classes) or None
+        The same for `predict_proba`.
+    permutation_scores : ndarray of shape (permutations,) or None
+        `mean` under each permutation of the labels, or None without any.
+    p_value : float or None
+        (1 + the permutations that scored no worse) / (1 + their number), or None without any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, nested_cv
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = nested_cv(SVC(), X, y, cv=3, scoring=["accuracy", "f1_macro"], permutations=19)
+    >>> result.scores.shape, result.predictions.shape, list(result.metrics)
+    ((3,), (150,), ['accuracy', 'f1_macro'])
+    >>> result.p_value
+    0.05
     """
 
+    # Files and pickles hold these fields, so a new one needs a default.
     scores: np.ndarray
     best_params: list[dict[str, Any]]
     feature_frequency: np.ndarray | None = field(repr=False)
@@ -58,10 +89,12 @@ class NestedScore:
 
     @property
     def mean(self) -> float:
+        """The mean of `scores`."""
         return float(self.scores.mean())
 
     @property
     def std(self) -> float:
+        """The standard deviation of `scores`."""
         return float(self.scores.std())
 
     @property
@@ -91,21 +124,70 @@ def nested_cv(
     random_state: Seed = 0,
     verbose: bool = False,
 ) -> NestedScore:
-    """The honest score of an estimator or pipeline that tunes itself or selects features.
+    """Cross-validate a whole procedure, with its scaling, feature selection and tuning.
 
-    Each outer fold fits a fresh copy, with all its scaling, selecting and tuning, and scores it on
-    rows that had no part in any of that.
+    A search's own best score is too high, as it was chosen for being the best. Here each outer fold
+    fits a fresh copy of the estimator, and scores it on rows that had no part in any of its
+    choices. No model is kept: fit the estimator to all rows for that.
 
     Parameters
     ----------
-    X : whatever the estimator takes, which may be a mapping from names to columns.
-    y : the labels or targets. For an outlier detector, 1 for inliers and -1 for outliers.
-    cv, scoring, positive : as in `SVCCV`. They concern the outer folds alone.
-    groups, sample_weight : these also go to each step that takes them. Given groups, every level
-        of folds keeps them whole.
-    permutations : how often to redo everything with shuffled labels, for the `p_value` of the first
-        metric. Groups with one label exchange it, and any other group is shuffled within.
-    random_state : the seed of the permutations.
+    estimator : estimator
+        Any estimator or pipeline, such as one that ends in `SVCCV` or `SVMRFE`.
+    X : array-like, sparse matrix or table
+        Whatever the estimator takes, which may be a dict from names to columns.
+    y : array-like of shape (rows,)
+        The labels or targets. For an outlier detector, 1 for inliers and -1 for outliers.
+    cv : int, splitter or iterable, default=5
+        The outer folds: their number, a splitter of scikit-learn's, or pairs of training and test
+        indices. A number gives folds that are not shuffled, and are stratified for a classifier.
+    scoring : str, callable, list, dict or None, default=None
+        The metric for the outer folds: a scorer of scikit-learn's or its name, a list of names, or
+        a dict of scorers. None is the estimator's own `score`. It does not change what the
+        estimator tunes for.
+    positive : label or None, default=None
+        The class that a metric such as "f1" or "roc_auc" looks at in the outer folds, against all
+        others. None is the label 1 if there is one, and otherwise the rarer of two.
+    groups : array-like of shape (rows,), default=None
+        The group of each row, such as its patient. The outer folds keep each group whole, and so do
+        those inside the estimator.
+    sample_weight : array-like of shape (rows,), default=None
+        How much each row counts, in the scores and in each step of the estimator that takes
+        weights.
+    permutations : int, default=0
+        How often to redo everything with shuffled labels, for the `p_value` of the first metric.
+        Groups whose rows share one label exchange it, and any other group is shuffled within.
+    random_state : int, RandomState or None, default=0
+        The seed of the permutations. It has no effect on `cv`.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    NestedScore
+        With the `scores` of the folds and their `mean`, what each fold chose, and the held-out
+        `predictions`.
+
+    See Also
+    --------
+    scorecard : Scores one fitted model on a test set.
+
+    References
+    ----------
+    For the permutation test: Ojala and Garriga, "Permutation Tests for Studying Classifier
+    Performance", Journal of Machine Learning Research 11, 2010.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from widemargin import SVCCV, nested_cv
+    >>> X, y = load_wine(return_X_y=True)
+    >>> procedure = make_pipeline(StandardScaler(), SVCCV(Cs=[1, 10], gammas=[0.01, 0.1]))
+    >>> result = nested_cv(procedure, X, y, cv=3)
+    >>> result.mean > 0.9, sorted(result.best_params[0])
+    (True, ['C', 'gamma'])
     """
     check_number("permutations", permutations, 0, whole=True)
     warn_if_misaligned(X, y=y, groups=groups, sample_weight=sample_weight)

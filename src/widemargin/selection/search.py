@@ -88,8 +88,8 @@ def warn_of_gaps(cells: list[Cell], is_cut_short: bool, name: str) -> None:
     for status in sorted(set(statuses) - {"optimal"}):
         cause = OUT_OF_TIME if status == "max_time" else SHORTFALLS[status]
         warn_unconverged(
-            f"{name}: {statuses.count(status)} of {len(cells)} cells are not certified, as "
+            f"{name}: {statuses.count(status)} of {len(cells)} settings are not certified, as "
             f"cv_results_['converged'] shows: {cause}."
         )
     if count := sum(np.isnan(cell.scores).any() for cell in cells if cell.status != "max_time"):
-        warn(f"{name}: the scorer gave NaN in {count} of {len(cells)} cells.")
+        warn(f"{name}: the scorer gave NaN in {count} of {len(cells)} settings.")

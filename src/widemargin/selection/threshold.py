@@ -37,28 +37,62 @@ def _of_estimator(name: str) -> Any:
 
 
 class Thresholded(ClassifierMixin, BaseEstimator):
-    """A classifier of two classes that predicts the positive one from a cut of your choice.
+    """A classifier of two classes that predicts the positive one from a threshold of your choice.
 
-    The cut is on that class's probability, if the estimator gives one, and otherwise on its score,
+    It helps where one class is rare, or one kind of error costs more. The threshold applies to the
+    positive class's probability, if the estimator gives one. Otherwise it applies to the score,
     signed so that higher means positive. Only `predict` changes: scores and probabilities stay.
 
     Parameters
     ----------
-    estimator : classifier or None
-        None is `SVC()`.
-    threshold : float or "auto"
-        "auto" is the cut that is best for `scoring`, on scores that the folds of `cv` hold out.
-    positive : label or None
-        None is the rarer class.
-    scoring : str or None
-        One of scikit-learn's names, such as "f1". None is balanced accuracy.
-    cv : int or splitter
-        As in `SVCCV`. It must hold out each row once.
+    estimator : classifier or None, default=None
+        The model, of which a copy is fitted. None is `SVC()`.
+    threshold : float or "auto", default="auto"
+        Rows at or above it are positive. For a probability it lies from 0 to 1. "auto" chooses the
+        best for `scoring`, on the scores that the training rows get in cross-validation.
+    positive : label or None, default=None
+        The positive class. None is the one with fewer rows; in a tie, the later in sorted order.
+    scoring : str or None, default=None
+        What "auto" maximises: the name of one of scikit-learn's scorers of predictions, such as
+        "f1". None is balanced accuracy. One that no threshold changes, such as "roc_auc", is
+        refused.
+    cv : int, splitter or iterable, default=5
+        The folds for "auto": a number of stratified ones, a splitter of scikit-learn's, or pairs of
+        training and test indices. They must hold out each row once.
 
     Attributes
     ----------
-    estimator_ : the estimator, fitted to all rows.
-    threshold_, positive_ : rows at or above the one are predicted as the other.
+    estimator_ : classifier
+        The copy of `estimator`, fitted to all rows.
+    threshold_ : float
+        The threshold, as given or chosen.
+    positive_ : label
+        The class that is predicted at or above it.
+    classes_ : ndarray of shape (2,)
+        The labels, sorted.
+    certificate_ : Certificate
+        That of `estimator_`, which says whether its solver reached the optimum.
+    agreement_ : float
+        Only on the result of `compress`: how well it agrees with the exact model.
+    n_features_in_ : int
+        The number of features in training.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names, if `estimator_` has them.
+
+    Examples
+    --------
+    Where a tenth of the rows are positive, a tuned threshold finds more of them:
+
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.metrics import recall_score
+    >>> from widemargin import SVC, Thresholded
+    >>> X, y = make_classification(600, weights=[0.9], class_sep=0.7, random_state=0)
+    >>> model = Thresholded(SVC()).fit(X[:300], y[:300])
+    >>> model.positive_, model.threshold_ < 0
+    (1, True)
+    >>> plain, tuned = model.estimator_.predict(X[300:]), model.predict(X[300:])
+    >>> bool(recall_score(y[300:], tuned) > 2 * recall_score(y[300:], plain))
+    True
     """
 
     def __init__(
@@ -79,7 +113,24 @@ class Thresholded(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: ColumnLike = None, groups: ColumnLike = None
     ) -> Self:
-        """Choose the cut, and fit the estimator to all rows. No fold splits one of the `groups`."""
+        """Choose the threshold if it is "auto", and fit a copy of the estimator to all rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or table
+            The training rows, as the estimator takes them.
+        y : array-like of shape (rows,)
+            Their labels, of exactly two classes.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts, in the fits and in `scoring`. None counts all alike.
+        groups : array-like of shape (rows,), default=None
+            The group of each row, such as its patient. Every fold keeps each group whole.
+
+        Returns
+        -------
+        Thresholded
+            This model, fitted.
+        """
         estimator = SVC() if self.estimator is None else self.estimator
         require_y(self, y)
         classes, codes = check_labels(self, y, np.asarray(y).size)
@@ -109,6 +160,18 @@ class Thresholded(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row, by the threshold.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or table
+            The rows, as the estimator takes them.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            `positive_` for rows at or above `threshold_`, and the other class for the rest.
+        """
         check_is_fitted(self)
         estimator, classes = self.estimator_, self.classes_
         place = classes.tolist().index(self.positive_)
@@ -118,17 +181,41 @@ class Thresholded(ClassifierMixin, BaseEstimator):
 
     @available_if(_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """The estimator's own scores, which are higher for the second class."""
+        """The estimator's own scores, which the threshold does not shift.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or table
+            The rows, as the estimator takes them.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            They are higher for `classes_[1]`, whichever class is positive.
+        """
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
 
     @available_if(_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The estimator's own probabilities, if it has them.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or table
+            The rows, as the estimator takes them.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            In the order of `classes_`.
+        """
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
     @property
     def agreement_(self) -> float:
+        """Only on the result of `compress`: how well it agrees with the exact model."""
         return unwrap(self)[1].agreement_
 
     classes_, certificate_ = map(_of_estimator, ("classes_", "certificate_"))

@@ -200,14 +200,14 @@ class KernelMachine(TakesKernel):
 
     @property
     def coef_(self) -> Matrix:
-        """The weights of the features, with a row for each problem. Linear kernel only."""
+        """The feature weights w, with a row for each problem. Only with the linear kernel."""
         if not (self.__sklearn_is_fitted__() and self._frozen_model.is_linear):
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
         return self._fitted_model().hyperplanes.normals()
 
     @property
     def gamma_(self) -> float:
-        """The number that the fit used, such as the one that "scale" chose."""
+        """The gamma that the fit used, such as the one that "scale" gave."""
         formula = self._frozen_model.formula if self.__sklearn_is_fitted__() else None
         factors = formula.factors if formula else []
         if len(factors) != 1 or "gamma" not in factors[0].arguments:

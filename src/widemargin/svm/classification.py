@@ -42,7 +42,28 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         check_choice("multi_class", self.multi_class, multiclass.SCHEMES)
 
     def fit(self, X: RowsLike, y: ArrayLike, sample_weight: ColumnLike = None) -> Self:
-        """Fit to the rows of X and their labels y. A weight of k counts as k copies of a row."""
+        """Fit the classifier to labelled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or their square kernel matrix with `kernel="precomputed"`. A Dask
+            collection is fitted on its cluster.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, at least 0. A weight of k acts as k copies of the row.
+
+        Returns
+        -------
+        self : estimator
+            This estimator, fitted.
+
+        Raises
+        ------
+        NotSeparableError
+            If C is infinite, and the kernel cannot separate the classes.
+        """
         return self._fit(X, y, sample_weight)
 
     def _report(self, fit: KernelFit) -> None:
@@ -61,7 +82,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     @property
     def multipliers_(self) -> np.ndarray:
-        """The Lagrange multiplier α >= 0 of every training row. Two classes only."""
+        """The Lagrange multiplier α >= 0 of each training row. Only with two classes."""
         model = self._binary_model("multipliers_")
         if self.certificate_ == APPROXIMATION:
             raise AttributeError(
@@ -73,7 +94,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     @property
     def margin_(self) -> float:
-        """1 / ‖w‖ in feature space. Two classes only."""
+        """1 / ‖w‖: half the margin's width in feature space. Only with two classes."""
         norms = self._binary_model("margin_").norms
         if self.certificate_.parts == (UNVERIFIED,):
             return float("nan")
@@ -81,8 +102,20 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     @blockwise
     def decision_function(self, X: RowsLike) -> np.ndarray:
-        """A score for each row, where positive means `classes_[1]`. With more classes, a score for
-        each class, or for each pair under `decision_function_shape="ovo"`."""
+        """Score each row: the further from a tie, the surer its class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes, f(x), which is positive for `classes_[1]`. With more, a column for
+            each class, where higher is likelier; or under `decision_function_shape="ovo"` for each
+            pair, where positive favours its first class.
+        """
         model, by_pair = self._fitted_model(), self.decision_function_shape == "ovo"
         return self._scores(model, X, partial(model.decision_function, by_pair=by_pair))
 
@@ -90,9 +123,20 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
 
     @blockwise
     def predict(self, X: RowsLike) -> np.ndarray:
-        """The class of each row. After a fit with `probability=True`, the most probable one.
+        """Predict the class of each row.
 
-        A model from another library predicts as it did there: by its scores alone.
+        After a fit with `probability=True`, that is the most probable class. A model imported from
+        another library predicts as it did there, by its scores alone.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            One of `classes_` for each row.
         """
         model = self._fitted_model()
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -103,7 +147,18 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     @available_if(_gives_probabilities)
     @blockwise
     def predict_proba(self, X: RowsLike) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
+        """Estimate the probability of each class. Only with `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`, and each row sums to 1.
+        """
         if not len((model := self._fitted_model()).probA):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -113,6 +168,17 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     @available_if(_gives_probabilities)
     @blockwise
     def predict_log_proba(self, X: RowsLike) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Give the natural logarithm of `predict_proba`. Only with `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the same columns as in training.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import ROUND_DOWN, Context
 from typing import Any, Self
 
 import numpy as np
@@ -153,9 +154,11 @@ class NuClassification(Classification):
         largest_nu = np.divide(2 * smaller, ones + others, np.ones(len(ones)), where=smaller > 0)
         if self.nu > largest_nu.min() * (1 + 1e-12):
             sides = self.decision.sides(int(largest_nu.argmin()))
+            # Rounded down, so that the value in the message is itself feasible.
+            most = Context(6, ROUND_DOWN).create_decimal(f"{largest_nu.min():.13g}")
             raise ValueError(
                 f"The specified nu is infeasible: nu={self.nu:g}, but the sizes of {sides} allow "
-                f"at most {largest_nu.min():.6g}."
+                f"at most {float(most):g}."
             )
 
     def pose_binary(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> DualProblem:

@@ -48,30 +48,80 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 class TableModel(BaseEstimator):
-    """Any estimator of the package, fitted on a table with text, categories and gaps.
+    """An estimator that learns from a raw table, with categories, text and missing values.
 
-    Numbers are imputed by their median and standardised, categories are one-hot encoded, and free
-    text becomes TF-IDF features. DNA and proteins become counts of their substrings.
-    IDs, dates and constant columns are left out. A regressor's target
-    is standardised too, so `epsilon` is in standard deviations. All of this is learnt in `fit`, so
-    cross-validation leaks nothing. Later calls match columns by name, in any order; those of an
-    array, by place. They also take one record, which is a dict of scalars, or a list of records.
+    It guesses each column's kind, turns the columns into features, and fits `estimator` to those:
+
+    - "number": standardised, with the median for a missing value.
+    - "category": a 0/1 feature for each of its 1,000 commonest values. An unseen value sets none.
+    - "text": the TF-IDF of its 100,000 commonest words.
+    - "sequence": for DNA, RNA and proteins, the counts of substrings.
+    - "ignore": IDs, dates and constant columns are left out.
+
+    A regressor's target is standardised too, so `epsilon` is in standard deviations. Predictions
+    are in the original units. All of this is learnt in `fit`, so cross-validation leaks nothing.
+
+    A table is a pandas, polars or Arrow table, a dict of columns, a 2-D array, or a list of
+    records, each of which is a dict from column names to values. After `fit`, one record will do as
+    well. Columns are then matched by name, in any order, and further ones are ignored; those of an
+    array are matched by position.
 
     Parameters
     ----------
-    estimator : the model to fit. None is `SVC()` or `SVR()`, as the target suggests. Until it
-        is fitted, scikit-learn takes that for a classifier, and stratifies whole-number targets.
-    kinds : maps a column's name to "number", "category", "text", "sequence" or "ignore",
-        overriding the guess.
-    decimal : "." or ",", for numbers written as text where the table leaves the mark in doubt.
+    estimator : estimator or None, default=None
+        The model, of which a copy is fitted. None is `SVC()` or `SVR()`, as the target suggests:
+        text means classes and fractions mean regression, while whole numbers are classes if they
+        are few or each is common. Until it is fitted, scikit-learn takes None for a classifier and
+        stratifies its folds, so give `SVR()` to cross-validate a regression on whole numbers.
+    kinds : dict or None, default=None
+        Maps a column's name to "number", "category", "text", "sequence" or "ignore", in place of
+        the guess.
+    decimal : {None, ".", ","}, default=None
+        The decimal mark of numbers that are written as text, such as "1,234". None takes it from
+        the table, and raises an error if that leaves it in doubt.
 
     Attributes
     ----------
-    estimator_ : the fitted estimator, which takes the output of `transform`.
-    columns_ : the `name`, `kind` and a `note` of each column.
-    background_ : features that stand for a typical row in `explain`: those of 32 training rows, or
-        for a linear model their mean.
-    classes_, certificate_, agreement_ : those of `estimator_`.
+    estimator_ : estimator
+        The fitted copy, which takes the output of `transform`.
+    columns_ : tuple of Column
+        How each column was read. Each has a `name`, a `kind`, and a `note` of what was noticed or
+        why it is ignored.
+    decimal_ : str or None
+        The decimal mark that was given or found, or None if there was neither.
+    target_mean_ : float
+        What was subtracted from a regressor's target. For any other model, 0.
+    target_scale_ : float
+        What a regressor's target was then divided by. For any other model, 1.
+    background_ : ndarray or sparse matrix of shape (at most 32, features)
+        What `explain` compares a row with: the features of up to 32 training rows, or for a linear
+        model one row, the mean of all.
+    classes_ : ndarray of shape (classes,)
+        The labels, if `estimator_` is a classifier.
+    positive_ : label or None
+        The positive class, where a `Thresholded` or `widemargin train` has named one.
+    certificate_ : Certificate
+        That of `estimator_`, which says whether its solver reached the optimum.
+    agreement_ : float
+        Only on the result of `compress`: how well it agrees with the exact model.
+    n_features_in_ : int
+        The number of columns in training, ignored ones included.
+    feature_names_in_ : ndarray of shape (columns,)
+        Their names. Those of an array are "column 1", "column 2" and so on.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, TableModel
+    >>> table = {
+    ...     "age": [23, 31, None, 28, 58, 64, 71, 66],
+    ...     "job": ["clerk", "nurse", "clerk", "nurse", "retired", "nurse", "retired", "retired"],
+    ... }
+    >>> bought = ["no", "no", "no", "no", "yes", "yes", "yes", "yes"]
+    >>> model = TableModel(SVC(C=10)).fit(table, bought)
+    >>> model.get_feature_names_out().tolist()
+    ['age', 'job=clerk', 'job=nurse', 'job=retired']
+    >>> model.predict({"job": "retired", "age": 69}).tolist()
+    ['yes']
     """
 
     def __init__(
@@ -94,9 +144,26 @@ class TableModel(BaseEstimator):
         groups: Any = None,
         **fit_arguments: Any,
     ) -> Self:
-        """Fit on a pandas, polars or Arrow table, a dict of columns, a list of dicts, or an array.
+        """Learn how to read each column, and fit a copy of the estimator to the features.
 
-        Further arguments go to the estimator's `fit`: `groups`, only if it draws folds.
+        Parameters
+        ----------
+        X : table
+            A pandas, polars or Arrow table, a dict of columns, a list of dicts, or a 2-D array.
+        y : array-like of shape (rows,), default=None
+            The labels or targets. An outlier detector needs none.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts for the estimator. The scaling of columns ignores it.
+        groups : array-like of shape (rows,), default=None
+            The group of each row, such as its patient. If the estimator draws folds, to tune or to
+            calibrate probabilities, they keep each group whole.
+        **fit_arguments : dict
+            Further arguments for the estimator's `fit`.
+
+        Returns
+        -------
+        TableModel
+            This model, fitted.
         """
         warn_if_misaligned(X, y=y, sample_weight=sample_weight, groups=groups)
         refuse_dask(X, "TableModel", fitting=True)
@@ -156,7 +223,18 @@ class TableModel(BaseEstimator):
         return tuple(columns)
 
     def transform(self, X: Any) -> Matrix:
-        """The features that `estimator_` takes: an array, or CSR where they are many."""
+        """The features that `estimator_` takes.
+
+        Parameters
+        ----------
+        X : table or dict
+            Rows with the columns of training, or one record.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (rows, features)
+            It is CSR where text or categories give many features.
+        """
         if (records := as_records(X)) and (rows := self._reader().features(records)) is not None:
             return rows
         table, mark = self._cells(X)
@@ -178,10 +256,20 @@ class TableModel(BaseEstimator):
         return {k: value for k, value in super().__getstate__().items() if k != "_cached_reader"}
 
     def drift(self, X: Any) -> list[dict[str, Any]]:
-        """The columns of X that hold what training did not, the worst first.
+        """Find what new rows hold that training did not. Their predictions are less reliable.
 
-        Each has its `column`; the rows with `unseen_categories`, `new_gaps` and values far
-        `out_of_range`; and some `examples`. Predictions for such rows are less to be trusted.
+        Parameters
+        ----------
+        X : table or dict
+            Rows with the columns of training, or one record.
+
+        Returns
+        -------
+        list of dict
+            One for each number or category column with something new, the worst first. It has the
+            name under "column", some "examples", and three counts of rows: "unseen_categories";
+            "new_gaps", for missing values where training had none; and "out_of_range", for numbers
+            far outside the "training_range", which a number column also has.
         """
         table, mark = self._cells(X)
         found = (drift_of(c, table[c.name], mark) for c in needed_columns(self))
@@ -213,17 +301,35 @@ class TableModel(BaseEstimator):
         return table, mark
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The name of each feature of `transform`: `age`, `job=admin`, or `remark:word`."""
+        """The name of each feature that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored, and here for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray of shape (features,)
+            Such as "age" for a number, "job=admin" for a category, and "remark:word" for text.
+        """
         check_is_fitted(self)
         return np.array([name for c in self.columns_ for name in c.feature_names], object)
 
     @available_if(lambda self: is_linear(self.estimator_))
     def linear_weights(self) -> dict[str, Any]:
-        """A linear model's score, in the columns' own units and the target's.
+        """A linear model's weights, in the columns' own units and the target's.
 
-        The score is the `intercept` plus the `weights` times the values: of a number, 1 for a row's
-        category, or a word's TF-IDF. `names` are the features that count, the weightiest first.
-        `weights` has a line for each binary problem, in the order of the estimator's `coef_`.
+        A row's score is the intercept plus each weight times its value: a number as it was given, 1
+        for the row's category, or a word's TF-IDF. Only a fitted linear model has this method.
+
+        Returns
+        -------
+        dict
+            "names" are the features whose weight is not 0, the largest on the scaled features
+            first. "weights" has shape (scores, names), with a row for each binary problem in the
+            order of the estimator's `coef_`, or one for a regressor. "intercept" has shape
+            (scores,).
         """
         steps, final = unwrap(self.estimator_)
         means, scales = scaling(self.columns_)
@@ -243,6 +349,18 @@ class TableModel(BaseEstimator):
         }
 
     def predict(self, X: Any) -> np.ndarray:
+        """The estimator's prediction for each row.
+
+        Parameters
+        ----------
+        X : table or dict
+            Rows with the columns of training, or one record.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels; or a regressor's values, in the target's own units.
+        """
         rows = self.transform(X)
         predictions = self.estimator_.predict(rows)
         if is_regressor(self.estimator_):
@@ -251,16 +369,55 @@ class TableModel(BaseEstimator):
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's scores for each row, if it has this method.
+
+        Parameters
+        ----------
+        X : table or dict
+            Rows with the columns of training, or one record.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, scores)
+            As the estimator gives them. With two classes, a positive one favours `classes_[1]`.
+        """
         rows = self.transform(X)
         return self.estimator_.decision_function(rows)
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The estimator's probabilities for each row, if it has this method.
+
+        Parameters
+        ----------
+        X : table or dict
+            Rows with the columns of training, or one record.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
         rows = self.transform(X)
         return self.estimator_.predict_proba(rows)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² for a regressor, and otherwise the accuracy."""
+        """R² for a regressor, and otherwise the accuracy.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of training.
+        y : array-like of shape (rows,)
+            Their true labels or targets.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        float
+            The score, which is 1 at best.
+        """
         warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         predictions = self.predict(X)
         measure = r2_score if is_regressor(self.estimator_) else accuracy_score
@@ -268,27 +425,32 @@ class TableModel(BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels, if `estimator_` is a classifier."""
         return self.estimator_.classes_
 
     @property
     def certificate_(self) -> Certificate:
+        """That of `estimator_`, which says whether its solver reached the optimum."""
         return self.estimator_.certificate_
 
     @property
     def agreement_(self) -> float:
+        """Only on the result of `compress`: how well it agrees with the exact model."""
         return unwrap(self)[1].agreement_
 
     @unless_set
     def positive_(self) -> Any:
-        """The class that matters, where the estimator or `train` has named one."""
+        """The positive class, where a `Thresholded` or `widemargin train` has named one."""
         return getattr(self.estimator_, "positive_", None)
 
     @unless_set  # SHAP clears it on its own copy
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns in training."""
         return np.array([column.name for column in self.columns_], object)
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in training, ignored ones included."""
         return len(self.columns_)
 
     def __sklearn_tags__(self) -> Any:
@@ -304,7 +466,15 @@ class TableModel(BaseEstimator):
         return tags
 
     def get_metadata_routing(self) -> Any:
-        """Where it has been told nothing itself, it asks for what its estimator asks for."""
+        """What `fit` and `score` ask for under scikit-learn's metadata routing.
+
+        Where no request has been set on this model, it makes the same one as its estimator.
+
+        Returns
+        -------
+        MetadataRequest
+            The requests, for scikit-learn's searches and pipelines to read.
+        """
         routing = super().get_metadata_routing()
         inner = get_routing_for_object(self.estimator)
         for method in ("fit", "score"):

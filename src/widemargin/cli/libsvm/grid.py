@@ -87,7 +87,7 @@ def _visiting_order(cs: list[Any], gammas: list[Any]) -> list[Exponents]:
     if cs == gammas == [None]:
         raise ValueError("-log2c and -log2g cannot both be null.")
     if len(cs) * len(gammas) > MOST_CELLS:
-        raise ValueError(f"The grid has more than the limit of {MOST_CELLS:,} cells.")
+        raise ValueError(f"The grid has more than the limit of {MOST_CELLS:,} settings.")
     cs, gammas = _coarse_to_fine(cs), _coarse_to_fine(gammas)
 
     def turn(places: tuple[int, int]) -> tuple[Any, ...]:

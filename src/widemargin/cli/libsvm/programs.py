@@ -88,7 +88,7 @@ svm_grid = _Grid(
         "log2g": Flag("log2g", None, _RANGE.format("gamma", "3,-15,-2"), (str,)),
         "v": replace(svm_train.flags["v"], default=5, meaning=" K : the number of folds"),
         "m": replace(
-            svm_train.flags["m"], default=1000, meaning=" MB : the most to keep for all cells"
+            svm_train.flags["m"], default=1000, meaning=" MB : the most to keep for all settings"
         ),
         "out": Flag("out", None, " FILE|null : for the rates (default DATA.out)", (str,)),
         "resume": Flag("resume", None, " [FILE] : take the rates that an output file has", (str,)),

@@ -49,7 +49,7 @@ def find_rates(
     is_plain = (
         options["svm_type"] == 0 and options["kernel_type"] < 4 and not options["probability"]
     )
-    with ProgressBar("cells", False) as bar:
+    with ProgressBar("settings", False) as bar:
         bar.expect(len(cells))
 
         def done(cell: Exponents, rate: float) -> None:

@@ -97,7 +97,7 @@ def write_report(
 
 
 def _warnings() -> str:
-    items = [tag("li", message) for message in WARNINGS]
+    items = [tag("li", message) for message in WARNINGS.values()]
     return section("Warnings", "", tag("ul", items)) if items else ""
 
 

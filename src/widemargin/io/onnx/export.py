@@ -18,15 +18,52 @@ _IR_VERSIONS = {OPSET: 8, REGEX_OPSET: 9}
 
 
 def to_onnx(model: Any, path: PathLike | None = None) -> Any:
-    """The model as an `onnx.ModelProto`, which is also saved if `path` is given.
+    """Convert a fitted model to an ONNX graph, which predicts without Python.
+
+    It needs the `onnx` package. The graph computes in float64, with standard operators of opset 17,
+    or of opset 20 if there are categories.
 
     A `TableModel` has an input for each column that it uses, by name, with a value for each row:
-    float64 for numbers, where NaN is a gap, and strings for categories. Any other model, or a
-    `Pipeline` of scalers that ends in one, has the float32 matrix `X`.
+    float64 for numbers, where NaN is a missing value, and strings for categories. Any other model
+    has one input, the float32 matrix `X`.
 
     The outputs are `prediction`; `scores`, as from `decision_function`, for all but regressors; and
-    `probabilities` and `threshold`, where the model has them. They are float64 for a table, and
-    otherwise float32. An output whose name a column has taken gets an underscore after it.
+    `probabilities` and `threshold`, where the model has them. Their real numbers are float64 for a
+    table, and otherwise float32. An output whose name a column has taken gets an underscore after
+    it.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of widemargin, alone or at the end of a `Pipeline` of the scalers that
+        `save` takes.
+    path : str or PathLike or None, default=None
+        A file to write the graph to. None writes nothing.
+
+    Returns
+    -------
+    onnx.ModelProto
+        The graph. A classifier's labels are in its metadata, under "classes".
+
+    Raises
+    ------
+    ValueError
+        If ONNX cannot hold the model: for a text or sequence column; a precomputed, Laplacian,
+        chi-squared, intersection or spectrum kernel, or one of your own; a class that had no weight
+        in the fit; or over 2 GiB of arrays.
+
+    See Also
+    --------
+    register_skl2onnx : For pipelines with other steps.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.io import to_onnx
+    >>> model = SVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
+    >>> graph = to_onnx(model, "model.onnx").graph
+    >>> [each.name for each in graph.input], [each.name for each in graph.output]
+    (['X'], ['prediction', 'scores'])
     """
     steps, final = unwrap(model)
     kinds = {column.kind for step in steps for column in getattr(step, "columns_", ())}

@@ -26,8 +26,8 @@ def table_features(graph: Graph, table: TableModel, column_of: Callable[[Column]
     needed = needed_columns(table)
     if counted := next((column for column in needed if column.kind in COUNTED), None):
         raise ValueError(
-            f"ONNX cannot hold the {counted.kind} column {counted.name!r}, as it has no operator "
-            "that finds words. Train with that column ignored, or serve the model from Python."
+            f"ONNX cannot hold the {counted.kind} column {counted.name!r}, as no operator "
+            "splits text as we do. Train with that column ignored, or serve the model from Python."
         )
     blocks = []
     for column in needed:

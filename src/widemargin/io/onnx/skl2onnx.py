@@ -26,8 +26,30 @@ _OPTIONS = {
 def register_skl2onnx() -> None:
     """Let skl2onnx convert any pipeline, search or ensemble that holds estimators of widemargin.
 
-    Their outputs have the names and shapes that skl2onnx gives scikit-learn's own, and they take
-    its options `zipmap`, `raw_scores`, `nocl` and `output_class_labels`.
+    Call it once, before converting with a `target_opset` of 12 or more. It needs the `skl2onnx`
+    package, and lasts until the process ends.
+
+    The estimators' outputs have the names and shapes that skl2onnx gives scikit-learn's own, and
+    they take its options `zipmap`, `raw_scores`, `nocl` and `output_class_labels`. Without
+    probabilities, two classes have the scores `[-s, s]`, where s is `decision_function`.
+
+    See Also
+    --------
+    to_onnx : Converts a model, with any scalers before it, and needs no skl2onnx.
+
+    Examples
+    --------
+    >>> import skl2onnx
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.decomposition import PCA
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from widemargin import SVC
+    >>> from widemargin.io import register_skl2onnx
+    >>> X, y = load_iris(return_X_y=True)
+    >>> pipeline = make_pipeline(PCA(2), SVC(probability=True)).fit(X, y)
+    >>> register_skl2onnx()
+    >>> [each.name for each in skl2onnx.to_onnx(pipeline, X[:1]).graph.output]
+    ['output_label', 'output_probability']
     """
     skl2onnx = import_extra("skl2onnx")
     for name, kind in public_estimators().items():
