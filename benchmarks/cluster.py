@@ -89,7 +89,7 @@ def timed(model, X, y, n_workers):
             seconds = time.perf_counter() - started
     peaks = ", ".join(f"{peak / 1e6:.0f}" for peak in meter.peaks)
     print(f"{n_workers} worker(s): {seconds:.1f} s; peak MB of client and workers: {peaks}")
-    print(f"  {certificate}")
+    print(f"  {certificate!r}")
     for name, sizes in meter.calls.items():
         out, back, wait = np.mean(sizes, axis=0) * [1e-3, 1e-3, 1e3]
         traffic = f"{out:7.1f} kB to a worker, {back:7.1f} kB back"
@@ -121,7 +121,7 @@ def main():
         started = time.perf_counter()
         model.set_params(n_jobs=2).fit(X, y)
         print(f"In memory on 2 threads: {time.perf_counter() - started:.1f} s")
-        print(f"  {model.certificate_}, {len(model.support_)} support vectors")
+        print(f"  {model.certificate_!r}, {len(model.support_)} support vectors")
 
 
 if __name__ == "__main__":

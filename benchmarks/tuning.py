@@ -47,7 +47,7 @@ def compare_grids(name, X, y):
     compare(name, ours, theirs, X, y)
     apart = np.abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"])
     certified = ours.cv_results_["converged"].sum()
-    print(f"  {certified} of {len(apart)} cells certified; scores differ by {apart.max():.4f}")
+    print(f"  {certified} of {len(apart)} settings certified; scores differ by {apart.max():.4f}")
 
 
 def svmguide1(folders):
@@ -64,7 +64,7 @@ def default_grid(folders):
     search = SVCCV().fit(scaler.transform(X), y)
     accuracy = search.score(scaler.transform(X_test), y_test)
     count = len(search.cv_results_["params"])
-    print(f"default grid: {search.best_params_} of {count} cells, {accuracy:.3%} on svmguide1.t")
+    print(f"default grid: {search.best_params_} of {count} settings, {accuracy:.3%} on svmguide1.t")
 
 
 def bank(folders):

@@ -1,18 +1,17 @@
-"""Fills the site's API reference from `widemargin.__all__`, so that it misses no public name."""
+"""Turns the pages' LaTeX into MathML, so that the site's mathematics needs no script."""
 
-from types import ModuleType
+import html
+import re
 
-import widemargin
+from latex2mathml.converter import convert
 
-MARK = "<!-- public names -->"
+MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
-def on_page_markdown(markdown, **_):
-    if MARK not in markdown:
-        return markdown
-    entries = []
-    for name in widemargin.__all__:
-        public = getattr(widemargin, name)
-        is_module = isinstance(public, ModuleType)
-        entries.append(f"::: {public.__name__}" if is_module else f"::: {public.__module__}.{name}")
-    return markdown.replace(MARK, "\n\n".join(entries))
+def on_page_content(content, **_):
+    def as_mathml(found):
+        display = "block" if found[1] == "div" else "inline"
+        mathml = convert(html.unescape(found[2]), display=display)
+        return f'<{found[1]} class="arithmatex">{mathml}</{found[1]}>'
+
+    return MATHS.sub(as_mathml, content)

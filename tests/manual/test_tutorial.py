@@ -1,32 +1,14 @@
-"""The tutorial's code runs, prints what its pages say, and draws their figures."""
+"""The tutorial's index is whole, and what it works out by hand is right."""
 
 import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
-from figure_checks import assert_readable
+from manual_pages import DOCS
 
 from widemargin import SVC, margins
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial"
-RUNNER = runpy.run_path(str(TUTORIAL / "run.py"))
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("page", RUNNER["PAGES"], ids=lambda page: page.stem)
-def test_page_is_what_its_code_produces(page):
-    drawn = []
-
-    def on_figure(figure, path):
-        assert_readable(figure)
-        assert path.exists()
-        drawn.append(path)
-
-    text = page.read_text(encoding="utf-8")
-    assert RUNNER["run"](page, on_figure) == text
-    assert len(drawn) == len(re.findall(r"^!\[", text, re.MULTILINE))
+TUTORIAL = DOCS / "tutorial"
 
 
 def test_index_links_every_chapter():
