@@ -12,6 +12,9 @@ from reference import blobs, gram
 from widemargin import SVC, kernels
 from widemargin.backends.base import CacheHints, Products
 from widemargin.backends.choice import kernel_operator
+from widemargin.backends.cpu.encoding import encode_rows
+from widemargin.backends.cpu.postings import PostingsMatrix
+from widemargin.backends.cpu.tiles import compile_formula
 from widemargin.formula import formula_of
 from widemargin.native.threads import Threads
 from widemargin.native.vector import HAS_PAIR_PRODUCTS
@@ -30,7 +33,12 @@ def pixels(n_rows, width=261, seed=0):
 
 
 def texts(n_rows, seed=0):
-    return sp.random_array((n_rows, 5000), density=0.004, format="csr", random_state=seed)
+    """Rare words, and among them a few common ones."""
+    rare, common = (
+        sp.random_array((n_rows, width), density=density, random_state=seed)
+        for width, density in ((2500, 0.004), (3, 0.4))
+    )
+    return sp.hstack([rare, common, rare.tocsr()[::-1]], "csr")
 
 
 def operator_of(kernel, X, threads, budget=0.0):
@@ -101,6 +109,20 @@ class TestVerySparseRows(OperatorContract):
         expected = slow_gram(name, new.toarray(), X.toarray()) @ weights
         assert_allclose(scores, expected, rtol=0, atol=1e-12)
         assert_array_equal(scores[:2], operator.expand(new[:2], weights, threads))
+
+
+def test_an_index_is_kept_only_for_the_columns_that_it_was_made_of(threads):
+    (X, K), formula = texts_and_their_gram("rbf"), formula_of(KERNELS["rbf"][0])
+    rows = encode_rows(formula, X, np.arange(len(K)), threads, False)[1]
+    matrix, lines = (
+        PostingsMatrix(rows, compile_formula(formula, False), threads),
+        np.empty((3, 512)),
+    )
+    first, second, jobs = np.arange(512), np.arange(512) + 500, np.array([[0, 512, 0, 3]])
+    for columns, sources in ((first, [1, 5, 900]), (first, [7, 8, 9]), (second, [7, 8, 9])):
+        blocks = jobs, columns, np.array(sources)
+        matrix.store_lines(blocks, 512 * np.arange(3), lines.reshape(-1), recurs=True)
+        assert_allclose(lines, K[sources][:, columns], rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("density", [1.0, 0.1])

@@ -94,7 +94,9 @@ class _FunctionMatrix:
         self.threads.watch()
         return self._blocks(self._order[rows], self._order[columns])
 
-    def store_lines(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
+    def store_lines(
+        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray, recurs: bool = False
+    ) -> None:
         jobs, targets, sources = blocks
         for first_target, target_stop, first, stop in jobs.tolist():
             rows, columns = sources[first:stop], targets[first_target:target_stop]

@@ -42,7 +42,7 @@ class LineSource(Protocol):
     threads: Threads
 
     def store_lines(
-        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray
+        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray, recurs: bool = False
     ) -> None: ...
 
     def store_grams(
@@ -100,7 +100,8 @@ class LineCache:
             return
         jobs, segments = _cut_by_segment(product.jobs, product.targets, ring.row_bounds)
         new_jobs, new_rows, new_starts = _admit(ring, jobs, segments, product.sources)
-        matrix.store_lines((new_jobs, self._columns, new_rows), new_starts, self._lines)
+        new_lines = new_jobs, self._columns, new_rows
+        matrix.store_lines(new_lines, new_starts, self._lines, recurs=True)
         hits, misses, places, weights = _look_up(ring, jobs, segments, *product[2:])
         matrix.add_product(Products(misses, product.targets, places, weights), sums)
         tasks, entries = sweeps.cut_jobs(hits, 4 * CYCLES_PER_TASK, SPAN // 2)

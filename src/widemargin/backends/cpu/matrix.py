@@ -54,8 +54,13 @@ class KernelMatrix:
     ) -> None:
         self.store((jobs, rows, rows), line_starts, out, symmetric=True)
 
-    def store_lines(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
-        """As `store`, and quicker where each job has few sources and many targets."""
+    def store_lines(
+        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray, recurs: bool = False
+    ) -> None:
+        """As `store`, and quicker where each job has few sources and many targets.
+
+        `recurs`: this very array of targets will come again.
+        """
         jobs, columns, rows = blocks
         width = PANEL_VECTORS * self.lanes
         panels = [

@@ -5,7 +5,7 @@ is indexed by feature, and a source meets only the *postings* of its own feature
 is still summed in feature order.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,12 +22,14 @@ from widemargin.backends.cpu.sweeps import (
 )
 from widemargin.backends.cpu.tiles import apply_to_line, is_of_one_product, scaled_norm
 from widemargin.native.jit import compiled, lean
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.threads import Threads
 from widemargin.native.vector import aligned_zeros, prefetch
 
 BLOCK = 4096  # the most targets in one index
 WIDE_ENOUGH = 4096  # features; a panel of fewer stays in the processor's cache
 FEW_SOURCES, MANY_SOURCES = 200, 1024  # too few to repay an index, and the most for one task
+SOME_SOURCES = 96  # for one task, whose index is there already
+COMMON = 8  # a feature that one row in so many has is quicker as a whole column, by SIMD
 SAMPLE_ROWS = 500
 
 
@@ -41,23 +43,49 @@ def suits_postings(rows: EncodedRows, program: np.ndarray) -> bool:
     return bool(8 * shared < sample.nnz and is_of_one_product(program))
 
 
+class Index(NamedTuple):
+    """The entries of a block of targets, feature by feature.
+
+    A COMMON feature has a value for every target, in their order, and needs no owners.
+    """
+
+    features: np.ndarray
+    starts: np.ndarray  # of each one's postings, and last the count of all
+    owners: np.ndarray  # of each posting: its target's place in the block
+    values: np.ndarray
+    norms: np.ndarray  # of the targets, squared
+
+
+Indexes = dict[tuple[int, int], Index]  # by the start and stop of the block
+
+
 class PostingsMatrix(KernelMatrix):
     """Float32 sums are left to the panels, since the bound on their rounding assumes tiles."""
 
-    def store_lines(self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray) -> None:
+    _kept: tuple[np.ndarray, Indexes] | None = None  # the columns that recur, and their indexes
+
+    def store_lines(
+        self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray, recurs: bool = False
+    ) -> None:
         jobs, columns, rows = blocks
         lengths = jobs[:, SOURCE_STOP] - jobs[:, FIRST_SOURCE]
-        if lengths.max(initial=0) < FEW_SOURCES:
+        if not recurs and lengths.max(initial=0) < FEW_SOURCES:
             super().store_lines(blocks, line_starts, out)
             return
+        kept, run = None, MANY_SOURCES
+        if recurs:
+            if self._kept is None or self._kept[0] is not columns:
+                self._kept = columns, {}
+            kept, run = self._kept[1], SOME_SOURCES
         runs = [
-            (first_target, target_stop, start, min(start + MANY_SOURCES, stop))
+            (first_target, target_stop, start, min(start + run, stop))
             for first_target, target_stop, first, stop in jobs.tolist()
-            for start in range(first, stop, MANY_SOURCES)
+            for start in range(first, stop, run)
         ]
-        products = Products(np.array(runs), columns, rows, np.zeros(0))
-        places = np.arange(len(rows) + 1), line_starts
-        self._spread(self.threads, self.rows, self.rows, products, *places, out)
+        if runs:
+            products = Products(np.array(runs), columns, rows, np.zeros(0))
+            places = np.arange(len(rows) + 1), line_starts
+            self._spread(self.threads, self.rows, self.rows, products, *places, out, kept)
 
     def add_product(
         self, products: Products, sums: np.ndarray, sources: EncodedRows | None = None
@@ -88,78 +116,104 @@ class PostingsMatrix(KernelMatrix):
         return scores.T
 
     def _spread(
-        self, threads: Threads, targets: EncodedRows, sources: EncodedRows, *rest: Any
+        self,
+        threads: Threads,
+        targets: EncodedRows,
+        sources: EncodedRows,
+        products: Products,
+        starts: np.ndarray,
+        places: np.ndarray,
+        out: np.ndarray,
+        kept: Indexes | None = None,
     ) -> None:
-        """Blocks shrink to give each thread a few, which changes no value."""
-        jobs = rest[0].jobs
+        """Unless their indexes are `kept`, blocks shrink so that each thread has one. That changes
+        no value."""
+        jobs, ids, rows, weights = products
         share = (jobs[:, TARGET_STOP] - jobs[:, FIRST_TARGET]).sum() // threads.count
-        tasks, entries = cut_jobs(jobs, 0.0, int(np.clip(share, BLOCK // 16, BLOCK)))
-        arguments = tasks, self.program, targets, sources, *rest
-        threads.run(_spread_lines, len(tasks), entries * self.cycles, *arguments)
+        block = int(np.clip(share, BLOCK // 16, BLOCK)) if kept is None else BLOCK
+        tasks, entries = cut_jobs(jobs, 0.0, block)
+
+        def spread(number: int) -> None:
+            first, stop, first_source, source_stop, origin = tasks[number].tolist()
+            indexes = {} if kept is None else kept
+            if (first, stop) not in indexes:
+                indexes[first, stop] = Index(*_index(targets, ids[first:stop]))
+            own = rows[first_source:source_stop], starts[first_source:], places, weights
+            _spread_lines(self.program, indexes[first, stop], sources, *own, out[first - origin :])
+
+        threads.map(spread, len(tasks), entries * self.cycles)
+
+
+@compiled
+def _index(targets: EncodedRows, ids: np.ndarray) -> tuple:
+    """The parts of an `Index`."""
+    rows, size, norms = targets.rows, np.int64(1), np.empty(len(ids))
+    for t in range(len(ids)):
+        size += np.int64(rows.starts[ids[t] + 1] - rows.starts[ids[t]])
+        norms[t] = targets.norms[ids[t]]
+    features, counts = np.empty(size, np.uint32), np.zeros(targets.n_slots, np.uint32)
+    used = 0
+    for t in range(len(ids)):
+        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
+            features[np.uint64(used)] = feature = rows.columns[entry]
+            used += counts[feature] == 0
+            counts[feature] += 1
+    starts, places = np.zeros(used + 1, np.uint32), counts
+    for k in range(used):
+        count, places[features[k]] = counts[features[k]], starts[k]
+        starts[k + 1] = starts[k] + (len(ids) if COMMON * count > len(ids) else count)
+    owners, values = np.empty(starts[-1], np.uint16), np.zeros(starts[-1], rows.values.dtype)
+    for t in range(len(ids)):
+        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
+            place = places[rows.columns[entry]]
+            owners[place], values[place] = t, rows.values[entry]
+            places[rows.columns[entry]] = place + 1
+    for k in range(used):
+        first = np.int64(starts[k])
+        if starts[k + 1] - first == len(ids):
+            for place in range(places[features[k]] - 1, first - 1, -1):
+                value, values[place] = values[place], 0
+                values[first + owners[place]] = value
+    return features[:used].copy(), starts, owners, values, norms
 
 
 @compiled
 def _spread_lines(
-    tickets: np.ndarray,
-    tasks: np.ndarray,
     program: np.ndarray,
-    targets: EncodedRows,
+    index: Index,
     sources: EncodedRows,
-    products: Products,
+    ids: np.ndarray,
     starts: np.ndarray,
     places: np.ndarray,
+    weights: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """For each e in range(starts[s], starts[s + 1]), add weights[e] times source s's values against
-    its job's targets to out[places[e]:]. With no weights, write the values themselves."""
-    line, norms = aligned_zeros(out, BLOCK, 0), aligned_zeros(out, BLOCK, 0)
-    spans = np.zeros((targets.n_slots, 2), np.uint32)
-    for ticket in draw_tickets(tickets):
-        task, size = tasks[ticket], np.int64(1)
-        ids = products.targets[task[FIRST_TARGET] : task[TARGET_STOP]]
-        for t in range(len(ids)):
-            size += np.int64(targets.rows.starts[ids[t] + 1] - targets.rows.starts[ids[t]])
-            norms[t] = scaled_norm(program[0], targets.norms[ids[t]])
-        features, owners = np.empty(size, np.uint32), np.empty(size, np.uint16)
-        values = np.empty(size, out.dtype)
-        n_features = _index(targets.rows, ids, spans, features, owners, values)
-        for s in range(task[FIRST_SOURCE], task[SOURCE_STOP]):
-            row = products.sources[s]
-            _dots(sources.rows, row, spans, owners, values, line[: len(ids)])
-            own = scaled_norm(program[0], sources.norms[row])
-            apply_to_line(program[0], own, norms, len(ids), line)
-            for entry in range(starts[s], starts[s + 1]):
-                part = out[places[entry] + task[FIRST_TARGET] - task[4] :]
-                if len(products.weights):
-                    weight = products.weights[entry]
-                    for t in range(len(ids)):
-                        part[t] += weight * line[t]
-                else:
-                    for t in range(len(ids)):
-                        part[t] = line[t]
-        for feature in features[:n_features]:
-            spans[feature, 0] = spans[feature, 1] = 0
-
-
-@lean
-def _index(rows: Any, ids: Any, spans: Any, features: Any, owners: Any, values: Any) -> int:
-    """Sort the entries by feature, into its span of `owners` and `values`. Counts the features."""
-    used = at = 0
-    for t in range(len(ids)):
-        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
-            features[np.uint64(used)] = feature = rows.columns[entry]
-            used += spans[feature, 1] == 0
-            spans[feature, 1] += 1
-    for k in range(used):
-        count = spans[features[k], 1]
-        spans[features[k], 0] = spans[features[k], 1] = at
-        at += count
-    for t in range(len(ids)):
-        for entry in range(rows.starts[ids[t]], rows.starts[ids[t] + 1]):
-            place = spans[rows.columns[entry], 1]
-            owners[place], values[place] = t, rows.values[entry]
-            spans[rows.columns[entry], 1] = place + 1
-    return used
+    """For each e in range(starts[s], starts[s + 1]), add weights[e] times the values of source
+    ids[s] against the block to out[places[e]:]. With no weights, write the values themselves."""
+    line, norms, count = (
+        aligned_zeros(out, BLOCK, 0),
+        aligned_zeros(out, BLOCK, 0),
+        len(index.norms),
+    )
+    for t in range(count):
+        norms[t] = scaled_norm(program[0], index.norms[t])
+    spans = np.zeros((sources.n_slots, 2), np.uint32)
+    for k in range(len(index.features)):
+        spans[index.features[k], 0] = index.starts[k]
+        spans[index.features[k], 1] = index.starts[k + 1]
+    for s in range(len(ids)):
+        _dots(sources.rows, ids[s], spans, index.owners, index.values, line[:count])
+        own = scaled_norm(program[0], sources.norms[ids[s]])
+        apply_to_line(program[0], own, norms, count, line)
+        for entry in range(starts[s], starts[s + 1]):
+            part = out[places[entry] :]
+            if len(weights):
+                weight = weights[entry]
+                for t in range(count):
+                    part[t] += weight * line[t]
+            else:
+                for t in range(count):
+                    part[t] = line[t]
 
 
 @lean
@@ -171,5 +225,10 @@ def _dots(rows: Any, row: int, spans: Any, owners: Any, values: Any, line: Any) 
         line[t] = 0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
         feature, x = rows.columns[entry], rows.values[entry]
-        for place in range(np.uint64(spans[feature, 0]), np.uint64(spans[feature, 1])):
-            line[owners[place]] += x * values[place]
+        first, stop = np.uint64(spans[feature, 0]), np.uint64(spans[feature, 1])
+        if stop - first == np.uint64(len(line)):
+            for place in range(stop - first):
+                line[place] += x * values[first + place]
+        else:
+            for place in range(first, stop):
+                line[owners[place]] += x * values[place]
