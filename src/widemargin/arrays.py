@@ -146,15 +146,6 @@ def squeeze(X: Matrix, columns: np.ndarray) -> sp.csr_array:
     return sp.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(columns) + 1))
 
 
-def without_empty_columns(X: Matrix) -> Matrix:
-    """X, which loses the columns that hold only zeros if it has fewer non-zeros than columns."""
-    if np.count_nonzero(X.data if is_sparse(X) else X) >= X.shape[1]:
-        return X
-    X = sp.csr_array(X, copy=True)
-    X.eliminate_zeros()
-    return squeeze(X, distinct(X.indices))
-
-
 def spread(squeezed: Matrix, columns: np.ndarray, width: int) -> sp.csr_matrix:
     """The reverse of `squeeze`, for a matrix whose last column is empty."""
     X = sp.csr_array(squeezed)

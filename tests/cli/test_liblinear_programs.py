@@ -56,6 +56,19 @@ def test_both_sides_find_one_model_and_predict_alike_from_either(run, solver, fl
         np.testing.assert_allclose(estimator.predict_proba(X), wanted[:, 1:][:, order], rtol=1e-5)
 
 
+@pytest.mark.parametrize("solver", [1, 4, 5])
+def test_a_far_column_changes_only_where_its_weight_stands(run, solver):
+    logs, last = [], 2**18 + 9
+    Path("far").write_text(text("four").replace(" 13:", f" {last}:"))
+    for name in ("four", "far"):
+        logs.append(run(f"liblinear-train -s {solver} -B 1 -e 1e-10 {name} {name}.model").stdout)
+    near, far = (io.read_liblinear_model(f"{name}.model") for name in ("four", "far"))
+    np.testing.assert_allclose(far.coef_[:, [*range(12), last - 1]], near.coef_, atol=1e-4)
+    np.testing.assert_allclose(far.intercept_, near.intercept_, atol=1e-4)
+    assert not far.coef_[:, 12:-1].any()
+    assert (f"/{last + 1}\n" in logs[1]) == (solver == 5)
+
+
 @needs_liblinear
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(

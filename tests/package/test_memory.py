@@ -41,13 +41,46 @@ def test_a_kernel_machine_pays_nothing_for_empty_columns(model):
     assert peaks[1] < peaks[0] + 2**22
 
 
-@pytest.mark.parametrize("model", [wm.LinearSVC(), wm.LinearSVC(penalty="l1")], ids=repr)
-def test_a_linear_solver_pays_nothing_for_empty_columns(model):
-    X, y, columns = hashed(2**22)
-    wide, narrow = clone(model), clone(model).fit(*hashed(2000)[:2])
-    assert peak_bytes(lambda: wide.fit(X, y)) < 4.5 * 8 * 2**22  # coef_ is dense
-    np.testing.assert_allclose(wide.coef_[:, columns], narrow.coef_, atol=0.02)
-    assert np.count_nonzero(wide.coef_) == np.count_nonzero(wide.coef_[:, columns])
+LINEAR = [
+    wm.LinearSVC(tol=1e-8),
+    wm.LinearSVC(penalty="l1", tol=1e-8),
+    wm.LinearSVC(multi_class="crammer_singer", tol=1e-8),
+    wm.LinearSVR(tol=1e-8),
+    wm.Ridge(),
+    wm.Lasso(1e-3, tol=1e-8),
+    wm.LinearClassifier(solver="sgd", max_iter=3, tol=None, random_state=0),
+]
+
+
+@pytest.mark.parametrize("model", LINEAR, ids=repr)
+def test_a_linear_fit_holds_only_its_model_at_the_declared_width(model):
+    (X, _, columns), y = hashed(2**23), np.arange(2000) % 3
+    wide, narrow = clone(model), clone(model).fit(hashed(2000)[0], y)
+    copies = 2 if getattr(model, "solver", None) == "sgd" else 1  # SGD's state is the model's too
+    own = 8 * copies * narrow.coef_.size / 2000 * 2**23
+    extra = peak_bytes(lambda: clone(model).fit(hashed(2000)[0], y))
+    assert peak_bytes(lambda: clone(model).fit(X, y).predict(X)) < own + extra + 2**22
+    np.testing.assert_allclose(wide.fit(X, y).coef_[..., columns], narrow.coef_, atol=1e-3)
+    assert np.count_nonzero(wide.coef_) == np.count_nonzero(wide.coef_[..., columns])
+    np.testing.assert_allclose(wide.intercept_, narrow.intercept_, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (wm.LinearSVC(warm_start=True, tol=1e-10), "fit"),
+        (wm.LinearRegressor(solver="sgd", warm_start=True, tol=None, max_iter=2), "fit"),
+        (wm.LinearRegressor(average=True), "partial_fit"),
+    ],
+    ids=repr,
+)
+def test_a_linear_fit_goes_on_to_rows_of_other_columns(model, method):
+    (X, y, columns), model = hashed(2**20), clone(model).set_params(random_state=0)
+    wide, narrow = clone(model), clone(model)
+    for rows in (slice(30), slice(20, 50), slice(50, 60)):
+        getattr(wide, method)(X[rows], y[rows])
+        getattr(narrow, method)(hashed(2000)[0][rows], y[rows])
+        np.testing.assert_allclose(wide.coef_[..., columns], narrow.coef_, atol=1e-5)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

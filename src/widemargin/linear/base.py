@@ -1,6 +1,6 @@
 """What the linear estimators share: posing their problems, resuming and storing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +24,7 @@ from widemargin.multiclass import BinaryProblems
 from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.cluster import ClusterGroups, RemoteRows
+from widemargin.solvers.linear.columns import Columns, on_used_columns
 from widemargin.solvers.linear.exact import MOST_GRAM_FEATURES, solve_exactly
 from widemargin.solvers.linear.losses.interface import Loss
 from widemargin.solvers.linear.penalty import Penalty
@@ -54,10 +55,12 @@ _TRIVIAL = LinearResult(Certificate(True, "optimal", 0.0, 0.0, 0.0, 0.0), 1)
 class ProblemSet:
     """The problems of one fit. They share the rows of positive weight, less `offsets`.
 
+    The rows, and all weights, have only `columns`.
     `targets` has, for each problem, which of those rows it takes and their targets.
     """
 
     rows: Rows
+    columns: Columns
     offsets: np.ndarray
     weights: np.ndarray
     targets: BinaryProblems | list[tuple[np.ndarray, np.ndarray]]
@@ -87,7 +90,7 @@ class Objective(NamedTuple):
 
 
 class Solved(NamedTuple):
-    weights: np.ndarray  # [problem, feature], and the constant's last
+    weights: np.ndarray  # [problem, column of the rows], and the constant's last
     results: list[LinearResult]
     multipliers: np.ndarray | None = None  # cᵢ·tᵢ·aᵢ, after an exact solve of one problem here
     descent: Descent | None = None  # after SGD
@@ -97,7 +100,8 @@ class LinearEstimator(WithLinearModel):
     """A fit goes `_fitting`, `_rows`, `_fit_problems`. A subclass states its `_objective`.
 
     `_cached_resume` is where a fit stood when it ended: the weights of each problem, the offsets
-    that they are measured from, and each problem's multipliers with a mark, or None.
+    that they are measured from, each problem's multipliers with a mark, or None, and the fields of
+    its `Columns`. Release 0.1.0 pickled it without those.
     """
 
     tol: Any
@@ -130,6 +134,10 @@ class LinearEstimator(WithLinearModel):
     def _shifts_freely(self) -> bool:
         """Whether a shift of the rows changes only the intercept."""
         return bool(self.fit_intercept)
+
+    def _lasting_weights(self) -> Iterable[np.ndarray]:
+        """Those of an earlier fit that count even where this one's columns are empty."""
+        return ()
 
     def _solve_one(self, problem: LinearProblem, iterate: Iterate, run: Run) -> LinearResult:
         return solve_exactly(problem, iterate, self.tol, self.max_iter, run)
@@ -181,20 +189,32 @@ class LinearEstimator(WithLinearModel):
                 f"{MOST_GRAM_FEATURES:,}. Use penalty='l2'."
             )
 
-    def _rows(self, X: Matrix | ClusterGroups, kept: np.ndarray) -> tuple[Any, np.ndarray]:
-        """The rows X[kept] as the solvers take them, and the offsets that are taken off them."""
-        shifts, offsets = self._shifts_freely(), np.zeros(X.shape[1])
+    def _rows(self, X: Matrix | ClusterGroups, kept: np.ndarray) -> tuple[Any, Columns, np.ndarray]:
+        """The rows X[kept] as the solvers take them, their columns, and the offsets taken off."""
+        shifts = self._shifts_freely()
         if isinstance(X, ClusterGroups):
-            offsets = X.common_offsets() if shifts else offsets
-            return RemoteRows(X, kept, offsets, self._constant()), offsets
+            offsets = X.common_offsets() if shifts else np.zeros(X.shape[1])
+            return RemoteRows(X, kept, offsets, self._constant()), Columns(X.shape[1]), offsets
         X = X if len(kept) == X.shape[0] else X[kept]
-        X, offsets = remove_offsets(X) if shifts else (X, offsets)
-        return pack(X, self._constant()), offsets
+        X, columns = on_used_columns(X, self._lasting_weights())
+        X, offsets = remove_offsets(X) if shifts else (X, np.zeros(X.shape[1]))
+        return pack(X, self._constant()), columns, offsets
+
+    def _keep_for_resuming(self, problems: ProblemSet, weights: np.ndarray, reached: list) -> None:
+        """The solvers change these in place."""
+        self._cached_resume = weights, problems.offsets, reached, *problems.columns
+
+    def _kept_for_resuming(self) -> tuple[np.ndarray, np.ndarray, list]:
+        """On all columns."""
+        weights, offsets, reached, *fields = self._cached_resume
+        columns = Columns._make(fields) if fields else Columns(len(offsets))
+        return columns.widened(weights), columns.widened(offsets), reached
 
     def _solve(self, problems: ProblemSet, run: Run) -> Solved:
         weights, earlier = self._starts(problems, run)
         reached: list[Any] = list(earlier)
-        self._cached_resume, multipliers = (weights, problems.offsets, reached), []
+        multipliers = []
+        self._keep_for_resuming(problems, weights, reached)
 
         def solve(number: int, run: Run) -> LinearResult:
             rows, targets, row_weights = problems.part(number)
@@ -224,20 +244,26 @@ class LinearEstimator(WithLinearModel):
     def _starts(self, problems: ProblemSet, run: Run) -> tuple[np.ndarray, list[Any]]:
         """Each problem's first weights, and what is known of its multipliers."""
         shape, nothing = (len(problems), problems.rows.width + 1), [None] * len(problems)
-        weights, offsets, earlier = np.zeros(0), problems.offsets, nothing
+        columns, earlier = problems.columns, nothing
         if self.warm_start and hasattr(self, "_cached_resume"):
-            weights, offsets, earlier = self._cached_resume
-        elif self.warm_start and self.__sklearn_is_fitted__():
-            weights, offsets = self._stored_weights(), np.zeros(self.coef_.shape[-1])
-        if weights.shape != shape:
+            weights, offsets, earlier = self._kept_for_resuming()
+            if weights.shape != (len(problems), columns.width + 1):
+                return np.zeros(shape), nothing
+            weights, offsets = columns.narrowed(weights).copy(), columns.narrowed(offsets)
+        elif self.warm_start and self._has_weights_for(problems):
+            weights, offsets = self._stored_weights(columns), np.zeros(problems.rows.width)
+        else:
             return np.zeros(shape), nothing
-        weights = weights.copy()
         weights[:, -1] += weights[:, :-1] @ (problems.offsets - offsets)
         weights[:, -1] *= bool(self.fit_intercept)
         return weights, earlier
 
-    def _stored_weights(self) -> np.ndarray:
-        coef = np.atleast_2d(as_array(self.coef_))
+    def _has_weights_for(self, problems: ProblemSet) -> bool:
+        shape = np.shape(self.coef_) if self.__sklearn_is_fitted__() else ()
+        return (1, *shape)[-2:] == (len(problems), problems.columns.width)
+
+    def _stored_weights(self, columns: Columns) -> np.ndarray:
+        coef = columns.narrowed(np.atleast_2d(as_array(self.coef_)))
         intercept = np.broadcast_to(self.intercept_, len(coef)) / (self._constant() or np.inf)
         return np.column_stack([coef, intercept])
 
@@ -247,9 +273,9 @@ class LinearEstimator(WithLinearModel):
         coef = weights[:, :-1] + 0.0
         model = LinearModel(
             **vars(problems.decision),
-            coef=coef,
+            coef=problems.columns.widened(coef),
             intercept=problems.rows.constant * weights[:, -1] - coef @ problems.offsets,
-            sgd_weights=descent and descent.latest,
+            sgd_weights=descent and problems.columns.widened(descent.latest),
             sgd_tallies=descent and descent.tallies,
         )
         self._adopt(model)

@@ -1,10 +1,12 @@
 """What `LinearClassifier` and `LinearRegressor` share: their objective, and the choice of SGD."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from sklearn.utils import check_random_state
 
 from widemargin.arguments import Seed, check_choice, check_flags, check_number
-from widemargin.arrays import check_stored
+from widemargin.arrays import as_array, check_stored
 from widemargin.certificate import Certificate
 from widemargin.linear.base import LinearEstimator, Objective, ProblemSet, Solved
 from widemargin.solvers.driver import Run
@@ -56,12 +58,23 @@ class MeanLossModel(LinearEstimator):
     def _by_sgd(self) -> bool:
         return self.solver == "sgd" or self._streaming
 
+    def _lasting_weights(self) -> Iterator[np.ndarray]:
+        """SGD goes on from them, and a weight that no row touches only decays."""
+        if not self._by_sgd() or not (self._streaming or self.warm_start):
+            return
+        if self.__sklearn_is_fitted__():
+            yield as_array(self.coef_)
+            if (latest := self._frozen_model.sgd_weights) is not None:
+                yield latest
+        if hasattr(self, "_cached_resume"):
+            yield self._kept_for_resuming()[0]
+
     def _solve(self, problems: ProblemSet, run: Run) -> Solved:
         if not self._by_sgd():
             return super()._solve(problems, run)
         descents = self._descents(problems, run)
         if not self._streaming:
-            self._cached_resume = descents.weights, problems.offsets, [None] * len(problems)
+            self._keep_for_resuming(problems, descents.weights, [None] * len(problems))
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=len(problems))
         tol, epochs = (None, 1) if self._streaming else (self.tol, self.max_iter)
 
@@ -82,13 +95,14 @@ class MeanLossModel(LinearEstimator):
 
     def _descents(self, problems: ProblemSet, run: Run) -> sgd.Descent:
         """A copy of where SGD stands, in a row for each problem."""
-        weights = self._starts(problems, run)[0]
+        weights, columns = self._starts(problems, run)[0], problems.columns
         if self._streaming and self.__sklearn_is_fitted__():
-            weights = self._stored_weights()
+            weights = self._stored_weights(columns)
         going_on = (self._streaming or self.warm_start) and not hasattr(self, "_cached_resume")
         model = getattr(self, "_frozen_model", None)
-        if going_on and model and np.shape(model.sgd_weights) == weights.shape:
-            return sgd.Descent(weights, model.sgd_weights.copy(), model.sgd_tallies.copy())
+        if going_on and model and np.shape(model.sgd_weights) == (len(weights), columns.width + 1):
+            latest = columns.narrowed(model.sgd_weights).copy()
+            return sgd.Descent(weights, latest, model.sgd_tallies.copy())
         return sgd.Descent(weights, weights.copy(), np.zeros((len(problems), sgd.TALLIES)))
 
     def _check_loaded(self) -> None:

@@ -66,7 +66,7 @@ class LinearRegression(RegressorMixin, LinearEstimator):
         if self.certificate_.status == "optimal" and penalty.l2:
             total_bound = cost * loss.respond(0.0, -np.inf, 0.0, 0.0)[0] / penalty.l2
             cause = "C is too small" if hasattr(self, "C") else "alpha is too large"
-            warn_if_flat(deviation, np.square(self.coef_).sum(), variance, total_bound, cause)
+            warn_if_flat(deviation, float(self.coef_ @ self.coef_), variance, total_bound, cause)
 
     score = scores_blockwise(RegressorMixin.score)
 

@@ -240,7 +240,7 @@ class LinearSVC(_LinearSVM, LinearClassification):
         multipliers, mark = np.zeros((len(codes), len(problems))), (JOINT, codes.tobytes())
         if earlier and earlier[0] == mark:
             multipliers[:] = earlier[1]
-        self._cached_resume = weights, problems.offsets, [(mark, multipliers)] * len(problems)
+        self._keep_for_resuming(problems, weights, [(mark, multipliers)] * len(problems))
         iterate = Iterate(weights.ravel(), multipliers)
 
         def solve(_: int, run: Run) -> LinearResult:

@@ -63,10 +63,16 @@ class LinearModel(Decision):
         if X.shape[1] != self.n_features:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {self.n_features}.")
         with np.errstate(all="ignore"):
-            scores = as_array(X @ self.coef.T) + self.intercept
+            scores = self._products(X) + self.intercept
         if not np.isfinite(scores).all():
             raise ValueError(OVERFLOW)
         return scores
+
+    def _products(self, X: Matrix) -> np.ndarray:
+        coef = self.coef
+        if is_sparse(X) and not is_sparse(coef) and coef.ndim == 2 and X.nnz < X.shape[1]:
+            return np.column_stack([X @ line for line in coef])  # SciPy would copy all of coef
+        return as_array(X @ coef.T)
 
     def class_scores(self, scores: np.ndarray) -> np.ndarray:
         return self._demoting_absent(multiclass.class_scores(scores, self.n_classes, self.scheme))

@@ -14,6 +14,7 @@ from widemargin.io.liblinear_model import LinearMachine, Solver, function_count
 from widemargin.multiclass import JOINT
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear import losses
+from widemargin.solvers.linear.columns import on_used_columns
 from widemargin.solvers.linear.crammer_singer.solve import solve_jointly
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
@@ -40,19 +41,24 @@ class LinearFit:
 
     Attributes
     ----------
-    machine : the model, as of the last solve.
+    weights : (functions, columns in use + 1), as of the last solve.
     """
 
     def __init__(self, set_up: SetUp, X: Matrix, y: np.ndarray) -> None:
+        X, self._columns = on_used_columns(X)
         self._set_up, self._y, self._rows = set_up, y, pack(X, max(set_up.bias, 0.0))
         solver, labels = set_up.solver, np.empty(0)
         if not solver.is_regression:
             labels, self._codes = np.unique(y)[class_order(y)].astype(np.int64), class_codes(y)
             self._factors = np.array([set_up.factors[label] for label in labels.tolist()])
-        weights = np.zeros((function_count(solver, len(labels)), X.shape[1] + 1))
-        self.machine = LinearMachine(solver, labels, weights, set_up.bias)
+        self._labels = labels
+        self.weights = np.zeros((function_count(solver, len(labels)), X.shape[1] + 1))
         self._multipliers: dict[int, np.ndarray] = {}
         self._results: list[LinearResult] = []
+
+    def machine(self) -> LinearMachine:
+        weights = self._columns.widened(self.weights)
+        return LinearMachine(self._set_up.solver, self._labels, weights, self._set_up.bias)
 
     def problem(self, number: int, C: float, epsilon: float) -> LinearProblem:
         """Against the rest, a class's factor counts only in the problem that is its own."""
@@ -69,7 +75,7 @@ class LinearFit:
         return LinearProblem(rows, targets[kept], costs[kept], loss, penalty)
 
     def solve(self, C: float, epsilon: float, run: Run) -> None:
-        weights, is_joint = self.machine.weights, self._set_up.solver.loss == JOINT
+        weights, is_joint = self.weights, self._set_up.solver.loss == JOINT
 
         def solve_one(number: int, run: Run) -> LinearResult:
             problem, limits = self.problem(number, C, epsilon), (self._set_up.tol, MOST_ITERATIONS)
@@ -91,17 +97,18 @@ class LinearFit:
         warn_if_short(worst_of([result.certificate for result in self._results]), "The model")
 
     def predict(self, X: Matrix) -> np.ndarray:
-        return predictions(self.machine, self.machine.functions().scores(X))
+        machine = self.machine()
+        return predictions(machine, machine.functions().scores(X))
 
     def log_lines(self) -> Iterator[str]:
         """Those that end each of LIBLINEAR's solves. Its dual solvers minimise the negated dual."""
-        solver, weights = self._set_up.solver, self.machine.weights
+        solver, weights = self._set_up.solver, self.weights
         for number, (certificate, iterations) in enumerate(self._results):
             objective = -(certificate.dual or 0.0) if solver.is_dual else certificate.primal or 0.0
             yield f"optimization finished, #iter = {iterations}"
             yield f"Objective value = {objective + 0.0:f}"
             if solver.penalty == "l1":
-                size = weights.shape[1] - (self._set_up.bias < 0)
+                size = self._columns.width + (self._set_up.bias >= 0)
                 yield f"#nonzeros/#features = {np.count_nonzero(weights[number])}/{size}"
             elif solver.is_dual and solver.loss != "log_loss":
                 yield f"nSV = {np.count_nonzero(self._multipliers[number])}"

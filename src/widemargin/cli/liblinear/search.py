@@ -87,7 +87,7 @@ class Search:
         It stops once the gradient is a small share of that at 0, and the gradient there is -w.
         """
         tol = self._options["tol"] or (1e-4 if self._is_regression else 1e-2)
-        for number, weights in enumerate(fit.machine.weights):
+        for number, weights in enumerate(fit.weights):
             rows, targets, costs, loss, _ = fit.problem(number, C, tube)
             if self._is_regression:
                 slopes, share = 2 * (targets - targets.clip(-tube, tube)), 1.0

@@ -44,7 +44,7 @@ def run(options: dict[str, Any]) -> None:
             fit.solve(C, tube, run)
             if not options["quiet"]:
                 say("\n".join(fit.log_lines()))
-            write_linear_machine(fit.machine, path)
+            write_linear_machine(fit.machine(), path)
             return
         folds, predicted = folds_of(len(y), options["folds"], None), np.empty(len(y))
         if options["search"]:

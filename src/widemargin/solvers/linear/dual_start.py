@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from widemargin.arrays import Matrix, without_empty_columns
+from widemargin.arrays import Matrix
 from widemargin.backends.blas import single_threaded_blas
 from widemargin.certificate import Certificate
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.linear import losses
+from widemargin.solvers.linear.columns import on_used_columns
 from widemargin.solvers.linear.exact import solve_exactly
 from widemargin.solvers.linear.penalty import Penalty
 from widemargin.solvers.linear.problem import Iterate, LinearProblem
@@ -54,7 +55,7 @@ def dual_start(
         return np.zeros(len(costs))
     two_sided = ((lower < 0) & (upper > 0)).any()
     loss = losses.make("epsilon_insensitive" if two_sided else "hinge", epsilon)
-    rows = pack(remove_offsets(without_empty_columns(X))[0], 1.0)
+    rows = pack(remove_offsets(on_used_columns(X, wide=0)[0])[0], 1.0)
     penalty = Penalty(0.0, 1.0, True)
     problem = LinearProblem(rows, np.array(target, np.float64), costs, loss, penalty)
     iterate = Iterate.zero(problem)

@@ -1,11 +1,7 @@
 """The exact solver: a choice of method by the cost of a Gram matrix, counted in passes over X."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
-from widemargin.arrays import distinct
 from widemargin.native.rows import Rows
 from widemargin.solvers.driver import Run
 from widemargin.solvers.linear.blocks import LocalBlocks
@@ -24,7 +20,6 @@ MOST_GRAM_FEATURES = 4096
 MOST_REMOTE_GRAM_FEATURES = 1000
 CHEAP = 15  # up to this many passes, Newton's method wins even on easy problems
 MOST_DESCENT_PASSES = 300
-WIDE = 2**18  # beyond so many features, those that no row uses are left out
 
 
 def gram_passes(rows: Rows) -> float:
@@ -55,11 +50,6 @@ def solve_exactly(
     """
     rows, _, _, loss, penalty = problem
     weights, size = iterate.weights, rows.width + 1
-    if isinstance(rows, Rows) and judge is None and rows.width > max(WIDE, len(rows.values)):
-        with _on_used_columns(problem, iterate) as narrow:
-            return solve_exactly(
-                *narrow, tol, max_iter, run, descent_first=descent_first, gram=gram
-            )
     if is_local := isinstance(rows, Rows):
         cost = gram_passes(rows)
         by_gram = gram or cost <= (40 if penalty.l1 else 400 if penalty.l2 else 1e5)
@@ -100,20 +90,3 @@ def solve_exactly(
         newton = Newton(blocks, loss, penalty, scales, steps, warm)
         certificate, iterations = newton.solve(weights, tol, max_iter - spent, run, judge)
         return LinearResult(certificate, spent + iterations)
-
-
-@contextmanager
-def _on_used_columns(
-    problem: LinearProblem, iterate: Iterate
-) -> Iterator[tuple[LinearProblem, Iterate]]:
-    """The same problem without the empty columns of its sparse rows, whose weights become 0."""
-    rows, weights = problem.rows, iterate.weights
-    used = distinct(rows.columns)
-    rows = rows._replace(columns=used.searchsorted(rows.columns).astype(np.uint32), width=len(used))
-    places = np.append(used, len(weights) - 1)
-    narrow = Iterate(weights[places], iterate.multipliers)
-    try:
-        yield problem._replace(rows=rows), narrow
-    finally:
-        weights[weights.nonzero()] = 0  # untouched pages take no memory
-        weights[places] = narrow.weights
