@@ -9,6 +9,7 @@ import numpy as np
 
 ClassWeight: TypeAlias = dict[Any, float] | str | None
 Seed: TypeAlias = int | np.random.RandomState | None
+_CHOOSABLE = str | int | None | np.bool_ | Integral  # the abstract class is slow to test, so last
 
 
 def check_number(
@@ -40,7 +41,7 @@ def check_number(
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not isinstance(value, str | Integral | np.bool_ | None) or value not in choices:
+    if not isinstance(value, _CHOOSABLE) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise _BadArgument(
             f"The {name!r} parameter must be one of {listed}. Got {value!r} instead."

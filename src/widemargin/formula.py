@@ -78,8 +78,12 @@ def _polynomial_bound(factor: "Factor", sizes: RowSizes) -> float:
     return np.power(factor.gamma * sizes.squares + abs(factor.coef0), factor.degree)
 
 
+def _one(factor: "Factor", sizes: RowSizes) -> float:
+    return 1.0
+
+
 def _decaying(measure: Measure) -> Form:
-    return Form(measure, Profile.DECAY, ("gamma",), lambda _: True, True, lambda *_: 1.0)
+    return Form(measure, Profile.DECAY, ("gamma",), lambda _: True, True, _one)
 
 
 def _bare(measure: Measure, bound: Callable[["Factor", RowSizes], float]) -> Form:
@@ -98,7 +102,7 @@ FORMS = {
         _polynomial_bound,
     ),
     "sigmoid": Form(
-        Measure.DOT, Profile.TANH, ("gamma", "coef0"), lambda _: False, False, lambda *_: 1.0
+        Measure.DOT, Profile.TANH, ("gamma", "coef0"), lambda _: False, False, _one
     ),
     "rbf": _decaying(Measure.SQUARED),
     "laplacian": _decaying(Measure.ABSOLUTE),
@@ -106,7 +110,7 @@ FORMS = {
     "matern": _decaying(Measure.SQUARED)._replace(
         profile=Profile.MATERN, parameters=("gamma", "degree")
     ),
-    "tanimoto": _bare(Measure.TANIMOTO, lambda *_: 1.0),
+    "tanimoto": _bare(Measure.TANIMOTO, _one),
     "intersection": _bare(Measure.MINIMUM, lambda _, sizes: sizes.sums),
     # Its bound is that of the smallest row, which `Formula.largest_value` finds.
     "normalizer": _bare(Measure.SCALES, lambda *_: 1.0)._replace(parameters=("inner",)),
@@ -220,7 +224,7 @@ class Formula(NamedTuple):
         return (factor := self.sole_factor) is not None and factor.name == name
 
     def uses(self, measure: Measure) -> bool:
-        return any(factor.form.measure is measure for factor in self.factors)
+        return measure in [factor.form.measure for _, own in self.terms for factor in own]
 
     @property
     def ignores_shifts(self) -> bool:
@@ -242,6 +246,8 @@ class Formula(NamedTuple):
         """A bound on |K| among the rows of these sizes."""
         if self.uses(Measure.SCALES) and self.is_semidefinite:
             return float(self.diagonal(sizes).max())
+        if all(factor.form.bound is _one for factor in self.factors):
+            return float(sum(weight for weight, _ in self.terms))
         most = RowSizes(sizes.squares.max(), np.max(sizes.sums))
 
         def bound(factor: Factor) -> float:

@@ -25,7 +25,7 @@ TrainingRows: TypeAlias = "Matrix | DeviceRows | ClusterRows"
 
 def check_device_name(device: object) -> None:
     """Only its spelling, since a saved model must open where its device is absent."""
-    if not (isinstance(device, str) and re.fullmatch(DEVICE_NAMES, device)):
+    if not (isinstance(device, str) and (device == "cpu" or re.fullmatch(DEVICE_NAMES, device))):
         raise ValueError(
             "device must be 'cpu', 'cuda', a card's number as in 'cuda:1', 'mps' or 'torch:cpu', "
             f"as a string; got {device!r}."

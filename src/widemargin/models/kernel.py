@@ -77,8 +77,8 @@ class KernelModel(Decision):
 
     def __post_init__(self, centre: Matrix | None) -> None:
         super().__post_init__()
-        for name in _OF_ALL + _OF_CLASSIFIERS:
-            self._set(**{name: _frozen(getattr(self, name), is_real=name not in _NOT_REAL)})
+        names = _OF_ALL + _OF_CLASSIFIERS
+        self._set(**{name: _frozen(getattr(self, name), name not in _NOT_REAL) for name in names})
         check_stored("support_", self.support, (None,), "i")
         # A user who drops vectors or features need not mend what only repeats their number.
         if not self.n_classes:
@@ -134,9 +134,12 @@ class KernelModel(Decision):
         """Those attributes. They are the estimator's own to edit, except the support vectors: to
         notice an edit of those would cost more than a prediction does."""
         vectors = self.support_vectors
-        own = {name: copy(value) for name, value in self.public.items() if value is not vectors}
-        shell = copy(vectors) if is_sparse(vectors) else vectors
-        return own | {"support_vectors_": shell, "dual_coef_": self.dual_coef.copy()}
+        own = {
+            name: value.copy() if isinstance(value, Matrix) else value
+            for name, value in self.public.items()
+            if value is not vectors
+        }
+        return own | {"support_vectors_": copy(vectors) if is_sparse(vectors) else vectors}
 
     @cached_property
     def weights(self) -> sp.csr_array:

@@ -19,6 +19,7 @@ from widemargin.native.rows import Rows, row_squares, wrap
 from widemargin.native.spans import map_spans, take_rows
 from widemargin.native.threads import Threads, draw_tickets
 
+SMALL_SAMPLE = 2048  # entries
 SAMPLE_ROWS = 129
 SPARSE_BELOW = 0.3  # the share of non-zeros under which skipping zeros is quicker
 SMALL_ENTRIES = 20_000  # so few are always dense: one layout fewer to compile
@@ -145,20 +146,27 @@ def reach(formula: Formula, squared_norm: float) -> float:
 def _median_row(sample: Matrix, shift: bool) -> tuple[np.ndarray, float]:
     """The median row, which is 0 wherever most rows are; and the share of entries off it."""
     n_rows, width = sample.shape
+    if shift and sample.size <= SMALL_SAMPLE and not is_sparse(sample):
+        return _dense_median_row(np.asarray(sample))
     centre = np.zeros(width)
     if is_sparse(sample):
         counts = np.bincount(sample.indices[sample.data != 0], minlength=width)
     else:
         counts = np.add.reduce(sample != 0, axis=0)
     common = (2 * counts >= n_rows).nonzero()[0]
-    if shift and len(common) == width and not is_sparse(sample):  # the usual case, more quickly
-        centre = np.sort(np.asarray(sample), axis=0)[n_rows // 2].copy()
-        return centre, np.count_nonzero(sample != centre) / (n_rows * width)
+    if shift and len(common) == width and not is_sparse(sample):
+        return _dense_median_row(np.asarray(sample))
     if shift and len(common):
         block = as_array(sample[:, common])
         centre[common] = np.sort(block, axis=0)[n_rows // 2]
         counts[common] = (block != centre[common]).sum(axis=0)
     return centre, counts.sum() / (n_rows * width)
+
+
+def _dense_median_row(sample: np.ndarray) -> tuple[np.ndarray, float]:
+    """The same, without first setting aside the columns that need no sorting."""
+    centre = np.sort(sample, axis=0)[len(sample) // 2] + 0.0
+    return centre, np.count_nonzero(sample != centre) / sample.size
 
 
 @compiled_reduction
