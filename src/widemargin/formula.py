@@ -101,9 +101,7 @@ FORMS = {
         False,
         _polynomial_bound,
     ),
-    "sigmoid": Form(
-        Measure.DOT, Profile.TANH, ("gamma", "coef0"), lambda _: False, False, _one
-    ),
+    "sigmoid": Form(Measure.DOT, Profile.TANH, ("gamma", "coef0"), lambda _: False, False, _one),
     "rbf": _decaying(Measure.SQUARED),
     "laplacian": _decaying(Measure.ABSOLUTE),
     "chi_squared": _decaying(Measure.CHI),

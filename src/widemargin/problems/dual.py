@@ -126,9 +126,13 @@ def _objectives(
 
     The primal is ½‖w‖² + Σ offset · β + the loss, such as C Σ slack, which is the box's conjugate.
     """
+    largest, has_groups = 0.0, False
+    for i in range(len(beta)):
+        largest, has_groups = max(largest, abs(beta[i])), has_groups | group[i]
+    sliver = 1e-13 * largest  # so near to a bound, only rounding has left a variable free
     offsets = (
-        _offset(lower, upper, group, beta, residual, 0),
-        _offset(lower, upper, group, beta, residual, 1),
+        _offset(lower, upper, group, beta, residual, 0, sliver),
+        _offset(lower, upper, group, beta, residual, 1, sliver) if has_groups else 0.0,
     )
     squared_norm = linear = rest = at_zero = 0.0
     most_slack = -np.inf
@@ -146,12 +150,11 @@ def _objectives(
 
 
 @lean
-def _offset(lower: Any, upper: Any, group: Any, beta: Any, residual: Any, which: int) -> float:
+def _offset(
+    lower: Any, upper: Any, group: Any, beta: Any, residual: Any, which: int, sliver: float
+) -> float:
     """The mean over free variables; with none, the middle of the interval that is optimal."""
     total, free, up, low = 0.0, 0, -np.inf, np.inf
-    sliver = 0.0  # so near to a bound, only rounding has left a variable free
-    for i in range(len(beta)):
-        sliver = max(sliver, 1e-13 * abs(beta[i]))
     for i in range(len(beta)):
         if group[i] != which or lower[i] == upper[i]:
             continue

@@ -8,19 +8,18 @@ import scipy.sparse as sp
 from widemargin.arrays import Matrix, is_sparse
 from widemargin.backends.base import CacheHints, KernelOperator, LineRecipe, Products
 from widemargin.backends.cpu.cache import LineCache
+from widemargin.backends.cpu.distances import distances_from
 from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
 from widemargin.backends.cpu.lattice import as_multiples, on_lattice
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.lone_row import lone_row_scores, suits_lone_row
 from widemargin.backends.cpu.matrix import MOST_STRIPES, KernelMatrix
-from widemargin.backends.cpu.panels import PANEL_VECTORS, EncodedRows
+from widemargin.backends.cpu.panels import PANEL_VECTORS
 from widemargin.backends.cpu.postings import PostingsMatrix, suits_postings
 from widemargin.backends.cpu.pruning import NEGLIGIBLE, KdTreePruner
 from widemargin.backends.cpu.tiles import compile_formula, is_gaussian, is_of_products
 from widemargin.formula import Formula, RowSizes
-from widemargin.native.jit import compiled
-from widemargin.native.rows import row_add, row_dot
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES, aligned_empty
 
 WORTH_FLOAT32 = 3e6  # cycles for the whole kernel matrix; below it, float64 is quick enough
@@ -30,7 +29,6 @@ WORTH_NEIGHBOURS, WORTH_PRUNING = 2000, 3000  # rows
 SHORT_ROW, SHORT_WIDTH = 40, 512  # the non-zeros and the features of rows in a `LineRecipe`
 USED_SHARE = 0.15  # of a problem's kernel matrix, about, that its solution asks for
 PANEL_ROWS = PANEL_VECTORS * VECTOR_BYTES // 8
-DISTANCES_PER_TASK = 2048
 MOST_SCREENED_SCORES = 1000
 FEW_VECTORS, FEWEST_CHUNK_ROWS = 2000, 1024
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
@@ -248,20 +246,4 @@ class CpuOperator(KernelOperator):
 
     def distances(self, row: int, others: np.ndarray) -> np.ndarray:
         matrix = self._real if self._exact.rows.unit else self._working
-        rows, distances = matrix.rows, np.empty(len(others))
-        tasks, cycles = -(-len(others) // DISTANCES_PER_TASK), 16 * len(others) * matrix.cycles
-        matrix.threads.run(_distances, tasks, cycles, rows, row, others, distances)
-        return distances
-
-
-@compiled
-def _distances(
-    tickets: np.ndarray, encoded: EncodedRows, row: int, others: np.ndarray, distances: np.ndarray
-) -> None:
-    rows = encoded.rows
-    centre = np.zeros(rows.width + 1, rows.values.dtype)
-    row_add(rows, row, -2.0, centre)
-    for ticket in draw_tickets(tickets):
-        first = ticket * DISTANCES_PER_TASK
-        for place in range(first, min(first + DISTANCES_PER_TASK, len(others))):
-            distances[place] = encoded.norms[others[place]] + row_dot(rows, others[place], centre)
+        return distances_from(matrix, row, others)

@@ -42,11 +42,17 @@ class Lines(NamedTuple):
     factors: np.ndarray  # and for their values
 
 
+def room_to_make(size: int, n_lanes: int) -> int:
+    """Enough entries for all the lines of a set, if they are made on demand."""
+    return size * (size + (WIDE_VECTORS + 1) * n_lanes)
+
+
 @helper
 def lines_of(
     recipe: LineRecipe, rows: np.ndarray, room: np.ndarray, line_starts: np.ndarray
 ) -> Lines:
-    """Those of these rows. Without a recipe, they lie in `room` at `line_starts`."""
+    """Those of these rows. Without a recipe, they lie in `room` at `line_starts`. With one, they
+    are made there, unless it is empty."""
     size, n, matrix = len(rows), lanes(room), recipe.rows
     starts = np.full(size + 1, ABSENT)
     offsets, factors = np.empty(matrix.width, np.int64), np.empty(matrix.width, room.dtype)
@@ -68,7 +74,7 @@ def lines_of(
         for entry in range(first, matrix.starts[rows[k] + 1]):
             line = np.int64(column_of(matrix, first, entry)) + 1
             table[np.uint64(line * pitch + k)] = matrix.values[entry]
-    values = aligned_zeros(room, 0, size * pitch)
+    values = room if len(room) else aligned_zeros(room, 0, size * pitch)
     return Lines(values, starts, recipe, rows, columns, table, pitch, offsets, factors)
 
 

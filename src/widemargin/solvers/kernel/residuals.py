@@ -12,8 +12,10 @@ from widemargin.native.jit import compiled
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
 from widemargin.solvers.kernel.variables import (
-    LOW,
-    UP,
+    FALLS,
+    N_STATES,
+    RISES,
+    SECOND_GROUP,
     Subset,
     Variables,
     kkt_extremes,
@@ -66,7 +68,7 @@ class Residuals:
         self._subtract_exactly(updated, change)
         self._recompute(stale)
         self.drift = _adopt(batch, known, chosen)
-        while len(screened) and len(doubtful := self._doubtful(variables, settle_below)):
+        while len(screened) and len(doubtful := self._doubtful(chosen, settle_below)):
             self._recompute(doubtful)
             batch.residual[doubtful] = known.residual[doubtful]
         return variables
@@ -84,10 +86,10 @@ class Residuals:
     def _subtract(self, effect: np.ndarray, variables: np.ndarray, values: np.ndarray) -> None:
         _subtract(effect, variables, self._is_paired, values)
 
-    def _doubtful(self, variables: Subset, settle_below: float) -> np.ndarray:
+    def _doubtful(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         batch, error = self._batch, self.known.error
         extremes = kkt_extremes(batch, Subset.of(batch, (error == 0).nonzero()[0])).residuals
-        return _doubtful(batch, *variables, error, extremes, float(settle_below))
+        return _doubtful(batch, chosen, error, extremes, float(settle_below))
 
     def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:
         if self._is_paired:  # they act as one
@@ -181,8 +183,7 @@ def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
 @compiled
 def _doubtful(
     batch: Variables,
-    variables: np.ndarray,
-    bounds: np.ndarray,
+    chosen: np.ndarray,
     error: np.ndarray,
     extremes: np.ndarray,
     settle_below: float,
@@ -191,18 +192,21 @@ def _doubtful(
 
     `extremes` are those of the exact variables. Where one is infinite, that side is not excused.
     """
-    found, count = np.empty(len(variables) + 1, np.int64), 0
-    for problem in range(len(extremes)):
-        before, is_open = count, False
-        for a in range(bounds[problem], bounds[problem + 1]):
-            i = np.uint64(variables[a])
-            up, low = extremes[problem, batch.group[i], UP], extremes[problem, batch.group[i], LOW]
-            rises, falls = batch.beta[i] < batch.upper[i], batch.beta[i] > batch.lower[i]
-            least, most = batch.residual[i] - error[i], batch.residual[i] + error[i]
-            is_open |= rises & (least - low > settle_below) | falls & (up - most > settle_below)
-            matters = rises & (most >= min(up, low)) | falls & (least <= max(up, low))
-            found[count] = i
-            count += matters & (error[i] > 0)
-        if is_open:
-            count = before
+    found, count = np.empty(len(error) + 1, np.int64), 0
+    states, residuals = batch.state, batch.residual
+    # By state, since branches could not be predicted. No comparison with NaN holds.
+    lows, ups, floors, ceilings = np.empty((4, N_STATES))
+    for problem in range(len(chosen)):
+        for state in range(N_STATES):
+            up, low = extremes[problem, state // SECOND_GROUP]
+            lows[state], floors[state] = (low, min(up, low)) if state & RISES else (np.nan, np.nan)
+            ups[state], ceilings[state] = (up, max(up, low)) if state & FALLS else (np.nan, np.nan)
+        before, first = count, np.uint64(batch.starts[problem])
+        for i in range(first, np.uint64(batch.starts[problem + 1]) if chosen[problem] else first):
+            own, least, most = states[i], residuals[i] - error[i], residuals[i] + error[i]
+            if (least - lows[own] > settle_below) | (ups[own] - most > settle_below):
+                count = before
+                break
+            found[np.uint64(count)] = i
+            count += ((most >= floors[own]) | (least <= ceilings[own])) & (error[i] > 0)
     return found[:count]

@@ -134,7 +134,7 @@ class Rounds:
         )
 
     def _update(self, step: Step) -> None:
-        moved = step.changes.nonzero()[0]
+        moved = (step.changes != 0).nonzero()[0]
         sources = Subset(step.members[moved], moved.searchsorted(step.bounds))
         self.residuals.follow(self._active, sources, step.changes[moved])
         self.work += self._active.counts * sources.counts

@@ -10,6 +10,7 @@ from widemargin.backends.base import NO_RECIPE, KernelOperator
 from widemargin.native.jit import compiled
 from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES, aligned_empty
+from widemargin.solvers.kernel.lines import room_to_make
 from widemargin.solvers.kernel.neighbours import neighbours
 from widemargin.solvers.kernel.smo import solve_blocks
 from widemargin.solvers.kernel.variables import KktExtremes, Subset, Variables
@@ -97,24 +98,29 @@ class WorkingSets:
         limits = STEPS_PER_MEMBER * np.minimum(self.counts, USUAL_SET) + 1000
         iterations = np.minimum(most_iterations, limits)
         lanes = VECTOR_BYTES // operator.dtype.itemsize
-        recipe = operator.line_recipe(int(np.count_nonzero(self.counts)))
+        recipe = operator.line_recipe(n_sets := int(np.count_nonzero(self.counts)))
         is_stored, recipe = recipe is None, recipe or NO_RECIPE[operator.dtype]
         most_entries = (operator.most_gram_entries or GRAM_ENTRIES) if is_stored else 2**62
         members, jobs, line_starts, cuts, room = _lay_out(self._sets, lanes, most_entries)
         if operator.prefers_order:
             members.sort()  # problems stay apart, and stored lines are read in order
-        if len(self._grams) < room * is_stored or self._grams.dtype != operator.dtype:
-            self._grams = aligned_empty(room * is_stored, operator.dtype)
+        # Threads find their own room for lines on demand. One set's is lent, to spare page faults.
+        grams = self._room(room if is_stored else room_to_make(len(members), lanes) * (n_sets == 1))
         rows, bounds = self._batch.row[members], np.concatenate([jobs[:, 0], jobs[-1:, 1]])
         changes = np.empty(len(members))
         for first, stop in pairwise(cuts):
             part = slice(first, stop)
             if is_stored:
-                operator.store_grams(jobs[part], rows, line_starts, self._grams)
-            arguments = self._batch, members, bounds[first:], self._grams, line_starts, recipe
+                operator.store_grams(jobs[part], rows, line_starts, grams)
+            arguments = self._batch, members, bounds[first:], grams, line_starts, recipe
             results = middles[part], goals[part], iterations[part], changes
             self._threads.run(solve_blocks, stop - first, 4 * room, *arguments, *results)
         return Step(members, bounds, changes, iterations)
+
+    def _room(self, entries: int) -> np.ndarray:
+        if len(self._grams) < entries or self._grams.dtype != self._operator.dtype:
+            self._grams = aligned_empty(entries, self._operator.dtype)
+        return self._grams[:entries]
 
 
 @compiled
