@@ -57,7 +57,7 @@ def coefficient_matrix(problems: list[DualProblem], betas: list[np.ndarray], n_r
     """[problem, distinct row]: an array for one problem, and CSR for more."""
     if len(problems) == 1:
         return np.bincount(problems[0].rows, betas[0], n_rows)[None]
-    supports = [np.flatnonzero(beta) for beta in betas]
+    supports = [np.flatnonzero(beta != 0) for beta in betas]
     rows = np.concatenate([p.rows[at] for p, at in zip(problems, supports, strict=True)])
     values = np.concatenate([beta[at] for beta, at in zip(betas, supports, strict=True)])
     starts = np.cumsum([0, *map(len, supports)])
@@ -66,6 +66,8 @@ def coefficient_matrix(problems: list[DualProblem], betas: list[np.ndarray], n_r
 
 def support_of(coefficients: Matrix) -> tuple[np.ndarray, Matrix]:
     """The rows that any problem uses, and the coefficients of those alone."""
-    used = coefficients.indices if is_sparse(coefficients) else coefficients.nonzero()[1]
+    used = (
+        coefficients.indices if is_sparse(coefficients) else (coefficients != 0).nonzero()[1]
+    )
     support = np.flatnonzero(np.bincount(used))
     return support, coefficients[:, support]

@@ -9,10 +9,12 @@ import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
+from widemargin.native.vector import maximum
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
 from widemargin.solvers.kernel.variables import (
     FALLS,
+    FREE,
     N_STATES,
     RISES,
     SECOND_GROUP,
@@ -146,37 +148,45 @@ def _plan(
 
     Where the origin is as near as the known point, it takes its place: errors then start at 0.
     """
-    kinds, counts = np.empty((3, len(change)), np.int64), np.zeros(3, np.int64)
+    screened, updated, stale = np.empty((3, len(change) + 1), np.int64)
+    n_screened = n_updated = n_stale = np.uint64(0)
+    beta, residual, error = batch.beta, known.residual, known.error
     for problem in range(len(chosen)):
         if not chosen[problem]:
             continue
         first, stop = np.uint64(batch.starts[problem]), np.uint64(batch.starts[problem + 1])
         changed = support = 0
         for i in range(first, stop):
-            changed, support = changed + (change[i] != 0), support + (batch.beta[i] != 0)
+            changed, support = changed + (change[i] != 0), support + (beta[i] != 0)
         is_far = changed >= 0.7 * support
+        for i in range(first, stop if is_far else first):
+            change[i], residual[i], error[i] = beta[i], target[i], 0
         for i in range(first, stop):
-            if is_far:
-                change[i], known.residual[i], known.error[i] = batch.beta[i], target[i], 0
             # A row's two variables cost one sum, so they go together.
-            is_support = (batch.beta[i] != 0) | (batch.beta[i ^ np.uint64(is_paired)] != 0)
-            kind = (is_support | (not screens)) * (1 + (is_far | (known.error[i] > 0)))
-            kinds[kind, counts[kind]] = i
-            counts[kind] += 1
-    return kinds[0, : counts[0]], kinds[1, : counts[1]], kinds[2, : counts[2]]
+            is_exact = (beta[i] != 0) | (beta[i ^ np.uint64(is_paired)] != 0) | (not screens)
+            is_stale = is_exact & (is_far | (error[i] > 0))
+            screened[n_screened] = updated[n_updated] = stale[n_stale] = i
+            n_screened += np.uint64(not is_exact)
+            n_updated += np.uint64(is_exact ^ is_stale)
+            n_stale += np.uint64(is_stale)
+    return screened[:n_screened], updated[:n_updated], stale[:n_stale]
 
 
 @compiled
 def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
     """Make the running and the known point one. Returns how far apart free residuals were."""
-    drift = np.zeros(len(chosen))
+    drift, beta, running, state = np.zeros(len(chosen)), batch.beta, batch.residual, batch.state
     for problem in range(len(chosen)):
-        first = np.uint64(batch.starts[problem])
-        for i in range(first, np.uint64(batch.starts[problem + 1]) if chosen[problem] else first):
-            if batch.lower[i] < batch.beta[i] < batch.upper[i]:
-                drift[problem] = max(drift[problem], abs(batch.residual[i] - known.residual[i]))
-            known.beta[i], batch.residual[i] = batch.beta[i], known.residual[i]
+        if not chosen[problem]:
+            continue
+        first, stop = np.uint64(batch.starts[problem]), np.uint64(batch.starts[problem + 1])
+        for i in range(first, stop):
             renew_state(batch, i)  # so that no verdict rests on the rounds' bookkeeping
+        most = 0.0
+        for i in range(first, stop):
+            most = maximum(abs(running[i] - known.residual[i]) * (state[i] & FREE == FREE), most)
+            known.beta[i], running[i] = beta[i], known.residual[i]
+        drift[problem] = most
     return drift
 
 
