@@ -30,6 +30,9 @@ from widemargin.solvers.kernel.working_sets import Step, WorkingSets
 # Under a local kernel, any set holds many of those that matter to it.
 WHOLE, MANY, FEW = 1e-4, 0.03, 0.12
 REMOTE = 0.004  # steps cost less than round trips
+# In regression, and from a warm start, shrinking often drops variables that have yet to move, and
+# the solve is done twice. There it keeps those within this share of the violation.
+SLACK = 0.1
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
 
 
@@ -51,10 +54,11 @@ class Rounds:
     ) -> None:
         problems = Batch.of(problems)
         self.problems, self.operator, self._threads = problems, operator, threads
-        self._shrinking = bool(shrinking)
         batch = self._batch = Variables.of(problems)
         self._active = Subset(np.arange(len(batch.row)), batch.starts)
         self._lengths = self._active.counts
+        is_restless = (self._support_counts() > 0) | problems.whole.two_variables_per_row
+        self._slacks = SLACK * is_restless if shrinking else np.full(len(problems), np.inf)
         self._sets = WorkingSets(batch, operator, threads)
         self.residuals = Residuals(operator, batch, problems)
         self.iterations = np.zeros(len(problems), np.int64)
@@ -83,7 +87,7 @@ class Rounds:
             yield extremes.violations
             if not running.any():
                 return
-            shrink = self._batch, self._active, extremes.residuals, running, self._shrinking
+            shrink = self._batch, self._active, extremes.residuals, running, self._slacks
             self._active = Subset(*unshrunk_variables(*shrink))
             self._sets.select(self._active, extremes)
             step = self._solve(extremes, goal, most_iterations - self.iterations)
@@ -149,8 +153,10 @@ class Rounds:
 
     def rebuild_work(self) -> np.ndarray:
         """What a rebuild would cost now, in the unit of `work`."""
-        support = np.add.reduceat(self._batch.beta != 0, self._batch.starts[:-1], dtype=np.int64)
-        return self._lengths * support
+        return self._lengths * self._support_counts()
+
+    def _support_counts(self) -> np.ndarray:
+        return np.add.reduceat(self._batch.beta != 0, self._batch.starts[:-1], dtype=np.int64)
 
     def beta_l1_norms(self) -> np.ndarray:
         return np.add.reduceat(np.abs(self._batch.beta), self._batch.starts[:-1])

@@ -119,17 +119,23 @@ def _kkt_extremes(batch: Variables, variables: np.ndarray, bounds: np.ndarray) -
 
 @compiled
 def unshrunk_variables(
-    batch: Variables, active: Subset, extremes: np.ndarray, running: np.ndarray, shrinking: bool
+    batch: Variables, active: Subset, extremes: np.ndarray, running: np.ndarray, slacks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `Subset` of the running problems' variables that are part of some violating pair."""
+    """The `Subset` of the running problems' variables that are part of some violating pair.
+
+    It keeps those that miss it by the problem's slack times its violation. An infinite slack
+    keeps all.
+    """
     kept, bounds = np.empty(len(active.numbers) + 1, np.int64), np.zeros_like(active.bounds)
     count = 0
     least, most = np.empty(N_STATES), np.empty(N_STATES)  # the residuals that keep it active
     for problem in range(len(running)):
         for state in range(N_STATES):
-            ends = extremes[problem, state // SECOND_GROUP]
-            least[state] = ends[LOW] if state & RISES and shrinking else -np.inf
-            most[state] = ends[UP] if state & FALLS and shrinking else np.inf
+            up, low = extremes[problem, state // SECOND_GROUP]
+            shrinks = slacks[problem] < np.inf
+            slack = slacks[problem] * (up - low) if 0 < up - low < np.inf else 0.0
+            least[state] = low - slack if state & RISES and shrinks else -np.inf
+            most[state] = up + slack if state & FALLS and shrinks else np.inf
             if not state & FREE:
                 least[state] = np.inf
         first = np.uint64(active.bounds[problem])
