@@ -28,7 +28,6 @@ class TrainingSet:
     weights: np.ndarray
     labels: np.ndarray
     hashes: np.ndarray  # of all the user's rows, if they have features
-    fingerprint: str
 
     @classmethod
     def of(
@@ -53,8 +52,7 @@ class TrainingSet:
         member_weights = weights[members]
         merged = np.add.reduceat(member_weights, firsts[:-1])
         rows = members[firsts[:-1]]
-        stamp = fingerprint(hashes, labels)
-        return cls(members, member_weights, firsts, rows, merged, labels[rows], hashes, stamp)
+        return cls(members, member_weights, firsts, rows, merged, labels[rows], hashes)
 
     def scaled(self, factors: np.ndarray) -> "TrainingSet":
         """With the weights of each class multiplied by its factor."""

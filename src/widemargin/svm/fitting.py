@@ -18,7 +18,7 @@ from widemargin.multiclass import class_pairs
 from widemargin.native.spans import take_rows
 from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem
-from widemargin.problems.training_set import TrainingSet
+from widemargin.problems.training_set import TrainingSet, fingerprint
 from widemargin.solvers.driver import OutOfTime, Run
 from widemargin.solvers.kernel.starts import linear_starts, rescaled, started_at
 from widemargin.svm.answers import Answers
@@ -293,7 +293,8 @@ class KernelFit:
             weights = task.weights * task.class_factors[task.labels]
             bounds = np.where(weights > 0, task.C, 0) * weights * scales[0]
         norms = scales * np.sqrt(np.maximum(self.answers.squared_norms, 0))
-        return {"norms": norms, "row_bounds": bounds, "fingerprint": self.training.fingerprint}
+        stamp = fingerprint(self.training.hashes, task.labels)
+        return {"norms": norms, "row_bounds": bounds, "fingerprint": stamp}
 
 
 def _libsvm_layout(

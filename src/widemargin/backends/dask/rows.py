@@ -16,7 +16,7 @@ from widemargin.backends.cpu.operator import CpuOperator
 from widemargin.backends.dask.collection import Part, parts, stack, width_of
 from widemargin.backends.dask.session import Session, unchanged
 from widemargin.native.threads import Result, Threads, thread_count
-from widemargin.problems.training_set import TrainingSet, entry_variance, fingerprint, hash_rows
+from widemargin.problems.training_set import TrainingSet, entry_variance, hash_rows
 
 
 class Shard:
@@ -113,9 +113,9 @@ class ClusterRows:
         rows = np.flatnonzero(weights)
         classes = labels[rows] if labels.dtype.kind != "f" else np.zeros(len(rows))
         rows = rows[np.lexsort((self._hashes[rows], classes))]
-        firsts, stamp = np.arange(len(rows) + 1), fingerprint(self._hashes, labels)
+        firsts = np.arange(len(rows) + 1)
         distinct = rows, weights[rows], labels[rows]
-        return TrainingSet(rows, weights[rows], firsts, *distinct, self._hashes, stamp)
+        return TrainingSet(rows, weights[rows], firsts, *distinct, self._hashes)
 
     def entry_variance(self, training: TrainingSet) -> float:
         weights = np.zeros(self.shape[0])
