@@ -34,6 +34,13 @@ REMOTE = 0.004  # steps cost less than round trips
 # the solve is done twice. There it keeps those within this share of the violation.
 SLACK = 0.1
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
+SCRATCH_BYTES = 128  # for each variable, of the arrays that a round or a rebuild makes and frees
+
+
+def _keep_freed_pages(size: int) -> None:
+    """glibc gives freed memory back to the system, and the next round must fault it in again. Once
+    it has freed one block, of up to 32 MiB, it keeps twice that much."""
+    np.empty(min(size, 31 * 2**20), np.uint8)
 
 
 class Rounds:
@@ -55,6 +62,7 @@ class Rounds:
         problems = Batch.of(problems)
         self.problems, self.operator, self._threads = problems, operator, threads
         batch = self._batch = Variables.of(problems)
+        _keep_freed_pages(SCRATCH_BYTES * len(batch.row))
         self._active = Subset(np.arange(len(batch.row)), batch.starts)
         self._lengths = self._active.counts
         is_restless = (self._support_counts() > 0) | problems.whole.two_variables_per_row
