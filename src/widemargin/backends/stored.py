@@ -11,7 +11,8 @@ from widemargin.backends.base import KernelOperator, LineRecipe, Products
 from widemargin.backends.cpu.sweeps import FIRST_SOURCE, FIRST_TARGET, SOURCE_STOP, TARGET_STOP
 from widemargin.native.jit import compiled
 from widemargin.native.rows import wrap
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES, load, prefetch, splat, store
 
 READ_CYCLES = 3.0
@@ -135,7 +136,7 @@ def _vectors(jobs: np.ndarray, columns: np.ndarray, width: int) -> tuple:
     return jobs, firsts[:count], slots
 
 
-@compiled
+@task_loop
 def _sum_lines(
     tickets: np.ndarray,
     visits: np.ndarray,
@@ -154,7 +155,7 @@ def _sum_lines(
                 store(own, at, load(own, at) + weight * load(values, line + columns[t]))
 
 
-@compiled
+@task_loop
 def _copy_lines(
     tickets: np.ndarray,
     visits: np.ndarray,

@@ -26,9 +26,10 @@ import scipy.sparse as sp
 
 from widemargin.arrays import Matrix, distinct
 from widemargin.formula import Measure
-from widemargin.native.jit import compiled, helper, inlined, lean
+from widemargin.native.jit import helper, inlined, lean
 from widemargin.native.rows import Rows, wrap
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import (
     WIDE_VECTORS,
     aligned_zeros,
@@ -175,7 +176,7 @@ def _rules() -> Rules:
     return Rules(nodes, weights, reach)
 
 
-@compiled
+@task_loop
 def _add_shares(
     tickets: np.ndarray,
     step: int,

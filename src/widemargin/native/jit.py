@@ -14,6 +14,7 @@ from widemargin.native.store import STORE
 
 # No flag that assumes finite numbers: bounds are infinite, and NaN must stay detectable.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+REGROUPING = {"fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -26,12 +27,12 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def compiled_reduction(function: Callable[..., Any]) -> Any:
     """Like `compiled`, but sums may be regrouped, so that they vectorise."""
-    return _entry_point(function, OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}})
+    return _entry_point(function, OPTIONS | REGROUPING)
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], sums_freely: bool = False) -> Any:
     """For a function that only compiled code calls: it skips the wrappers, so compiles sooner."""
-    return _inner(function, OPTIONS, counts=True)
+    return _inner(function, OPTIONS | REGROUPING if sums_freely else OPTIONS, counts=True)
 
 
 def lean(function: Callable[..., Any]) -> Any:

@@ -11,16 +11,20 @@ import threading
 import time
 from collections.abc import Callable
 from importlib.machinery import EXTENSION_SUFFIXES
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import llvmlite.binding
 import numba
+from llvmlite import ir
 from numba import _dynfunc
-from numba.core import codegen, config, event, serialize
+from numba.core import cgutils, codegen, config, event, serialize
+from numba.core.callconv import excinfo_ptr_t
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 from widemargin.native.interrupts import deferring_interrupts
 from widemargin.native.levels import Level, Processor, features_marked
@@ -68,6 +72,79 @@ def is_disabled() -> bool:
 def element_address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     """For intrinsics: a pointer to an element of a C-ordered array."""
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+
+
+_ADDRESS = ir.IntType(64)
+_FAILURE = ir.LiteralStructType([ir.IntType(32), _ADDRESS])  # Numba's code, and the exception
+
+
+def call_packer(function: Any) -> Any:
+    """`pack(first, rest)` gives two addresses: a C function's, and that of a *frame* on the stack.
+
+    Any thread may pass the one to the other, in order to call `function(first, *rest)`. Nothing
+    counts references to the frame's arrays, as threads would fight over the count.
+    """
+
+    @intrinsic
+    def pack(context: Any, first: Any, rest: Any) -> Any:
+        kinds = first, *rest
+        function.compile(kinds)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            given = zip(
+                kinds, [arguments[0], *cgutils.unpack_tuple(builder, arguments[1])], strict=True
+            )
+            values = [_uncounted(context, builder, *each) for each in given]
+            frame = cgutils.make_anonymous_struct(builder, [_FAILURE(None), *values])
+            caller = _caller(context, builder.module, function.overloads[kinds], frame.type)
+            pointers = caller, cgutils.alloca_once_value(builder, frame)
+            return cgutils.pack_array(builder, [builder.ptrtoint(p, _ADDRESS) for p in pointers])
+
+        return numba.types.UniTuple(numba.int64, 2)(first, rest), generate
+
+    return pack
+
+
+def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, numba.types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo = array.meminfo.type(None)
+        return array._getvalue()
+    for place, member in enumerate(kind if isinstance(kind, numba.types.BaseTuple) else ()):
+        part = _uncounted(context, builder, member, builder.extract_value(value, place))
+        value = builder.insert_value(value, part, place)
+    return value
+
+
+def _caller(context: Any, module: Any, callee: Any, frame_type: Any) -> Any:
+    """The C function that calls `callee` with a frame's arguments, and notes a failure there."""
+    context.add_linking_libs([callee.library])
+    kind = ir.FunctionType(ir.VoidType(), [_ADDRESS])
+    caller = ir.Function(module, kind, module.get_unique_name("call_frame"))
+    caller.linkage, builder = "internal", ir.IRBuilder(caller.append_basic_block())
+    frame = builder.inttoptr(caller.args[0], frame_type.as_pointer())
+    failure, *places = (cgutils.gep(builder, frame, 0, k) for k in range(len(frame_type)))
+    values = list(map(builder.load, places))
+    status, _ = context.call_internal_no_propagate(builder, callee.fndesc, callee.signature, values)
+    with builder.if_then(status.is_error, likely=False):
+        parts = status.code, builder.ptrtoint(status.excinfoptr, _ADDRESS)
+        builder.store(cgutils.make_anonymous_struct(builder, parts), failure)
+    builder.ret_void()
+    return caller
+
+
+@intrinsic
+def reraise(context: Any, frame: Any) -> Any:
+    """Raise what any call of this frame has raised, such as a MemoryError."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        failure = builder.load(builder.inttoptr(arguments[0], _FAILURE.as_pointer()))
+        code, address = cgutils.unpack_tuple(builder, failure, 2)
+        with builder.if_then(cgutils.is_not_null(builder, code), likely=False):
+            status = SimpleNamespace(code=code, excinfoptr=builder.inttoptr(address, excinfo_ptr_t))
+            context.call_conv.return_status_propagate(builder, status)
+
+    return numba.void(numba.int64), generate
 
 
 class Keeper(Protocol):

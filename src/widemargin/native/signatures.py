@@ -1,7 +1,8 @@
 """Signatures as text, and the closed list of those that the package calls from Python.
 
 A signature reads as a call, such as `native.rows.row_squares(native.rows.Rows(...), float64[:])`.
-Arrays are C-ordered, with a colon for each axis, and names start below `widemargin`.
+Arrays are C-ordered, with a colon for each axis, a plain tuple is in brackets, and names start
+below `widemargin`.
 """
 
 import ast
@@ -46,6 +47,8 @@ def _type_text(kind: Any) -> str:
     """Types that have no place in the list keep Numba's names, which do not parse."""
     if isinstance(kind, types.BaseNamedTuple):
         return signature_text(kind.instance_class, kind.types)
+    if isinstance(kind, types.BaseTuple):
+        return f"[{', '.join(map(_type_text, kind.types))}]"
     if not isinstance(kind, types.Array):
         return str(kind)
     element = str(kind.dtype)
@@ -61,6 +64,8 @@ def _type_text(kind: Any) -> str:
 def _parse_type(node: Any) -> Any:
     if isinstance(node, ast.Name):
         return numba.from_dtype(np.dtype(node.id))
+    if isinstance(node, ast.List):
+        return types.BaseTuple.from_types(list(map(_parse_type, node.elts)))
     if isinstance(node, ast.Subscript):
         return types.Array(_parse_type(node.value), ast.unparse(node.slice).count(":"), "C")
     name, parts = ast.unparse(node.func), list(map(_parse_type, node.args))

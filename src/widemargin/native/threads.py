@@ -1,28 +1,21 @@
-"""Threads for compiled code: balanced by tickets, and stoppable by Ctrl-C.
-
-A *task loop* is a compiled function `loop(tickets, *arguments)` that does the task of each number
-in `draw_tickets(tickets)`. Tasks write to separate places, so the result does not depend on which
-thread drew which. A task should last well under a second.
-"""
+"""The threads of one fit or prediction: for `team`'s task loops, and stoppable by Ctrl-C."""
 
 import itertools
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from types import FunctionType
 from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from widemargin.native.jit import lean
-from widemargin.native.numba_internals import element_address
+from widemargin.native.team import COUNT, Board
 
 Result = TypeVar("Result")
 
@@ -30,27 +23,8 @@ Result = TypeVar("Result")
 # the caller only waits, since compiled code would keep it from seeing Ctrl-C.
 WORTH_SHARING = 1e6
 WORTH_WATCHING = 3e8
-STARTING = 5e4  # for each thread that takes part
+STARTING, JOINING = 5e4, 5e3  # for each thread that is woken, and each helper that is awake
 WORTH_STOPPING = 2e7  # shorter work is finished even when time is up
-
-
-@intrinsic
-def _fetch_and_increment(context: Any, counter: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        zero, one = (context.get_constant(types.int64, number) for number in (0, 1))
-        address = element_address(context, builder, counter, arguments[0], zero)
-        return builder.atomic_rmw("add", address, one, "monotonic")
-
-    return types.int64(counter), generate
-
-
-@lean  # a generator that counted references would leak them
-def draw_tickets(tickets: np.ndarray) -> Iterator[int]:
-    """The numbers of tasks that no other thread has drawn, until none is left."""
-    ticket = _fetch_and_increment(tickets)
-    while ticket < tickets[1]:
-        yield ticket
-        ticket = _fetch_and_increment(tickets)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -79,6 +53,11 @@ def _has_dasks_environment() -> bool:
     return all(os.environ.get(name) == str(value) for name, value in wanted.items() if value)
 
 
+def _worth_starting(cycles: float) -> int:
+    """Threads start in turn, so n of them take n · STARTING + cycles / n."""
+    return int(min(cycles / STARTING, 2**40) ** 0.5)
+
+
 class Threads:
     """The threads of one fit or prediction. None outlives the `with` block, so forking is safe.
 
@@ -89,6 +68,7 @@ class Threads:
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
+        self._board: Board | None = None
         self.watch: Callable[[], None] = lambda: None
         self.is_cancelled = False
 
@@ -101,35 +81,69 @@ class Threads:
 
     def __exit__(self, *exception: object) -> None:
         if self._pool is not None:
+            self._dismiss_helpers()
             self._pool.shutdown()
             self._pool = None
             for thread in threading.enumerate():  # the pool misses one that Ctrl-C caught starting
                 if thread.name.startswith(f"widemargin-{id(self)}_") and thread.is_alive():
                     thread.join()
 
-    def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> None:
+    def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> Any:
         """Do `tasks` tasks of a task loop, which together cost about `cycles`."""
         if cycles >= WORTH_STOPPING:
             self.watch()
-        tickets = np.array([0, tasks], np.int64)
+        if cycles >= WORTH_WATCHING or isinstance(loop, FunctionType):
+            return self._run_in_pool(loop, tasks, cycles, *arguments)
+        return loop(self._tickets(tasks, cycles), *arguments)
+
+    def lead(self, function: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> Any:
+        """Call a compiled function that runs a few short task loops, on `renewed` tickets."""
+        return self.run(function, tasks, min(cycles, WORTH_STOPPING - 1), *arguments)
+
+    def _tickets(self, tasks: int, cycles: float) -> np.ndarray:
+        """With seats for the helpers that are worth having, of whom it wakes those worth waking."""
+        seats = min(tasks, int(cycles / JOINING)) - 1
+        is_worth_waking = cycles >= WORTH_SHARING
+        if seats <= 0 or not (self._board or (is_worth_waking and self.count > 1)):
+            return np.array([0, tasks, 0, 0], np.int64)
+        board = self._board = self._board or Board()
+        if is_worth_waking:
+            missing = min(seats, self.count - 1) - board.n_helpers
+            for _ in range(min(missing, _worth_starting(cycles) - 1)):
+                self._submit(board.vacancy())
+        return np.array([0, tasks, seats, board.address], np.int64)
+
+    def _submit(self, *call: Any) -> Future[Any]:
+        self._pool = self._pool or ThreadPoolExecutor(self.count, f"widemargin-{id(self)}")
+        return self._pool.submit(*call)
+
+    def _dismiss_helpers(self) -> None:
+        if self._board:
+            self._board.dismiss()
+
+    def _run_in_pool(
+        self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any
+    ) -> None:
+        """Each thread calls the loop from Python, which may be the loop's own language."""
+        tickets = np.array([0, tasks, 0, 0], np.int64)
         takes_part = cycles < WORTH_WATCHING
         others = 0
-        if cycles >= WORTH_SHARING:  # threads start in turn, so n take n · start + cycles / n
-            others = int(min(self.count, tasks, (cycles / STARTING) ** 0.5)) - takes_part
+        if cycles >= WORTH_SHARING:
+            others = min(self.count, tasks, _worth_starting(cycles)) - takes_part
         if others <= 0:
             loop(tickets, *arguments)
             return
-        self._pool = self._pool or ThreadPoolExecutor(self.count, f"widemargin-{id(self)}")
+        self._dismiss_helpers()
         running = []
         try:
             for _ in range(others):
-                running.append(self._pool.submit(loop, tickets, *arguments))
+                running.append(self._submit(loop, tickets, *arguments))
             if takes_part:
                 loop(tickets, *arguments)
             while wait(running, timeout=0.1).not_done:  # Windows cannot interrupt an endless wait
                 self.watch()
         except BaseException:
-            tickets[1], self.is_cancelled = 0, True
+            tickets[COUNT], self.is_cancelled = 0, True
             self.__exit__()
             self.is_cancelled = False
             raise

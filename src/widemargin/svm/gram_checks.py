@@ -4,8 +4,8 @@ import numpy as np
 
 from widemargin.backends.stored import StoredOperator
 from widemargin.errors import warn
-from widemargin.native.jit import compiled
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.threads import Threads
 
 TESTED_ROWS = 2000  # for positive semi-definiteness
 BAND = 256  # lines
@@ -46,7 +46,8 @@ def _survey(gram: np.ndarray, sample: np.ndarray, threads: Threads) -> tuple[flo
     bands = np.zeros((-(-len(gram) // BAND), 2))
     step = 1 + TASK_ENTRIES // (BAND * len(gram))
     tickets = [
-        np.array([first, min(first + step, len(bands))]) for first in range(0, len(bands), step)
+        np.array([first, min(first + step, len(bands)), 0, 0])
+        for first in range(0, len(bands), step)
     ]
 
     def task(number: int) -> bool:
@@ -69,7 +70,7 @@ def _is_semidefinite(gram: np.ndarray, sample: np.ndarray) -> bool:
     return not dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
-@compiled
+@task_loop
 def _measure_bands(tickets: np.ndarray, gram: np.ndarray, bands: np.ndarray) -> None:
     """The largest entry, and the largest difference from the transpose, in each band of lines from
     its diagonal on and in its mirror image."""

@@ -16,7 +16,8 @@ from widemargin.backends.cpu.matrix import CYCLES_PER_TASK, KernelBlocks
 from widemargin.backends.cpu.panels import TILE_SOURCES
 from widemargin.backends.cpu.sweeps import FIRST_SOURCE, FIRST_TARGET, SOURCE_STOP, TARGET_STOP
 from widemargin.native.jit import compiled, lean
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import aligned_empty, aligned_zeros, lanes, load, splat, store
 
 ABSENT = -(2**62)
@@ -144,7 +145,7 @@ def _has_lines(ring: Ring, jobs: np.ndarray, rows: np.ndarray, segments: np.ndar
     return is_cached
 
 
-@compiled
+@task_loop
 def _gather(
     tickets: np.ndarray,
     tasks: np.ndarray,
@@ -261,7 +262,7 @@ def _look_up(
     return hits, misses, places, sorted_weights
 
 
-@compiled
+@task_loop
 def _sum_lines(
     tickets: np.ndarray,
     tasks: np.ndarray,

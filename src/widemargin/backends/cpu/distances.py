@@ -6,9 +6,9 @@ import numpy as np
 
 from widemargin.backends.cpu.matrix import KernelMatrix
 from widemargin.backends.cpu.panels import EncodedRows
-from widemargin.native.jit import compiled, lean
+from widemargin.native.jit import lean
 from widemargin.native.rows import row_add
-from widemargin.native.threads import draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.vector import aligned_zeros, lane_sum, lanes, load, prefetch, splat
 
 DISTANCES_PER_TASK = 2048
@@ -23,7 +23,7 @@ def distances_from(matrix: KernelMatrix, row: int, others: np.ndarray) -> np.nda
     return distances
 
 
-@compiled
+@task_loop
 def _distances(
     tickets: np.ndarray, encoded: EncodedRows, row: int, others: np.ndarray, distances: np.ndarray
 ) -> None:

@@ -14,10 +14,11 @@ from widemargin.arrays import Matrix, as_array, distinct, is_sparse, spread, squ
 from widemargin.backends.cpu.panels import EncodedRows
 from widemargin.backends.cpu.sweeps import WIDEST_PANEL
 from widemargin.formula import Formula, Measure, RowSizes, inverse_roots
-from widemargin.native.jit import compiled, compiled_reduction
+from widemargin.native.jit import compiled
 from widemargin.native.rows import Rows, row_squares, wrap
 from widemargin.native.spans import map_spans, take_rows
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, reducing_task_loop
+from widemargin.native.threads import Threads
 
 SMALL_SAMPLE = 2048  # entries
 SAMPLE_ROWS = 129
@@ -169,7 +170,7 @@ def _dense_median_row(sample: np.ndarray) -> tuple[np.ndarray, float]:
     return centre, np.count_nonzero(sample != centre) / sample.size
 
 
-@compiled_reduction
+@reducing_task_loop
 def _shift_rows(
     tickets: np.ndarray,
     X: np.ndarray,

@@ -7,9 +7,9 @@ twice the rate of float32 products, and four times that of float64.
 import numpy as np
 
 from widemargin.backends.cpu.panels import EncodedRows
-from widemargin.native.jit import compiled_reduction
 from widemargin.native.rows import wrap
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.team import draw_tickets, reducing_task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import HAS_PAIR_PRODUCTS
 
 WIDE_ENOUGH = 48  # features
@@ -52,7 +52,7 @@ def _likely_unit(sample: np.ndarray) -> float:
     return float(sizes.max() / round(sizes.max() / sizes.min()))
 
 
-@compiled_reduction
+@reducing_task_loop
 def _divide(
     tickets: np.ndarray, table: np.ndarray, unit: float, multiples: np.ndarray, fits: np.ndarray
 ) -> None:

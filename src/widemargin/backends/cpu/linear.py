@@ -6,9 +6,8 @@ from widemargin.backends.base import Products
 from widemargin.backends.cpu.matrix import KernelMatrix
 from widemargin.backends.cpu.panels import EncodedRows
 from widemargin.backends.cpu.sweeps import FIRST_SOURCE, FIRST_TARGET, SOURCE_STOP, TARGET_STOP
-from widemargin.native.jit import compiled
 from widemargin.native.rows import Rows, row_add, row_dot
-from widemargin.native.threads import draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
 
 
 class LinearMatrix(KernelMatrix):
@@ -20,7 +19,7 @@ class LinearMatrix(KernelMatrix):
         self.threads.run(_multiply, len(products.jobs), cycles, *arguments)
 
 
-@compiled
+@task_loop
 def _multiply(
     tickets: np.ndarray, targets: Rows, sources: Rows, products: Products, sums: np.ndarray
 ) -> None:

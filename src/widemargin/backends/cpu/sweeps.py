@@ -11,7 +11,7 @@ import numpy as np
 from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedRows
 from widemargin.backends.cpu.tiles import fill_tile, load_panel, new_workspace, sum_tile
 from widemargin.native.jit import compiled, helper, lean
-from widemargin.native.threads import draw_tickets
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.vector import (
     TURNED,
     aligned_zeros,
@@ -54,7 +54,7 @@ def cut_jobs(jobs: np.ndarray, entries_per_task: float, unit: int) -> tuple[np.n
     return tasks, entries
 
 
-@compiled
+@task_loop
 def store_values(
     tickets: np.ndarray,
     tasks: np.ndarray,
@@ -107,7 +107,7 @@ def _copy_tile(tile: Any, count: int, line_starts: Any, column: int, out: Any) -
             store(out, line_starts[s] + column + j * n, load(tile, (s * PANEL_VECTORS + j) * n))
 
 
-@compiled
+@task_loop
 def store_lines(
     tickets: np.ndarray,
     tasks: np.ndarray,
@@ -149,7 +149,7 @@ def _turn_tile(tile: Any, count: int, line_starts: Any, column: int, out: Any) -
             line[s] = tile[np.uint64(s * width + t)]
 
 
-@compiled
+@task_loop
 def sum_values(
     tickets: np.ndarray,
     tasks: np.ndarray,
@@ -181,7 +181,7 @@ def _add(partial: Any, sums: Any) -> None:
         sums[t] += partial[t]
 
 
-@compiled
+@task_loop
 def sum_symmetric(
     tickets: np.ndarray,
     stripes: np.ndarray,
@@ -228,7 +228,7 @@ def _sum_both_ways(tile: Any, weights: Any, room: Any, source_sums: Any) -> None
             source_sums[s] += lane_sum(across)
 
 
-@compiled
+@task_loop
 def score_rows(
     tickets: np.ndarray,
     program: np.ndarray,

@@ -6,8 +6,9 @@ Its Gram matrix, in float64, serves both SMO and the verdict, so each kernel val
 import numpy as np
 
 from widemargin.backends.base import NO_RECIPE, KernelOperator
-from widemargin.native.jit import compiled, compiled_reduction
-from widemargin.native.threads import Threads, draw_tickets
+from widemargin.native.jit import compiled
+from widemargin.native.team import draw_tickets, reducing_task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
@@ -63,7 +64,7 @@ def _lay_out(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, in
     return jobs, line_starts, np.empty(room * min(step, len(jobs)) + LANES), room, step
 
 
-@compiled_reduction
+@reducing_task_loop
 def _verify(
     tickets: np.ndarray,
     group: np.ndarray,

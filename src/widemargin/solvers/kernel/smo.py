@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from widemargin.backends.base import LineRecipe
-from widemargin.native.jit import compiled, lean, pasted
-from widemargin.native.threads import draw_tickets
+from widemargin.native.jit import lean, pasted
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.vector import (
     aligned_zeros,
     lanes,
@@ -56,7 +56,7 @@ SHORT_SET, LONG_SET = 320, 1200
 DIAGONAL, NUMBERS, RISE_MASKS, FALL_MASKS, SCAN_LINES = 1, 2, 3, 5, 7
 
 
-@compiled
+@task_loop
 def solve_blocks(
     tickets: np.ndarray,
     batch: Variables,

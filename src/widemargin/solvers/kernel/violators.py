@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import compiled, inlined, lean
-from widemargin.native.threads import draw_tickets
+from widemargin.native.jit import inlined, lean
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.vector import maximum, minimum
 from widemargin.solvers.kernel.variables import (
     FALLS,
@@ -31,7 +31,7 @@ class Sets(NamedTuple):
     counts: np.ndarray
 
 
-@compiled
+@task_loop
 def choose_violators(
     tickets: np.ndarray,
     batch: Variables,
