@@ -79,10 +79,10 @@ _FAILURE = ir.LiteralStructType([ir.IntType(32), _ADDRESS])  # Numba's code, and
 
 
 def call_packer(function: Any) -> Any:
-    """`pack(first, rest)` gives two addresses: a C function's, and that of a *frame* on the stack.
+    """`pack(first, rest)` gives the address of a C function, and a *frame*'s address and size.
 
-    Any thread may pass the one to the other, in order to call `function(first, *rest)`. Nothing
-    counts references to the frame's arrays, as threads would fight over the count.
+    Any thread may pass the frame, which is on the stack, or a copy of it to that function, in order
+    to call `function(first, *rest)`. Its arrays are uncounted, as threads would fight over a count.
     """
 
     @intrinsic
@@ -98,9 +98,11 @@ def call_packer(function: Any) -> Any:
             frame = cgutils.make_anonymous_struct(builder, [_FAILURE(None), *values])
             caller = _caller(context, builder.module, function.overloads[kinds], frame.type)
             pointers = caller, cgutils.alloca_once_value(builder, frame)
-            return cgutils.pack_array(builder, [builder.ptrtoint(p, _ADDRESS) for p in pointers])
+            addresses = [builder.ptrtoint(pointer, _ADDRESS) for pointer in pointers]
+            size = _ADDRESS(context.get_abi_sizeof(frame.type))
+            return cgutils.pack_array(builder, [*addresses, size])
 
-        return numba.types.UniTuple(numba.int64, 2)(first, rest), generate
+        return numba.types.UniTuple(numba.int64, 3)(first, rest), generate
 
     return pack
 

@@ -22,7 +22,10 @@ from numba.extending import intrinsic
 from widemargin.native.jit import compiled, helper, lean
 from widemargin.native.numba_internals import call_packer, element_address, is_disabled, reraise
 
-NEXT, COUNT, SEATS, BOARD = range(4)  # of tickets: SEATS is the most helpers, BOARD an address
+# Of tickets. SEATS is the most helpers, and BOARD an address. Longer tickets are a *parcel*: the
+# loop only packs its call into them, for `start` and `finish`.
+NEXT, COUNT, SEATS, BOARD, PACKED_FUNCTION, IS_POSTED, PACKED_FRAME = range(7)
+PARCEL_WORDS = 512
 # A board's words, by their offsets in bytes. Those that waiting helpers read have a cache line.
 POSTED, TERM, YIELD = 0, 8, 16
 LED, POSTS, FUNCTION, FRAME, FREE_SEATS, AT_WORK, GONE = range(128, 184, 8)
@@ -100,7 +103,7 @@ def draw_tickets(tickets: np.ndarray) -> Iterator[int]:
         ticket = _draw(tickets)
 
 
-@lean
+@helper
 def renewed(tickets: np.ndarray, count: int) -> np.ndarray:
     """For compiled code that leads one loop after another."""
     tickets[NEXT], tickets[COUNT] = 0, count
@@ -114,9 +117,7 @@ def task_loop(function: Callable[..., Any], sums_freely: bool = False) -> Any:
     pack = call_packer(helper(function, sums_freely))
 
     def lead(tickets: np.ndarray, *arguments: Any) -> None:
-        address, frame = pack(tickets, arguments)
-        _share(address, frame, min(tickets[SEATS], tickets[COUNT] - 1), tickets[BOARD])
-        reraise(frame)
+        _lead(tickets, *pack(tickets, arguments))
 
     for name in "__module__", "__name__", "__qualname__", "__doc__":
         setattr(lead, name, getattr(function, name))
@@ -129,21 +130,60 @@ def reducing_task_loop(function: Callable[..., Any]) -> Any:
 
 
 @lean
-def _share(function: int, frame: int, seats: int, board: int) -> None:
-    """A helper says that it is at work before it looks for the post again, and the leader takes the
-    post down before it looks for those at work. So none can enter a frame that is gone."""
-    if seats <= 0 or _swap(board + LED, 1):
-        _call(function, frame)
+def _lead(tickets: Any, function: int, frame: int, size: int) -> None:
+    if len(tickets) < PARCEL_WORDS:
+        is_posted = tickets[COUNT] > 1 and _post(tickets, function, frame)
+        _join(tickets, function, frame, is_posted)
         return
+    if size > 8 * (PARCEL_WORDS - PACKED_FRAME):
+        raise ValueError("The task loop has too many arguments for a parcel.")
+    tickets[PACKED_FUNCTION] = function
+    for word in range(size // 8):
+        tickets[PACKED_FRAME + word] = _read(frame + 8 * word)
+
+
+@compiled
+def start(parcel: np.ndarray) -> None:
+    """Until `finish` has returned, the parcel and the loop's arguments must be kept alive."""
+    parcel[IS_POSTED] = _post(parcel, parcel[PACKED_FUNCTION], _packed_frame(parcel))
+
+
+@compiled
+def finish(parcel: np.ndarray) -> None:
+    """Do the tasks that no helper has drawn, and wait for the others."""
+    _join(parcel, parcel[PACKED_FUNCTION], _packed_frame(parcel), parcel[IS_POSTED] != 0)
+
+
+@lean
+def _packed_frame(parcel: Any) -> int:
+    return np.int64(parcel.ctypes.data) + 8 * PACKED_FRAME
+
+
+@lean
+def _post(tickets: Any, function: int, frame: int) -> bool:
+    """A board has one leader at a time. Any other works alone."""
+    board = tickets[BOARD]
+    if not tickets[SEATS] or _swap(board + LED, 1):
+        return False
     _swap(board + FUNCTION, function)
     _swap(board + FRAME, frame)
-    _swap(board + FREE_SEATS, seats)
+    _swap(board + FREE_SEATS, tickets[SEATS])
     _swap(board + POSTED, _add(board + POSTS, 1) + 1)
+    return True
+
+
+@lean
+def _join(tickets: Any, function: int, frame: int, is_posted: bool) -> None:
+    """A helper says that it is at work before it looks for the post again, and the leader takes the
+    post down before it looks for those at work. So none can enter a frame that is gone."""
     _call(function, frame)
-    _swap(board + POSTED, 0)
-    while _read(board + AT_WORK):
-        _wait_a_moment(board)
-    _swap(board + LED, 0)
+    if is_posted:
+        board = tickets[BOARD]
+        _swap(board + POSTED, 0)
+        while _read(board + AT_WORK):
+            _wait_a_moment(board)
+        _swap(board + LED, 0)
+    reraise(frame)
 
 
 @compiled

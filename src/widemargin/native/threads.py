@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 import joblib
 import numpy as np
 
-from widemargin.native.team import COUNT, Board
+from widemargin.native.team import COUNT, PARCEL_WORDS, Board, finish, start
 
 Result = TypeVar("Result")
 
@@ -69,6 +69,7 @@ class Threads:
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
         self._board: Board | None = None
+        self._lent: object = None
         self.watch: Callable[[], None] = lambda: None
         self.is_cancelled = False
 
@@ -99,6 +100,22 @@ class Threads:
     def lead(self, function: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> Any:
         """Call a compiled function that runs a few short task loops, on `renewed` tickets."""
         return self.run(function, tasks, min(cycles, WORTH_STOPPING - 1), *arguments)
+
+    def run_beside(
+        self, act: Callable[[], None], loop: Callable[..., Any], cycles: float, *arguments: Any
+    ) -> None:
+        """Give a helper the one task of a loop, and meanwhile `act`, on what it does not write."""
+        parcel = np.zeros(PARCEL_WORDS, np.int64)
+        tickets = self._tickets(2, cycles)
+        parcel[: len(tickets)], parcel[COUNT] = tickets, 1
+        loop(parcel, *arguments)
+        self._lent = parcel, arguments  # kept, should Ctrl-C skip the `finish`
+        try:
+            start(parcel)
+            act()
+        finally:
+            finish(parcel)
+            self._lent = None
 
     def _tickets(self, tasks: int, cycles: float) -> np.ndarray:
         """With seats for the helpers that are worth having, of whom it wakes those worth waking."""

@@ -21,14 +21,16 @@ from widemargin.backends.cpu.sweeps import (
     cut_jobs,
 )
 from widemargin.backends.cpu.tiles import apply_to_line, is_of_one_product, scaled_norm
-from widemargin.native.jit import compiled, lean
+from widemargin.native.jit import compiled, helper, lean
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.threads import Threads
 from widemargin.native.vector import aligned_zeros, prefetch
 
 BLOCK = 4096  # the most targets in one index
 WIDE_ENOUGH = 4096  # features; a panel of fewer stays in the processor's cache
 FEW_SOURCES, MANY_SOURCES = 200, 1024  # too few to repay an index, and the most for one task
-SOME_SOURCES = 96  # for one task, whose index is there already
+INDEX_CYCLES = 200  # to index a row, in kernel values
+SOME_SOURCES = 16  # for one task, whose index is there already
 COMMON = 8  # a feature that one row in so many has is quicker as a whole column, by SIMD
 SAMPLE_ROWS = 500
 
@@ -56,7 +58,18 @@ class Index(NamedTuple):
     norms: np.ndarray  # of the targets, squared
 
 
-Indexes = dict[tuple[int, int], Index]  # by the start and stop of the block
+class Indexes(NamedTuple):
+    """Those of several blocks, end to end."""
+
+    joined: Index
+    firsts: np.ndarray  # each block's first target, ascending
+    ends: np.ndarray  # [block + 1, part]: where it ends in each array of `joined`
+
+    @classmethod
+    def of(cls, indexes: list[tuple], firsts: np.ndarray) -> "Indexes":
+        lengths = [[0] * len(Index._fields), *([len(part) for part in each] for each in indexes)]
+        joined = Index(*map(np.concatenate, zip(*indexes, strict=True)))
+        return cls(joined, firsts, np.cumsum(lengths, axis=0))
 
 
 class PostingsMatrix(KernelMatrix):
@@ -72,11 +85,7 @@ class PostingsMatrix(KernelMatrix):
         if not recurs and lengths.max(initial=0) < FEW_SOURCES:
             super().store_lines(blocks, line_starts, out)
             return
-        kept, run = None, MANY_SOURCES
-        if recurs:
-            if self._kept is None or self._kept[0] is not columns:
-                self._kept = columns, {}
-            kept, run = self._kept[1], SOME_SOURCES
+        run = SOME_SOURCES if recurs else MANY_SOURCES
         runs = [
             (first_target, target_stop, start, min(start + run, stop))
             for first_target, target_stop, first, stop in jobs.tolist()
@@ -85,7 +94,22 @@ class PostingsMatrix(KernelMatrix):
         if runs:
             products = Products(np.array(runs), columns, rows, np.zeros(0))
             places = np.arange(len(rows) + 1), line_starts
+            kept = self._kept_indexes(jobs, columns) if recurs else None
             self._spread(self.threads, self.rows, self.rows, products, *places, out, kept)
+
+    def _kept_indexes(self, jobs: np.ndarray, columns: np.ndarray) -> Indexes:
+        """Columns that recur are cut into the same jobs each time."""
+        if self._kept is None or self._kept[0] is not columns:
+            blocks = [
+                columns[start : min(start + BLOCK, stop)]
+                for first, stop in jobs[:, :FIRST_SOURCE].tolist()
+                for start in range(first, stop, BLOCK)
+            ]
+            cycles = INDEX_CYCLES * len(columns) * self.cycles
+            indexes = self.threads.map(lambda k: _index(self.rows, blocks[k]), len(blocks), cycles)
+            firsts = np.cumsum([0, *map(len, blocks)])
+            self._kept = columns, Indexes.of(indexes, firsts)
+        return self._kept[1]
 
     def add_product(
         self, products: Products, sums: np.ndarray, sources: EncodedRows | None = None
@@ -133,15 +157,12 @@ class PostingsMatrix(KernelMatrix):
         block = int(np.clip(share, BLOCK // 16, BLOCK)) if kept is None else BLOCK
         tasks, entries = cut_jobs(jobs, 0.0, block)
 
-        def spread(number: int) -> None:
-            first, stop, first_source, source_stop, origin = tasks[number].tolist()
-            indexes = {} if kept is None else kept
-            if (first, stop) not in indexes:
-                indexes[first, stop] = Index(*_index(targets, ids[first:stop]))
-            own = rows[first_source:source_stop], starts[first_source:], places, weights
-            _spread_lines(self.program, indexes[first, stop], sources, *own, out[first - origin :])
-
-        threads.map(spread, len(tasks), entries * self.cycles)
+        if kept is None:
+            kept = Indexes.of([_index(targets, ids[:0])], np.zeros(0, np.int64))
+        else:  # so that a thread seldom changes its block
+            tasks = tasks[tasks[:, FIRST_TARGET].argsort(kind="stable")]
+        arguments = tasks, self.program, kept, targets, sources, ids, rows, starts, places, weights
+        threads.run(_spread_lines, len(tasks), entries * self.cycles, *arguments, out)
 
 
 @compiled
@@ -177,11 +198,31 @@ def _index(targets: EncodedRows, ids: np.ndarray) -> tuple:
     return features[:used].copy(), starts, owners, values, norms
 
 
-@compiled
+@helper
+def _index_of(kept: Indexes, targets: EncodedRows, ids: np.ndarray, first: int, stop: int) -> tuple:
+    if not len(kept.firsts):
+        return _index(targets, ids[first:stop])
+    block = 0
+    while kept.firsts[block] < first:
+        block += 1
+    (features, starts, owners, values, norms), a, b = (
+        kept.joined,
+        kept.ends[block],
+        kept.ends[block + 1],
+    )
+    postings = owners[a[2] : b[2]], values[a[3] : b[3]]
+    return features[a[0] : b[0]], starts[a[1] : b[1]], *postings, norms[a[4] : b[4]]
+
+
+@task_loop
 def _spread_lines(
+    tickets: np.ndarray,
+    tasks: np.ndarray,
     program: np.ndarray,
-    index: Index,
+    kept: Indexes,
+    targets: EncodedRows,
     sources: EncodedRows,
+    target_ids: np.ndarray,
     ids: np.ndarray,
     starts: np.ndarray,
     places: np.ndarray,
@@ -189,31 +230,39 @@ def _spread_lines(
     out: np.ndarray,
 ) -> None:
     """For each e in range(starts[s], starts[s + 1]), add weights[e] times the values of source
-    ids[s] against the block to out[places[e]:]. With no weights, write the values themselves."""
-    line, norms, count = (
-        aligned_zeros(out, BLOCK, 0),
-        aligned_zeros(out, BLOCK, 0),
-        len(index.norms),
-    )
-    for t in range(count):
-        norms[t] = scaled_norm(program[0], index.norms[t])
-    spans = np.zeros((sources.n_slots, 2), np.uint32)
-    for k in range(len(index.features)):
-        spans[index.features[k], 0] = index.starts[k]
-        spans[index.features[k], 1] = index.starts[k + 1]
-    for s in range(len(ids)):
-        _dots(sources.rows, ids[s], spans, index.owners, index.values, line[:count])
-        own = scaled_norm(program[0], sources.norms[ids[s]])
-        apply_to_line(program[0], own, norms, count, line)
-        for entry in range(starts[s], starts[s + 1]):
-            part = out[places[entry] :]
-            if len(weights):
-                weight = weights[entry]
-                for t in range(count):
-                    part[t] += weight * line[t]
-            else:
-                for t in range(count):
-                    part[t] = line[t]
+    ids[s] against its job's targets to out[places[e]:]. With no weights, write the values."""
+    line, norms = aligned_zeros(out, BLOCK, 0), aligned_zeros(out, BLOCK, 0)
+    spans, block = np.zeros((sources.n_slots, 2), np.uint32), -1
+    features, postings, owners, values, squares = kept.joined
+    for ticket in draw_tickets(tickets):
+        first, stop, first_source, source_stop, origin = tasks[ticket]
+        if first != block:
+            for feature in features[: len(features) * (block >= 0)]:
+                spans[feature, 0] = spans[feature, 1] = 0
+            index, block = _index_of(kept, targets, target_ids, first, stop), first
+            features, postings, owners, values, squares = index
+            for k in range(len(features)):
+                spans[features[k], 0], spans[features[k], 1] = postings[k], postings[k + 1]
+            for t in range(len(squares)):
+                norms[t] = scaled_norm(program[0], squares[t])
+        for s in range(first_source, source_stop):
+            _dots(sources.rows, ids[s], spans, owners, values, line[: stop - first])
+            own = scaled_norm(program[0], sources.norms[ids[s]])
+            apply_to_line(program[0], own, norms, stop - first, line)
+            for entry in range(starts[s], starts[s + 1]):
+                part = out[places[entry] + first - origin :]
+                _add_line(line[: stop - first], weights[entry : entry + 1], part)
+
+
+@lean
+def _add_line(line: Any, weights: Any, out: Any) -> None:
+    if len(weights):
+        weight = weights[0]
+        for t in range(np.uint64(len(line))):
+            out[t] += weight * line[t]
+    else:
+        for t in range(np.uint64(len(line))):
+            out[t] = line[t]
 
 
 @lean

@@ -9,9 +9,11 @@ import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
+from widemargin.native.threads import Threads
 from widemargin.native.vector import maximum
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
+from widemargin.solvers.kernel.extremes import kkt_extremes
 from widemargin.solvers.kernel.variables import (
     FALLS,
     FREE,
@@ -20,7 +22,6 @@ from widemargin.solvers.kernel.variables import (
     SECOND_GROUP,
     Subset,
     Variables,
-    kkt_extremes,
     renew_state,
 )
 
@@ -30,8 +31,10 @@ FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
 class Residuals:
     """`drift` is how far the last rebuild found each problem's running residuals to be off."""
 
-    def __init__(self, operator: KernelOperator, batch: Variables, problems: Batch) -> None:
-        self._operator, self._batch = operator, batch
+    def __init__(
+        self, operator: KernelOperator, batch: Variables, problems: Batch, threads: Threads
+    ) -> None:
+        self._operator, self._batch, self._threads = operator, batch, threads
         self.target = batch.residual.copy()
         self._lengths = batch.starts[1:] - batch.starts[:-1]
         self._is_paired = problems.whole.two_variables_per_row
@@ -90,7 +93,8 @@ class Residuals:
 
     def _doubtful(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         batch, error = self._batch, self.known.error
-        extremes = kkt_extremes(batch, Subset.of(batch, (error == 0).nonzero()[0])).residuals
+        exact = Subset.of(batch, (error == 0).nonzero()[0])
+        extremes = kkt_extremes(batch, exact, self._threads).residuals
         return _doubtful(batch, chosen, error, extremes, float(settle_below))
 
     def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:

@@ -6,23 +6,20 @@ has an entry for each problem.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
+from widemargin.native.jit import compiled
 from widemargin.native.threads import Threads
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import DualProblem, Point
+from widemargin.solvers.kernel.extremes import KktExtremes, kkt_extremes, unshrunk_variables
 from widemargin.solvers.kernel.residuals import Residuals
-from widemargin.solvers.kernel.variables import (
-    KktExtremes,
-    Subset,
-    Variables,
-    kkt_extremes,
-    renew_states,
-    unshrunk_variables,
-)
+from widemargin.solvers.kernel.set_sizes import USUAL_SET, SetSizes
+from widemargin.solvers.kernel.variables import Subset, Variables, foreseen, renew_states
 from widemargin.solvers.kernel.working_sets import Step, WorkingSets
 
 # While other variables wait outside, there is no point in polishing a working set. Its violation
@@ -33,6 +30,7 @@ REMOTE = 0.004  # steps cost less than round trips
 # In regression, and from a warm start, shrinking often drops variables that have yet to move, and
 # the solve is done twice. There it keeps those within this share of the violation.
 SLACK = 0.1
+STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
 SCRATCH_BYTES = 128  # for each variable, of the arrays that a round or a rebuild makes and frees
 
@@ -68,7 +66,8 @@ class Rounds:
         is_restless = (self._support_counts() > 0) | problems.whole.two_variables_per_row
         self._slacks = SLACK * is_restless if shrinking else np.full(len(problems), np.inf)
         self._sets = WorkingSets(batch, operator, threads)
-        self.residuals = Residuals(operator, batch, problems)
+        self.residuals = Residuals(operator, batch, problems, threads)
+        self._chosen_ahead: SetSizes | None = None
         self.iterations = np.zeros(len(problems), np.int64)
         self.work = np.zeros(len(problems))
 
@@ -89,30 +88,63 @@ class Rounds:
         Before each round it yields the violations, by the running residuals of the active
         variables. The caller may then clear more of `running`.
         """
+        self._chosen_ahead = None
         while True:
-            extremes = kkt_extremes(self._batch, self._active)
-            running &= (extremes.violations > goal) & (self.iterations < most_iterations)
+            extremes = kkt_extremes(self._batch, self._active, self._threads)
+            _clear_finished(running, extremes.violations, goal, self.iterations, most_iterations)
             yield extremes.violations
-            if not running.any():
+            if not np.count_nonzero(running):
                 return
-            shrink = self._batch, self._active, extremes.residuals, running, self._slacks
-            self._active = Subset(*unshrunk_variables(*shrink))
-            self._sets.select(self._active, extremes)
-            step = self._solve(extremes, goal, most_iterations - self.iterations)
+            wanted, self._chosen_ahead = self._chosen_ahead, None
+            is_guess = wanted is not None
+            if wanted is None:
+                wanted = self._shrink(self._batch, extremes, running)
+                self._sets.select(self._batch, self._active, extremes, wanted)
+            step = self._solve(extremes, wanted, running, goal, most_iterations)
             self._update(step)
-            running &= step.iterations > 0
+            if not is_guess:  # else it says nothing of the problem if the set could not move
+                _clear_stuck(running, step.iterations, wanted.strides)
+            elif not step.iterations.item():
+                self._chosen_ahead = None
 
-    def _solve(self, extremes: KktExtremes, goal: np.ndarray, most_iterations: np.ndarray) -> Step:
-        counts, n_active = self._sets.counts, self._active.counts
-        is_remote = self.operator.is_remote
-        holds_many = (n_active < 6 * counts) | self.operator.is_local
-        share = REMOTE if is_remote else np.where(holds_many, MANY, FEW)
-        goals = np.maximum(goal, np.where(counts == n_active, WHOLE, share) * extremes.violations)
-        if is_remote:
-            return self._solve_nested(goals, most_iterations)
-        step = self._sets.solve(extremes.middles, goals, most_iterations)
-        self.work += counts * (counts + step.iterations)
-        return step
+    def _shrink(self, batch: Variables, extremes: KktExtremes, running: np.ndarray) -> SetSizes:
+        """Returns what the variables that stay active call for."""
+        limits = extremes, running, self._slacks
+        self._active = unshrunk_variables(batch, self._active, *limits, self._threads)
+        return self._sets.sizes(self._active, extremes)
+
+    def _solve(
+        self,
+        extremes: KktExtremes,
+        wanted: SetSizes,
+        running: np.ndarray,
+        goal: np.ndarray,
+        most_iterations: np.ndarray,
+    ) -> Step:
+        counts, operator, left = self._sets.counts, self.operator, most_iterations - self.iterations
+        traits = operator.is_remote, operator.is_local
+        goals, limits = _goals(
+            counts, self._active.bounds, extremes.violations, goal, left, *traits
+        )
+        if operator.is_remote:
+            return self._solve_nested(goals, left)
+        is_alone = len(counts) == 1 and wanted.quotas.item() < wanted.sizes.item()
+        meanwhile = partial(self._choose_ahead, extremes, running) if is_alone else None
+        return self._sets.solve(extremes.middles, goals, limits, meanwhile)
+
+    def _choose_ahead(
+        self, extremes: KktExtremes, running: np.ndarray, members: np.ndarray
+    ) -> None:
+        """While a set of neighbours is being solved, choose the next, which will lie elsewhere.
+
+        It is solved on fresh residuals all the same. Chosen a round early, sets of violators alone
+        would take up to twice the rounds.
+        """
+        batch = foreseen(self._batch, members, extremes.middles[0])
+        wanted = self._shrink(batch, extremes, running)
+        if wanted.quotas.item() < wanted.sizes.item():
+            self._sets.select(batch, self._active, extremes, wanted)
+            self._chosen_ahead = wanted
 
     def _solve_nested(self, goals: np.ndarray, most_iterations: np.ndarray) -> Step:
         """Bring the working sets' rows here, and solve the sets by rounds of their own."""
@@ -146,18 +178,16 @@ class Rounds:
         )
 
     def _update(self, step: Step) -> None:
-        moved = (step.changes != 0).nonzero()[0]
-        sources = Subset(step.members[moved], moved.searchsorted(step.bounds))
-        self.residuals.follow(self._active, sources, step.changes[moved])
-        self.work += self._active.counts * sources.counts
-        self.iterations += step.iterations
+        tallies = self._sets.n_moved, self.iterations, self.work
+        moved, bounds, changes = _tally(*step, self._active.bounds, *tallies)
+        self.residuals.follow(self._active, Subset(moved, bounds), changes)
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         """Recompute every residual of the chosen problems, make all their variables active, and
         return the violations. Those that may be under `settle_below` are as in float64."""
         self._active = self.residuals.rebuild(chosen, settle_below)
         self.work[chosen] = 0
-        return kkt_extremes(self._batch, self._active).violations
+        return kkt_extremes(self._batch, self._active, self._threads).violations
 
     def rebuild_work(self) -> np.ndarray:
         """What a rebuild would cost now, in the unit of `work`."""
@@ -181,3 +211,66 @@ class Rounds:
         part = slice(None) if index is None else self.problems.span(index)
         _, residual, error = self.residuals.known
         return Point(self._batch.beta[part], residual[part], error[part])
+
+
+@compiled
+def _clear_finished(
+    running: np.ndarray,
+    violations: np.ndarray,
+    goal: np.ndarray,
+    iterations: np.ndarray,
+    most_iterations: np.ndarray,
+) -> None:
+    for p in range(len(running)):
+        running[p] &= violations[p] > goal[p] and iterations[p] < most_iterations[p]
+
+
+@compiled
+def _clear_stuck(running: np.ndarray, steps: np.ndarray, strides: np.ndarray) -> None:
+    for p in range(len(running)):
+        running[p] &= steps[p] > 0 or strides[p] > 1
+
+
+@compiled
+def _goals(
+    counts: np.ndarray,
+    active_bounds: np.ndarray,
+    violations: np.ndarray,
+    goal: np.ndarray,
+    steps_left: np.ndarray,
+    is_remote: bool,
+    is_local: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For working sets of these counts: the violation to reach, and the most steps to take."""
+    goals, limits = goal.copy(), steps_left.copy()
+    for p in range(len(counts)):
+        n_active = active_bounds[p + 1] - active_bounds[p]
+        share = REMOTE if is_remote else MANY if is_local or n_active < 6 * counts[p] else FEW
+        goals[p] = max(goal[p], (WHOLE if counts[p] == n_active else share) * violations[p])
+        limits[p] = min(limits[p], STEPS_PER_MEMBER * min(counts[p], USUAL_SET) + 1000)
+    return goals, limits
+
+
+@compiled
+def _tally(
+    members: np.ndarray,
+    bounds: np.ndarray,
+    changes: np.ndarray,
+    steps: np.ndarray,
+    active_bounds: np.ndarray,
+    n_moved: np.ndarray,
+    iterations: np.ndarray,
+    work: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count a `Step` into the last three. Returns its first three parts, of those that moved."""
+    moved, moved_bounds, by = members.copy(), np.zeros_like(bounds), changes.copy()
+    count = 0
+    for p in range(len(steps)):
+        for k in range(bounds[p], bounds[p + 1]):
+            moved[count], by[count] = members[k], changes[k]
+            count += changes[k] != 0
+        size, n_active = bounds[p + 1] - bounds[p], active_bounds[p + 1] - active_bounds[p]
+        moved_bounds[p + 1], n_moved[p] = count, count - moved_bounds[p]
+        iterations[p] += steps[p]
+        work[p] += size * (size + steps[p]) + n_active * n_moved[p]
+    return moved[:count], moved_bounds, by[:count]

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import inlined, lean
+from widemargin.native.jit import helper, inlined, lean
 from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.vector import maximum, minimum
+from widemargin.solvers.kernel.extremes import LOW, UP
+from widemargin.solvers.kernel.set_sizes import SetSizes
 from widemargin.solvers.kernel.variables import (
     FALLS,
     FREE,
-    LOW,
     N_STATES,
     RISES,
     SECOND_GROUP,
-    UP,
     Variables,
     renew_state,
 )
@@ -38,37 +38,52 @@ def choose_violators(
     active: np.ndarray,
     bounds: np.ndarray,
     extremes: np.ndarray,
-    sizes: np.ndarray,
+    wanted: SetSizes,
+    turn: int,
     sets: Sets,
 ) -> None:
-    """Keep the newest free members, against zigzag, and add each side's worst violators."""
+    """Keep the newest free members, against zigzag, and add each side's worst violators.
+
+    A set that waits for neighbours keeps none. `turn` says where a stride starts.
+    """
     kept = np.empty(sets.members.shape[1], np.int64)
     for problem in draw_tickets(tickets):
-        members, size = sets.members[problem], sizes[problem]
-        candidates = active[bounds[problem] : bounds[problem + 1]]
+        members, size = sets.members[problem], wanted.quotas[problem]
+        own = active[bounds[problem] : bounds[problem + 1]]
+        candidates = _thinned(own, wanted.strides[problem], turn)
         if len(candidates) <= size:
             for a in range(len(candidates)):
                 members[a] = candidates[a]
             sets.counts[problem] = len(candidates)
             continue
-        n_kept = 0
-        for i in members[: sets.counts[problem]]:
+        n_kept, n_last = 0, sets.counts[problem] * (size == wanted.sizes[problem])
+        for i in members[:n_last]:
             if 2 * n_kept < size and batch.state[i] & FREE == FREE:
                 kept[n_kept], batch.state[i] = i, 0  # which hides it from the search
                 n_kept += 1
         bins, ends = np.empty(len(candidates), np.uint16), extremes[problem]
-        present, wanted = np.zeros(N_STATES * BINS, np.int32), np.zeros(N_STATES * BINS, np.int32)
+        present, taken = np.zeros(N_STATES * BINS, np.int32), np.zeros(N_STATES * BINS, np.int32)
         _count(batch, candidates, ends, bins, present)
-        _allot(present, ends, size - n_kept, wanted)
+        _allot(present, ends, size - n_kept, taken)
         count = 0
         for a in range(len(bins)):
-            if wanted[bins[a]]:
-                wanted[bins[a]] -= 1
+            if taken[bins[a]]:
+                taken[bins[a]] -= 1
                 members[count], count = candidates[a], count + 1
         for place in range(n_kept):
             members[count + place] = kept[place]
             renew_state(batch, kept[place])
         sets.counts[problem] = count + n_kept
+
+
+@helper
+def _thinned(variables: np.ndarray, stride: int, turn: int) -> np.ndarray:
+    if stride == 1:
+        return variables
+    some = np.empty(len(variables) // stride, np.int64)
+    for k in range(len(some)):
+        some[k] = variables[k * stride + turn % stride]
+    return some
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Choosing a working set for each problem of a batch, and solving the sets by SMO."""
 
-import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,19 +11,22 @@ from widemargin.backends.base import NO_RECIPE, KernelOperator
 from widemargin.native.jit import compiled
 from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES, aligned_empty
+from widemargin.solvers.kernel.extremes import KktExtremes
 from widemargin.solvers.kernel.lines import room_to_make
 from widemargin.solvers.kernel.neighbours import neighbours
+from widemargin.solvers.kernel.set_sizes import (
+    LARGEST_REMOTE_SET,
+    LARGEST_SET,
+    SetSizes,
+    local_sizes,
+    remote_sizes,
+    usual_sizes,
+)
 from widemargin.solvers.kernel.smo import solve_blocks
-from widemargin.solvers.kernel.variables import KktExtremes, Subset, Variables
+from widemargin.solvers.kernel.variables import Subset, Variables
 from widemargin.solvers.kernel.violators import Sets, choose_violators
 
-# Gram lines that lay a power of two apart would evict each other from the processor's cache.
-SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1008, 4096
-# Where a round costs round trips: the least and most variables of a set, and those of all sets.
-REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 GRAM_ENTRIES = 2**21  # of the working sets that are solved together; they should stay in cache
-DEVICE_GROWTH = 2.5
-STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
 
 
 class Step(NamedTuple):
@@ -35,18 +39,20 @@ class Step(NamedTuple):
 
 
 class WorkingSets:
-    """It remembers each problem's last set, since the next keeps some of its members."""
+    """It remembers each problem's last set, since the next keeps some of its members.
+
+    Attributes
+    ----------
+    n_moved : how many members of each problem's last set moved, which the caller records.
+    """
 
     def __init__(self, batch: Variables, operator: KernelOperator, threads: Threads) -> None:
         self._batch, self._operator, self._threads = batch, operator, threads
         lengths = self._lengths = batch.starts[1:] - batch.starts[:-1]
-        usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(lengths)).astype(int) // 32 * 32)
-        if operator.most_gram_entries:  # its rounds are dear to start, so few problems take fewer
-            usual = np.maximum(usual, DEVICE_GROWTH / np.sqrt(len(usual)) * usual).astype(int)
-        self._usual_sizes = np.where(lengths <= SMALL_PROBLEM, lengths, usual)
+        self._usual_sizes, self.n_moved = usual_sizes(lengths, operator), np.zeros_like(lengths)
         largest = min(lengths.max(), LARGEST_REMOTE_SET if operator.is_remote else LARGEST_SET)
         self._sets = Sets(np.empty((len(lengths), largest), np.int64), np.zeros_like(lengths))
-        self._grams = np.empty(0)
+        self._grams, self._turn = np.empty(0), 0
 
     @property
     def counts(self) -> np.ndarray:
@@ -55,36 +61,24 @@ class WorkingSets:
     def members(self, problem: int) -> np.ndarray:
         return self._sets.members[problem, : self.counts[problem]]
 
-    def _sizes(self, n_active: np.ndarray, n_free: np.ndarray) -> np.ndarray:
-        if self._operator.is_remote:
-            largest = min(LARGEST_REMOTE_SET, REMOTE_VARIABLES // int(np.count_nonzero(n_active)))
-            wanted = np.clip(12 * np.sqrt(self._lengths), REMOTE_SET, largest).astype(int)
-            return np.minimum(n_active, wanted)
-        usual = self._usual_sizes
-        if self._operator.is_local:  # a set's cost grows as its square, a round's with `n_active`
-            grown = np.minimum(9 * np.sqrt(n_active), LARGEST_SET).astype(int) // 32 * 32 - 16
-            usual = np.maximum(usual, grown)
-        # Once most of the active variables are free, all of them will move, and many times.
-        takes_all = n_active <= np.maximum(usual, np.minimum(LARGEST_SET, 1.5 * n_free))
-        sizes, most = np.where(takes_all, n_active, usual), self._operator.most_gram_entries
-        if most and np.square(sizes + VECTOR_BYTES // 4).sum() > most:
-            sizes = np.minimum(
-                sizes, math.isqrt(most // np.count_nonzero(sizes)) - VECTOR_BYTES // 4
-            )
-        return sizes
+    def sizes(self, active: Subset, extremes: KktExtremes) -> SetSizes:
+        operator, lengths = self._operator, self._lengths
+        if operator.is_remote:
+            return remote_sizes(lengths, active.counts)
+        counts = self._usual_sizes, active.bounds, extremes.n_free, self.n_moved
+        traits = operator.is_local, operator.has_geometry, operator.most_gram_entries or 0
+        return SetSizes(*local_sizes(lengths, *counts, *traits))
 
-    def select(self, active: Subset, extremes: KktExtremes) -> None:
+    def select(
+        self, batch: Variables, active: Subset, extremes: KktExtremes, wanted: SetSizes
+    ) -> None:
         """Take violators; or, where free variables crowd, a few of those and their neighbours."""
-        batch, sets, n_active = self._batch, self._sets, active.counts
-        quotas = sizes = self._sizes(n_active, extremes.n_free)
-        if self._operator.has_geometry:
-            wanted = np.minimum(n_active, 2 * extremes.n_free)
-            is_crowded = (sizes < wanted) & (self._lengths > 8 * sizes)
-            quotas = np.where(is_crowded, sizes // 7, sizes)
-            sets.counts[is_crowded] = 0
-        arguments = batch, *active, extremes.residuals, quotas, sets
+        sets, (sizes, quotas, _), self._turn = self._sets, wanted, self._turn + 1
+        arguments = batch, *active, extremes.residuals, wanted, self._turn, sets
         self._threads.run(choose_violators, len(sizes), 10 * len(active.numbers), *arguments)
-        for problem in np.flatnonzero(quotas < sizes).tolist() if quotas is not sizes else ():
+        for problem in (
+            (quotas < sizes).nonzero()[0].tolist() if self._operator.has_geometry else ()
+        ):
             own = active.numbers[active.bounds[problem] : active.bounds[problem + 1]]
             count, middles = sets.counts[problem], extremes.middles[problem]
             members, room = self.members(problem), sizes[problem] - count
@@ -92,29 +86,40 @@ class WorkingSets:
             sets.members[problem, count : count + len(found)] = found
             sets.counts[problem] += len(found)
 
-    def solve(self, middles: np.ndarray, goals: np.ndarray, most_iterations: np.ndarray) -> Step:
-        """Improve each set's coefficients until its violation is down to its goal."""
+    def solve(
+        self,
+        middles: np.ndarray,
+        goals: np.ndarray,
+        iterations: np.ndarray,
+        meanwhile: Callable[[np.ndarray], None] | None = None,
+    ) -> Step:
+        """Improve each set's coefficients until its violation is down to its goal.
+
+        `iterations` holds the limits, and receives the counts. If there is one set, `meanwhile`
+        gets its members while another thread solves it, and may `select` the next.
+        """
         operator = self._operator
-        limits = STEPS_PER_MEMBER * np.minimum(self.counts, USUAL_SET) + 1000
-        iterations = np.minimum(most_iterations, limits)
         lanes = VECTOR_BYTES // operator.dtype.itemsize
         recipe = operator.line_recipe(n_sets := int(np.count_nonzero(self.counts)))
         is_stored, recipe = recipe is None, recipe or NO_RECIPE[operator.dtype]
         most_entries = (operator.most_gram_entries or GRAM_ENTRIES) if is_stored else 2**62
-        members, jobs, line_starts, cuts, room = _lay_out(self._sets, lanes, most_entries)
+        members, bounds, jobs, line_starts, cuts, room = _lay_out(self._sets, lanes, most_entries)
         if operator.prefers_order:
             members.sort()  # problems stay apart, and stored lines are read in order
         # Threads find their own room for lines on demand. One set's is lent, to spare page faults.
         grams = self._room(room if is_stored else room_to_make(len(members), lanes) * (n_sets == 1))
-        rows, bounds = self._batch.row[members], np.concatenate([jobs[:, 0], jobs[-1:, 1]])
-        changes = np.empty(len(members))
-        for first, stop in pairwise(cuts):
+        changes, rows = np.empty(len(members)), self._batch.row[members if is_stored else 0]
+        for first, stop in pairwise(cuts.tolist()):
             part = slice(first, stop)
             if is_stored:
                 operator.store_grams(jobs[part], rows, line_starts, grams)
-            arguments = self._batch, members, bounds[first:], grams, line_starts, recipe
-            results = middles[part], goals[part], iterations[part], changes
-            self._threads.run(solve_blocks, stop - first, 4 * room, *arguments, *results)
+            given = self._batch, members, bounds[first:], grams, line_starts, recipe
+            arguments = *given, middles[part], goals[part], iterations[part], changes
+            if meanwhile:
+                act = partial(meanwhile, members)
+                self._threads.run_beside(act, solve_blocks, 4 * room, *arguments)
+            else:
+                self._threads.run(solve_blocks, stop - first, 4 * room, *arguments)
         return Step(members, bounds, changes, iterations)
 
     def _room(self, entries: int) -> np.ndarray:
@@ -124,15 +129,14 @@ class WorkingSets:
 
 
 @compiled
-def _lay_out(
-    sets: Sets, lanes: int, most_entries: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+def _lay_out(sets: Sets, lanes: int, most_entries: int) -> tuple:
     """Place the working sets end to end, and their Gram matrices in runs that reuse one buffer."""
-    n_problems, total = len(sets.counts), 0
-    for count in sets.counts:
-        total += count
-    members, line_starts = np.empty((2, total), np.int64)
-    jobs, cuts = np.empty((n_problems, 4), np.int64), np.zeros(n_problems + 1, np.int64)
+    n_problems = len(sets.counts)
+    bounds, cuts = np.zeros((2, n_problems + 1), np.int64)
+    for problem in range(n_problems):
+        bounds[problem + 1] = bounds[problem] + sets.counts[problem]
+    members, line_starts = np.empty((2, bounds[-1]), np.int64)
+    jobs = np.empty((n_problems, 4), np.int64)
     at = used = room = n_runs = 0
     for problem in range(n_problems):
         count = sets.counts[problem]
@@ -146,4 +150,4 @@ def _lay_out(
             at, used = at + 1, used + stride
         jobs[problem, 1] = jobs[problem, 3] = at
         room = max(room, used)
-    return members, jobs, line_starts, cuts[: n_runs + 2], room
+    return members, bounds, jobs, line_starts, cuts[: n_runs + 2], room

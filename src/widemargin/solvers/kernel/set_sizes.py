@@ -1,0 +1,80 @@
+"""How large each problem's next working set is, and how its members are to be found."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.backends.base import KernelOperator
+from widemargin.native.jit import compiled
+from widemargin.native.vector import VECTOR_BYTES
+
+# Gram lines that lay a power of two apart would evict each other from the processor's cache.
+SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1008, 4096
+# Where a round costs round trips: the least and most variables of a set, and those of all sets.
+REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
+DEVICE_GROWTH = 2.5
+PADDING = VECTOR_BYTES // 4  # the most that a Gram line has
+CANDIDATES = 5  # for each member, at least, where they are thinned
+MANY_MOVED = 64
+
+
+class SetSizes(NamedTuple):
+    """Each array has an entry for each problem."""
+
+    sizes: np.ndarray
+    quotas: np.ndarray  # of violators; the rest of a set are neighbours
+    strides: np.ndarray  # the violators are sought among every so-manieth active variable
+
+
+def usual_sizes(lengths: np.ndarray, operator: KernelOperator) -> np.ndarray:
+    usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(lengths)).astype(int) // 32 * 32)
+    if operator.most_gram_entries:  # its rounds are dear to start, so few problems take fewer
+        usual = np.maximum(usual, DEVICE_GROWTH / np.sqrt(len(usual)) * usual).astype(int)
+    return np.where(lengths <= SMALL_PROBLEM, lengths, usual)
+
+
+def remote_sizes(lengths: np.ndarray, n_active: np.ndarray) -> SetSizes:
+    largest = min(LARGEST_REMOTE_SET, REMOTE_VARIABLES // int(np.count_nonzero(n_active)))
+    sizes = np.minimum(n_active, np.clip(12 * np.sqrt(lengths), REMOTE_SET, largest).astype(int))
+    return SetSizes(sizes, sizes, np.ones_like(sizes))
+
+
+@compiled
+def local_sizes(
+    lengths: np.ndarray,
+    usual: np.ndarray,
+    active_bounds: np.ndarray,
+    n_free: np.ndarray,
+    n_moved: np.ndarray,
+    is_local: bool,
+    has_geometry: bool,
+    most_entries: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The parts of `SetSizes`. `n_moved` is of the last round, and the rest are the operator's."""
+    sizes, quotas, strides = np.empty((3, len(lengths)), np.int64)
+    entries = n_sets = 0
+    for p in range(len(lengths)):
+        n_active, size = active_bounds[p + 1] - active_bounds[p], usual[p]
+        if is_local:  # a set's cost grows as its square, a round's with `n_active`
+            size = max(size, int(min(9 * math.sqrt(n_active), LARGEST_SET)) // 32 * 32 - 16)
+        # Once most of the active variables are free, all of them will move, and many times.
+        sizes[p] = n_active if n_active <= max(size, min(LARGEST_SET, 1.5 * n_free[p])) else size
+        entries, n_sets = entries + (sizes[p] + PADDING) ** 2, n_sets + (sizes[p] > 0)
+    for p in range(len(lengths)):
+        if 0 < most_entries < entries:
+            sizes[p] = min(sizes[p], int(math.sqrt(most_entries // n_sets)) - PADDING)
+        n_active, size = active_bounds[p + 1] - active_bounds[p], sizes[p]
+        is_crowded = has_geometry and size < min(n_active, 2 * n_free[p]) and lengths[p] > 8 * size
+        quotas[p], strides[p] = size // 7 if is_crowded else size, 1
+        # If most members stay put as many others cross their box, the worst violators are much
+        # alike. An odd stride meets both variables of a regression's rows.
+        if (
+            MANY_MOVED <= n_moved[p] < size // 2
+            and n_free[p] < n_moved[p]
+            and 2 * n_free[p] < size
+        ):
+            strides[p] = max(1, n_active // (CANDIDATES * size) - 1 | 1)
+    return sizes, quotas, strides
+
+
