@@ -9,11 +9,12 @@ import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
+from widemargin.native.team import draw_tickets, task_loop
 from widemargin.native.threads import Threads
 from widemargin.native.vector import maximum
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
-from widemargin.solvers.kernel.extremes import kkt_extremes
+from widemargin.solvers.kernel.extremes import PASS_CYCLES, kkt_extremes
 from widemargin.solvers.kernel.variables import (
     FALLS,
     FREE,
@@ -62,7 +63,7 @@ class Residuals:
         variables = Subset.of(batch, chosen.repeat(self._lengths).nonzero()[0])
         if operator.dtype == np.float64 and len(batch.row) < FEW_VARIABLES:
             self._recompute(variables.numbers)
-            _adopt(batch, known, chosen)
+            self._adopt(chosen)
             return variables
         change, flags = batch.beta - known.beta, (self._is_paired, operator.bounds_rounding)
         screened, updated, stale = _plan(batch, known, self.target, chosen, *flags, change)
@@ -72,11 +73,17 @@ class Residuals:
             self._subtract(-error, screened, known.error)
         self._subtract_exactly(updated, change)
         self._recompute(stale)
-        self.drift = _adopt(batch, known, chosen)
+        self.drift = self._adopt(chosen)
         while len(screened) and len(doubtful := self._doubtful(chosen, settle_below)):
             self._recompute(doubtful)
             batch.residual[doubtful] = known.residual[doubtful]
         return variables
+
+    def _adopt(self, chosen: np.ndarray) -> np.ndarray:
+        """Make the running and the known point one. Returns how far apart free residuals were."""
+        drift, cycles = np.zeros(len(chosen)), PASS_CYCLES * len(self.target)
+        self._threads.lead(_adopt, len(chosen), cycles, self._batch, self.known, chosen, drift)
+        return drift
 
     def _recompute(self, variables: np.ndarray) -> None:
         self.known.residual[variables], self.known.error[variables] = self.target[variables], 0
@@ -95,7 +102,10 @@ class Residuals:
         batch, error = self._batch, self.known.error
         exact = Subset.of(batch, (error == 0).nonzero()[0])
         extremes = kkt_extremes(batch, exact, self._threads).residuals
-        return _doubtful(batch, chosen, error, extremes, float(settle_below))
+        is_doubtful = np.zeros(len(error), bool)
+        arguments = batch, chosen, error, extremes, float(settle_below), is_doubtful
+        self._threads.lead(_mark_doubtful, len(chosen), PASS_CYCLES * len(error), *arguments)
+        return is_doubtful.nonzero()[0]
 
     def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:
         if self._is_paired:  # they act as one
@@ -176,11 +186,12 @@ def _plan(
     return screened[:n_screened], updated[:n_updated], stale[:n_stale]
 
 
-@compiled
-def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
-    """Make the running and the known point one. Returns how far apart free residuals were."""
-    drift, beta, running, state = np.zeros(len(chosen)), batch.beta, batch.residual, batch.state
-    for problem in range(len(chosen)):
+@task_loop
+def _adopt(
+    tickets: np.ndarray, batch: Variables, known: Point, chosen: np.ndarray, drift: np.ndarray
+) -> None:
+    beta, running, state = batch.beta, batch.residual, batch.state
+    for problem in draw_tickets(tickets):
         if not chosen[problem]:
             continue
         first, stop = np.uint64(batch.starts[problem]), np.uint64(batch.starts[problem + 1])
@@ -191,36 +202,34 @@ def _adopt(batch: Variables, known: Point, chosen: np.ndarray) -> np.ndarray:
             most = maximum(abs(running[i] - known.residual[i]) * (state[i] & FREE == FREE), most)
             known.beta[i], running[i] = beta[i], known.residual[i]
         drift[problem] = most
-    return drift
 
 
-@compiled
-def _doubtful(
+@task_loop
+def _mark_doubtful(
+    tickets: np.ndarray,
     batch: Variables,
     chosen: np.ndarray,
     error: np.ndarray,
     extremes: np.ndarray,
     settle_below: float,
-) -> np.ndarray:
+    is_doubtful: np.ndarray,
+) -> None:
     """The inexact variables that might matter, in the problems that might have converged.
 
     `extremes` are those of the exact variables. Where one is infinite, that side is not excused.
     """
-    found, count = np.empty(len(error) + 1, np.int64), 0
     states, residuals = batch.state, batch.residual
     # By state, since branches could not be predicted. No comparison with NaN holds.
     lows, ups, floors, ceilings = np.empty((4, N_STATES))
-    for problem in range(len(chosen)):
+    for problem in draw_tickets(tickets):
         for state in range(N_STATES):
             up, low = extremes[problem, state // SECOND_GROUP]
             lows[state], floors[state] = (low, min(up, low)) if state & RISES else (np.nan, np.nan)
             ups[state], ceilings[state] = (up, max(up, low)) if state & FALLS else (np.nan, np.nan)
-        before, first = count, np.uint64(batch.starts[problem])
+        first = np.uint64(batch.starts[problem])
         for i in range(first, np.uint64(batch.starts[problem + 1]) if chosen[problem] else first):
             own, least, most = states[i], residuals[i] - error[i], residuals[i] + error[i]
             if (least - lows[own] > settle_below) | (ups[own] - most > settle_below):
-                count = before
+                is_doubtful[first:i] = False
                 break
-            found[np.uint64(count)] = i
-            count += ((most >= floors[own]) | (least <= ceilings[own])) & (error[i] > 0)
-    return found[:count]
+            is_doubtful[i] = ((most >= floors[own]) | (least <= ceilings[own])) & (error[i] > 0)

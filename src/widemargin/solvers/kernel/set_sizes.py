@@ -69,12 +69,6 @@ def local_sizes(
         quotas[p], strides[p] = size // 7 if is_crowded else size, 1
         # If most members stay put as many others cross their box, the worst violators are much
         # alike. An odd stride meets both variables of a regression's rows.
-        if (
-            MANY_MOVED <= n_moved[p] < size // 2
-            and n_free[p] < n_moved[p]
-            and 2 * n_free[p] < size
-        ):
+        if MANY_MOVED <= n_moved[p] < size // 2 and n_free[p] < n_moved[p] and 2 * n_free[p] < size:
             strides[p] = max(1, n_active // (CANDIDATES * size) - 1 | 1)
     return sizes, quotas, strides
-
-
