@@ -82,12 +82,22 @@ def pair_numbers(one: np.ndarray, other: np.ndarray, n_classes: int) -> np.ndarr
 def rows_of_pairs(sizes: np.ndarray, pairs: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows and signs of these pairs' problems end to end, and where each starts, for rows that
     are sorted into classes of these sizes."""
-    classes = np.array([side[pairs] for side in class_pairs(len(sizes))]).T.ravel()
-    lengths, starts = sizes[classes], np.zeros(len(classes) + 1, int)
-    lengths.cumsum(out=starts[1:])
-    rows = np.arange(starts[-1]) + (sizes.cumsum()[classes] - starts[1:]).repeat(lengths)
-    signs = _SIGNS[1 - np.arange(len(classes)) % 2].repeat(lengths)
-    return rows, signs, starts[::2].copy()
+    return _rows_of_pairs(sizes, *(side[pairs] for side in class_pairs(len(sizes))))
+
+
+@compiled
+def _rows_of_pairs(sizes: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple:
+    ends, starts = np.zeros(len(sizes) + 1, np.int64), np.zeros(len(first) + 1, np.int64)
+    for code in range(len(sizes)):
+        ends[code + 1] = ends[code] + sizes[code]
+    for pair in range(len(first)):
+        starts[pair + 1] = starts[pair] + sizes[first[pair]] + sizes[second[pair]]
+    rows, signs, at = np.empty(starts[-1], np.int64), np.empty(starts[-1]), 0
+    for pair in range(len(first)):
+        for code, sign in (first[pair], 1.0), (second[pair], -1.0):
+            for row in range(ends[code], ends[code + 1]):
+                rows[at], signs[at], at = row, sign, at + 1
+    return rows, signs, starts
 
 
 def problem_count(n_classes: int, scheme: str) -> int:

@@ -376,5 +376,5 @@ def aligned_zeros(like: np.ndarray, size: int, unset: int) -> np.ndarray:
 def aligned_empty(size: int, dtype: np.dtype) -> np.ndarray:
     """Room that starts on a cache line, and is safe to read a vector beyond."""
     spare = np.empty(size + 2 * VECTOR_BYTES // dtype.itemsize, dtype)
-    skip = -spare.ctypes.data % VECTOR_BYTES // dtype.itemsize
+    skip = -spare.__array_interface__["data"][0] % VECTOR_BYTES // dtype.itemsize
     return spare[skip : skip + size]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.native.jit import compiled
 from widemargin.problems.dual import DualProblem, Solution
 
 
@@ -21,11 +22,18 @@ def _boxed(
     rows: np.ndarray, target: np.ndarray, signs: np.ndarray, C: float, weights: np.ndarray
 ) -> DualProblem:
     """Each β lies between 0 and sign · C · w."""
-    limits = signs * (C * weights if np.inf > C else np.where(weights > 0, C, 0.0))
-    start = np.zeros(len(rows))
-    lower, upper = np.minimum(limits, start), np.maximum(limits, start)
-    is_hard = bool(np.inf == C and limits.any())
+    lower, upper, start, is_hard = _box(signs, float(C), weights)
     return DualProblem(rows, target, lower, upper, start, is_hard=is_hard)
+
+
+@compiled
+def _box(signs: np.ndarray, C: float, weights: np.ndarray) -> tuple:
+    lower, upper, is_hard = np.empty(len(signs)), np.empty(len(signs)), False
+    for i in range(len(signs)):
+        limit = signs[i] * (C * weights[i]) if weights[i] > 0 and signs[i] else 0.0
+        lower[i], upper[i] = min(limit, 0.0), max(limit, 0.0)
+        is_hard |= np.inf == C and limit != 0
+    return lower, upper, np.zeros(len(signs)), is_hard
 
 
 def fill_greedily(total: float, room: np.ndarray) -> np.ndarray:

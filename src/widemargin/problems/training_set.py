@@ -17,6 +17,8 @@ from widemargin.native.spans import map_rows, map_spans
 from widemargin.native.threads import Threads
 
 COLUMN_STEP, MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)  # of the hash
+CLASS_AT, CLASS_BITS = np.uint64(52), np.uint64(12)  # in a key to sort by
+FEW_ROWS = 500  # for so few, a stable sort is as quick
 
 
 @dataclass(frozen=True)
@@ -91,18 +93,38 @@ def _sort(
     members: np.ndarray, labels: np.ndarray, hashes: np.ndarray, is_new: np.ndarray
 ) -> np.ndarray:
     """Sort the members, and clear `is_new` where one seems to repeat the one before."""
-    if labels.dtype.kind == "f":
-        keys = hashes ^ (labels + 0.0).view(np.uint64) * COLUMN_STEP
-    else:
-        keys = labels.astype(np.uint64) << np.uint64(52) | hashes >> np.uint64(12)
-    members = members[keys[members].argsort()]
-    keys, labels = keys[members], labels[members]
-    is_new[1:-1] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
-    if np.count_nonzero(is_new) < len(is_new):  # the sort is not stable: restore the user's order
+    is_real, is_few = labels.dtype.kind == "f", len(members) < FEW_ROWS
+    bits = (labels + 0.0 if is_real else labels.astype(np.int64)).view(np.uint64)
+    keys = _keys(members, bits, hashes, is_real)
+    members = _mark_copies(
+        members, keys, keys.argsort(kind="stable" if is_few else None), bits, is_new
+    )
+    if not is_few and np.count_nonzero(is_new) < len(is_new):  # restore the user's order of copies
         copies = (~(is_new[:-1] & is_new[1:])).nonzero()[0]
         offsets = is_new[copies].cumsum() * len(hashes)
         members[copies] = np.sort(offsets + members[copies]) - offsets
     return members
+
+
+@compiled
+def _keys(members: np.ndarray, labels: np.ndarray, hashes: np.ndarray, is_real: bool) -> np.ndarray:
+    keys = np.empty(len(members), np.uint64)
+    for k in range(len(keys)):
+        label, own = labels[members[k]], hashes[members[k]]
+        keys[k] = own ^ label * COLUMN_STEP if is_real else label << CLASS_AT | own >> CLASS_BITS
+    return keys
+
+
+@compiled
+def _mark_copies(
+    members: np.ndarray, keys: np.ndarray, order: np.ndarray, labels: np.ndarray, is_new: np.ndarray
+) -> np.ndarray:
+    ordered = np.empty_like(members)
+    for k in range(len(order)):
+        ordered[k] = members[order[k]]
+        if k and keys[order[k]] == keys[order[k - 1]]:
+            is_new[k] = labels[ordered[k]] != labels[ordered[k - 1]]
+    return ordered
 
 
 def hash_rows(X: Matrix | DeviceRows, threads: Threads | None = None) -> np.ndarray:

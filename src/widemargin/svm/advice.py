@@ -10,8 +10,8 @@ from widemargin.backends.choice import TrainingRows
 from widemargin.errors import warn
 from widemargin.svm.answers import Answers
 from widemargin.svm.fitting import KernelFit
+from widemargin.svm.sample_figures import GramFigures, filled_ranges, is_uneven
 
-WILD_RATIO = 100
 ENOUGH_ROWS = 100  # with fewer, it is common for nearly all to be support vectors
 
 
@@ -26,9 +26,8 @@ def advise(fit: KernelFit, usual_share: float) -> None:
             "Scale them, for example with StandardScaler in a Pipeline."
         )
     gram = fit.sample_gram
-    share = len(fit.answers.rows) / fit.answers.n_rows.sum()
-    least, most = gram.min(), gram.max()
-    if len(sample) >= 10 and most - least < 1e-3 * max(most, -least):
+    share = len(fit.answers.rows) / sum(fit.answers.n_rows.tolist())
+    if len(sample) >= 10 and gram.most - gram.least < 1e-3 * max(gram.most, -gram.least):
         warn(
             "The kernel matrix is nearly constant, so all rows look alike to the model. "
             "Try gamma='scale' on scaled features, or a larger gamma."
@@ -49,7 +48,7 @@ def advise_regressor(fit: KernelFit, epsilon: float | None) -> None:
     """`epsilon` is None where the fit chooses its own."""
     targets, tol = fit.training.labels, fit.solver.criteria.tol
     span, gram, usual_share = targets.max() - targets.min(), fit.sample_gram, 1.0
-    variance = gram.trace() / len(gram) - gram.sum() / gram.size
+    variance = gram.mean_diagonal - gram.mean
     deviation = typical_deviation(targets)
     if 0 < span <= 2 * (epsilon or 0):
         warn(
@@ -76,7 +75,7 @@ def advise_classifier(fit: KernelFit, break_ties: bool) -> None:
     """Then all rows of the other classes are support vectors, and those alone need trying."""
     task, counts = fit.task, fit.layout["n_support"]
     class_sizes = np.bincount(task.labels, task.weights > 0) * task.decision.present
-    if np.count_nonzero(counts < class_sizes) > 1 or not counts.any():
+    if np.count_nonzero(counts < class_sizes) > 1 or not np.count_nonzero(counts):
         return
     # Each class has its part in the sample, however small it is.
     ends = np.cumsum([0, *counts])
@@ -88,12 +87,12 @@ def advise_classifier(fit: KernelFit, break_ties: bool) -> None:
         warn_of_one_class(task.decision.labels(sole), remedy)
 
 
-def _acts_as_identity(gram: np.ndarray, answers: Answers) -> bool:
+def _acts_as_identity(gram: GramFigures, answers: Answers) -> bool:
     """On the solution as well as on the sample, which would miss near neighbours."""
-    alone = gram.trace() / len(gram) * np.square(answers.beta).sum()
-    if not abs(answers.squared_norms.sum() - alone) < 0.02 * alone:
+    if not gram.most_off_diagonal < 0.1 * gram.least_diagonal:
         return False
-    return bool(gram[~np.eye(len(gram), dtype=bool)].max() < 0.1 * gram.diagonal().min())
+    alone = gram.mean_diagonal * np.square(answers.beta).sum()
+    return bool(abs(answers.squared_norms.sum() - alone) < 0.02 * alone)
 
 
 def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> bool:
@@ -103,19 +102,11 @@ def _scales_differ(X: TrainingRows, rows: np.ndarray, sample: np.ndarray) -> boo
         columns, counts = np.unique(block.indices[block.data != 0], return_counts=True)
         columns = columns[4 * counts >= len(sample)]
         block = squeeze(block, columns)[:, :-1].toarray()
-    else:
-        columns = (np.add.reduce(block != 0) >= len(sample) / 4).nonzero()[0]
-        block = block.take(columns, axis=1)
-    if not _is_uneven(block.max(axis=0) - block.min(axis=0)):
+    filled, ranges = filled_ranges(np.ascontiguousarray(block))
+    if not is_uneven(ranges):
         return False
     if not isinstance(X, Matrix):  # the rows are elsewhere, so the sample must do
-        return _is_uneven(block.std(axis=0))
-    whole = squeeze(X, columns)[:, :-1].toarray() if is_sparse(X) else X[:, columns]
+        return is_uneven(block[:, filled].std(axis=0))
+    whole = squeeze(X, columns)[:, :-1].toarray() if is_sparse(X) else X[:, filled]
     whole = whole.astype(np.float64, copy=False)
-    return _is_uneven(np.ptp(whole, axis=0)) and _is_uneven(whole.std(axis=0))
-
-
-def _is_uneven(spreads: np.ndarray) -> bool:
-    spreads = spreads[spreads > 0]
-    spreads.sort()
-    return len(spreads) > 1 and bool(spreads[-1] > WILD_RATIO * spreads[(len(spreads) - 1) // 4])
+    return is_uneven(np.ptp(whole, axis=0)) and is_uneven(whole.std(axis=0))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.certificate import UNVERIFIED, line_of
+from widemargin.native.jit import compiled
 from widemargin.problems.batch import Batch, Solutions
 
 
@@ -44,9 +45,19 @@ class Answers(NamedTuple):
 
 
 def _non_zeros(batch: Batch, beta: np.ndarray) -> tuple[np.ndarray, ...]:
-    rows, starts = batch.whole.rows, batch.starts
-    if batch.whole.two_variables_per_row:
-        rows, beta, starts = rows[::2], beta[::2] + beta[1::2], starts // 2
-    support = (beta != 0).nonzero()[0]
-    bounds = support.searchsorted(starts)
-    return rows[support], beta[support], bounds[1:] - bounds[:-1], starts[1:] - starts[:-1]
+    return _kept(batch.whole.rows, beta, batch.starts, 1 + batch.whole.two_variables_per_row)
+
+
+@compiled
+def _kept(rows: np.ndarray, beta: np.ndarray, starts: np.ndarray, per_row: int) -> tuple:
+    kept, values = np.empty(len(rows) + 1, np.int64), np.empty(len(rows) + 1)
+    n_support, n_rows = np.empty((2, len(starts) - 1), np.int64)
+    count = 0
+    for problem in range(len(n_rows)):
+        before = count
+        for i in range(starts[problem], starts[problem + 1], per_row):
+            kept[count], values[count] = rows[i], beta[i] + beta[i + 1] if per_row == 2 else beta[i]
+            count += values[count] != 0
+        n_support[problem] = count - before
+        n_rows[problem] = (starts[problem + 1] - starts[problem]) // per_row
+    return kept[:count].copy(), values[:count].copy(), n_support, n_rows

@@ -14,7 +14,6 @@ from widemargin.backends.choice import TrainingRows
 from widemargin.certificate import Certificate, worst_in
 from widemargin.models.decision import Decision
 from widemargin.models.kernel import SCORES_AT_ONCE, KernelModel
-from widemargin.multiclass import class_pairs
 from widemargin.native.spans import take_rows
 from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem
@@ -29,7 +28,9 @@ from widemargin.svm.kernel_choice import (
     kernel_input,
     solver_for,
 )
+from widemargin.svm.layout import libsvm_layout
 from widemargin.svm.probability import Calibration
+from widemargin.svm.sample_figures import GramFigures
 
 SAMPLE_ROWS = 32
 
@@ -221,17 +222,15 @@ class KernelFit:
         return np.arange(0, n_rows, n_rows // SAMPLE_ROWS + 1)
 
     @cached_property
-    def sample_gram(self) -> np.ndarray:
-        return self.solver.operator.block(self.sample, self.sample)
+    def sample_gram(self) -> GramFigures:
+        return GramFigures.of(self.solver.operator.block(sample := self.sample, sample))
 
     @cached_property
     def layout(self) -> dict[str, Any]:
         """The model's `support`, `n_support` and `dual_coef`."""
         decision = self.task.decision
         codes = self.task.labels if decision.n_classes else np.zeros(self._shape[0], int)
-        support, dual = _libsvm_layout(self._coefficients(), codes, decision)
-        n_support = np.bincount(codes[support], minlength=decision.n_classes or 1).astype(np.int32)
-        return {"support": support.astype(np.int32), "n_support": n_support, "dual_coef": dual}
+        return libsvm_layout(*self._coefficients()[:3], codes, decision)
 
     @cached_property
     def _sigmoids(self) -> dict[str, Any]:
@@ -295,21 +294,3 @@ class KernelFit:
         norms = scales * np.sqrt(np.maximum(self.answers.squared_norms, 0))
         stamp = fingerprint(self.training.hashes, task.labels)
         return {"norms": norms, "row_bounds": bounds, "fingerprint": stamp}
-
-
-def _libsvm_layout(
-    found: Coefficients, codes: np.ndarray, decision: Decision
-) -> tuple[np.ndarray, np.ndarray]:
-    """`support` and `dual_coef`, as `KernelModel` describes them."""
-    support = np.bincount(found.rows, minlength=1).nonzero()[0]
-    support = support[codes[support].argsort(kind="stable")]
-    lines, n_lines = found.columns, decision.n_problems
-    if decision.has_pairs:
-        first, second = (side[lines] for side in class_pairs(decision.n_classes))
-        lines = np.where(codes[found.rows] == first, second - 1, first)
-        n_lines = decision.n_classes - 1
-    place = np.empty(len(codes), int)
-    place[support] = np.arange(len(support))
-    dual = np.zeros((n_lines, len(support)))
-    dual[lines, place[found.rows]] = found.values + 0.0
-    return support, dual

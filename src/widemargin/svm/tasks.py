@@ -74,7 +74,7 @@ class Classification(Task):
         if not (self.decision.has_pairs and np.inf > self.C):
             return None
         sizes = np.bincount(training.labels, minlength=self.decision.n_classes)
-        if not 0 < sizes.min() <= sizes.max() <= SMALL_CLASS:
+        if not 0 < min(listed := sizes.tolist()) <= max(listed) <= SMALL_CLASS:
             return None
         step = VARIABLES_AT_ONCE * len(sizes) // (2 * len(training.labels))
         firsts = range(0, self.decision.n_problems, step)
@@ -114,7 +114,7 @@ def _classifier_fields(
     factors = class_weights(arguments.class_weight, classes, codes, weights)
     totals = np.bincount(codes, weights, len(classes))
     has_weight = totals * factors > 0
-    if np.count_nonzero(totals) < 2 or not has_weight.any():
+    if np.count_nonzero(totals) < 2 or not np.count_nonzero(has_weight):
         raise ValueError("Only one class has rows of positive weight; two are needed.")
     return {
         "labels": codes,

@@ -58,8 +58,8 @@ class CpuOperator(KernelOperator):
         cache: CacheHints,
     ) -> None:
         self._encoding, rows = encode_rows(formula, X, order, threads, centred)
-        sizes = self._encoding.sizes(rows)
-        super().__init__(formula.largest_value(sizes))
+        self._sizes = self._encoding.sizes(rows)
+        super().__init__(formula.largest_value(self._sizes))
         if centred is not False:
             self.centre = self._encoding.centre_row(X.shape[1])
         self._formula, self._hints, self._n_rows = formula, cache, len(order)
@@ -72,11 +72,14 @@ class CpuOperator(KernelOperator):
         self._is_cheap = is_linear or len(order) ** 2 * self._exact.cycles < WORTH_FLOAT32
         if is_of_products(program) and not self._is_cheap and (whole := on_lattice(rows, threads)):
             self._exact = KernelMatrix(whole, program, threads)
-        self._suits_float32 = suits_float32(formula, sizes, self.largest_value)
-        self.could_use_float32 = self._suits_float32 and not self._is_cheap
+        self.could_use_float32 = not self._is_cheap and self._suits_float32
         self._working = self._exact
         self._cache: LineCache | None = None
         self._pruner: KdTreePruner | None = None
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        return suits_float32(self._formula, self._sizes, self.largest_value)
 
     @cached_property
     def _float32(self) -> KernelMatrix:

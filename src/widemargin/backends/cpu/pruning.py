@@ -82,7 +82,7 @@ def _by_cell(product: Products, places: np.ndarray, are_near: np.ndarray, is_sor
 
 @helper
 def _sorted(rows: Any, spans: Any, places: Any, n_cells: int, by_rank: bool) -> tuple:
-    """The order of the rows by span and cell, they themselves in it, and [span, cell] its bounds."""
+    """The order of the rows by span and cell, the rows in that order, and each cell's bounds."""
     bounds, count = np.zeros((len(spans), n_cells + 2), np.int64), 0
     for span in range(len(spans)):
         own = bounds[span]

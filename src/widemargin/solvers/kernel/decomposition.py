@@ -108,7 +108,7 @@ class Decomposition:
             point, violations, steps = solve_small(
                 batch, operator, run.threads, GOAL * tol, max_iter
             )
-            if (violation := violations.max()) <= tol:
+            if (violation := max(violations.tolist())) <= tol:
                 run.report("violation", violation, tol)
                 statuses = np.array(["optimal"], object).repeat(len(batch))
                 return Solutions.at(batch, point, violations, steps, statuses, convex)
