@@ -65,15 +65,27 @@ def best_in_turns(acts: list[Callable[[], Any]], rounds: int) -> list[float]:
 def best_serial_share(act: Callable[[], Any]) -> float:
     """The least share of its time that `act` spends outside the work that threads could share."""
     threads = importlib.import_module(f"{OURS}.native.threads").Threads
-    run, shares, shared = threads.run, [], [0.0]
+    beside, shares, shared = threads.run_beside, [], [0.0]
 
-    def timed_run(self: Any, loop: Any, tasks: int, *rest: Any) -> None:
-        before, start = shared[0], time.perf_counter()
-        run(self, loop, tasks, *rest)
-        if tasks > 1:
-            shared[0] = before + time.perf_counter() - start
+    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
+        def timed_method(self: Any, loop: Any, tasks: int, *rest: Any) -> Any:
+            before, start = shared[0], time.perf_counter()
+            result = method(self, loop, tasks, *rest)
+            if tasks > 1:
+                shared[0] = before + time.perf_counter() - start
+            return result
 
-    with mock.patch.object(threads, "run", timed_run):
+        return timed_method
+
+    def timed_beside(self: Any, act: Callable[[], None], *rest: Any) -> None:
+        """Of two things that are done side by side, the longer counts as serial."""
+        before, own = shared[0], []
+        acting = partial(timeit.timeit, act, number=1)
+        both = timeit.timeit(lambda: beside(self, lambda: own.append(acting()), *rest), number=1)
+        shared[0] = before + min(own[0], both - own[0])
+
+    timers = {"run": timed(threads.run), "lead": timed(threads.lead), "run_beside": timed_beside}
+    with mock.patch.multiple(threads, **timers):
         for _ in range(2):
             shared[0] = 0.0
             seconds = timeit.timeit(act, number=1)

@@ -13,6 +13,7 @@ from widemargin.backends.stored import StoredOperator
 from widemargin.native.threads import Threads
 from widemargin.solvers.kernel.residuals import Residuals
 from widemargin.solvers.kernel.smo import solve_blocks
+from widemargin.solvers.kernel.working_sets import WorkingSets
 
 
 def always(*_, **__):
@@ -32,6 +33,8 @@ ROUTES = {
     "copied lines": (Threads, "run", solves(lambda _, recipe: len(recipe.places))),
     "screening": (CpuOperator, "multiply_with_bound", always),
     "neighbours": (CpuOperator, "distances", always),
+    "ahead": (Threads, "run_beside", always),
+    "thinned": (WorkingSets, "select", lambda *arguments: arguments[-1].strides.max() > 1),
     "sparse": (KernelMatrix, "__init__", lambda self, rows, *_: rows.n_slots > 0),
     "lattice": (KernelMatrix, "__init__", lambda self, rows, *_: rows.unit > 0),
     "postings": (PostingsMatrix, "_spread", always),

@@ -106,7 +106,7 @@ ROUTES = {
     "large C": ((1500, 2), {"C": 1e5, "gamma": 0.5}, {"float32", "float64"}),
     "tight": ((1500, 5), {"gamma": 0.5, "tol": 1e-12}, {"float32"}),
     "local": ((6000, 2), {"C": 5, "gamma": 300}, {"pruning"}),
-    "neighbours": ((6000, 3), {"C": 10, "gamma": 5}, {"neighbours", "symmetry"}),
+    "neighbours": ((6000, 3), {"C": 10, "gamma": 5}, {"neighbours", "ahead", "symmetry"}),
     "no shrinking": ((1500, 5), {"gamma": 0.5, "shrinking": False}, {"float32"}),
     "wide": ((1500, 150), {"gamma": 0.005}, {"cache", "cached grams"}),
     "small cache": ((2000, 150, 3), {"gamma": 0.005, "cache_size": 1}, {"eviction"}),
@@ -140,7 +140,9 @@ def test_certificate_agrees_with_an_independent_check(route, routes):
         assert model.certificate_.dual == pytest.approx(signs @ beta - half_norm, rel=1e-8)
 
 
-@pytest.mark.parametrize("route", ["narrow", "local", "small cache", "pairs", "sparse", "linear"])
+@pytest.mark.parametrize(
+    "route", ["narrow", "local", "neighbours", "small cache", "pairs", "sparse", "linear"]
+)
 def test_model_is_identical_for_any_threads_container_and_order(route):
     shape, arguments, _ = ROUTES[route]
     X, y = blobs(*shape)
@@ -162,6 +164,20 @@ def test_regression_is_certified(n_features):
     violation = svr_violation(model, gram(X, X, gamma=model.gamma), y)
     assert violation <= model.tol
     assert model.certificate_.kkt_violation == pytest.approx(violation, abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_sets_are_thinned_where_violators_are_alike(kind, routes):
+    X, _ = blobs(18_000, 2)
+    y = np.random.default_rng(0).random(len(X)) < 1 / (1 + np.exp(-X[:, 0]))
+    model = kind(C=1, gamma=0.5).fit(X, y)
+    scores = (model.decision_function if kind is SVC else model.predict)(X)
+    margins = (2 * y - 1) * scores - 1 if kind is SVC else model.epsilon - np.abs(y - scores)
+    sizes = np.zeros(len(y))
+    sizes[model.support_] = np.abs(model.dual_coef_[0])
+    assert "thinned" in routes
+    assert margins[sizes < 1].min() >= -model.tol
+    assert margins[sizes > 0].max() <= model.tol
 
 
 def test_categories_that_never_meet_are_skipped_without_loss(routes):

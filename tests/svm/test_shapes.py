@@ -93,9 +93,10 @@ def test_a_large_stored_matrix():
     check_same(model, clone(model).set_params(n_jobs=3).fit(K, y))
 
 
-@pytest.mark.parametrize("place", [(0, 449), (449, 0), (255, 256), (448, 449)])
-def test_one_entry_off_symmetry_is_found(place):
-    X, y = blobs(450, 5)
+@pytest.mark.parametrize("size", [6, 8, 13, 160, 450])
+@pytest.mark.parametrize("place", [(0, -1), (-1, 0), (3, 4), (-2, -1)])
+def test_one_entry_off_symmetry_is_found(place, size):
+    X, y = blobs(size, 5)
     K = gram(X, X)
     K[place] += 0.01
     with pytest.warns(UserWarning, match="not symmetric"):

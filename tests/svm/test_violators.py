@@ -3,21 +3,25 @@
 import numpy as np
 import pytest
 
+from widemargin.native.threads import Threads
 from widemargin.problems.dual import DualProblem
-from widemargin.solvers.kernel.variables import Subset, Variables, kkt_extremes
+from widemargin.solvers.kernel.extremes import kkt_extremes
+from widemargin.solvers.kernel.set_sizes import SetSizes
+from widemargin.solvers.kernel.variables import Subset, Variables
 from widemargin.solvers.kernel.violators import BINS, Sets, choose_violators
 
 COUNT, SIZE = 5000, 200
 
 
-def chosen_among(residuals):
+def chosen_among(residuals, stride=1, turn=0):
     """The even variables can only rise, and the odd ones only fall."""
     rises, everything = np.arange(COUNT) % 2 == 0, np.arange(COUNT)
     problem = DualProblem(everything, residuals, rises - 1.0, rises + 0.0, np.zeros(COUNT))
     batch, sets = Variables.of([problem]), Sets(np.empty((1, SIZE), int), np.zeros(1, int))
     active = Subset.of(batch, everything)
-    extremes = kkt_extremes(batch, active).residuals
-    choose_violators(np.array([0, 1]), batch, *active, extremes, np.array([SIZE]), sets)
+    extremes = kkt_extremes(batch, active, threads := Threads(1)).residuals
+    wanted = SetSizes(*np.array([[SIZE], [SIZE], [stride]]))
+    threads.run(choose_violators, 1, 0, batch, *active, extremes, wanted, turn, sets)
     return sets.members[0, : sets.counts[0]]
 
 
@@ -29,6 +33,14 @@ def test_each_side_gives_its_worst_to_within_a_bin():
         own = members[members % 2 == side]
         assert len(own) == SIZE // 2
         assert urges[own].min() >= np.sort(urges[side::2])[-len(own)] - width
+
+
+def test_thinned_sets_take_turns_and_have_both_sides():
+    residuals = np.random.default_rng(0).normal(size=COUNT)
+    for turn in range(4):
+        members = chosen_among(residuals, 3, turn)
+        assert set(members % 3) == {turn % 3}
+        assert np.bincount(members % 2).tolist() == [SIZE // 2] * 2
 
 
 @pytest.mark.parametrize("wild", [1e300, np.inf, np.nan])

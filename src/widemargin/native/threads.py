@@ -65,10 +65,11 @@ class Threads:
     true while the tasks that have begun are waited for, after that, an error or Ctrl-C.
     """
 
+    _board: Board | None = None
+
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None
-        self._board: Board | None = None
         self._lent: object = None
         self.watch: Callable[[], None] = lambda: None
         self.is_cancelled = False
@@ -89,17 +90,18 @@ class Threads:
                 if thread.name.startswith(f"widemargin-{id(self)}_") and thread.is_alive():
                     thread.join()
 
-    def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> Any:
+    def run(self, loop: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> None:
         """Do `tasks` tasks of a task loop, which together cost about `cycles`."""
         if cycles >= WORTH_STOPPING:
             self.watch()
         if cycles >= WORTH_WATCHING or isinstance(loop, FunctionType):
-            return self._run_in_pool(loop, tasks, cycles, *arguments)
-        return loop(self._tickets(tasks, cycles), *arguments)
+            self._run_in_pool(loop, tasks, cycles, *arguments)
+        else:
+            loop(self._tickets(tasks, cycles), *arguments)
 
     def lead(self, function: Callable[..., Any], tasks: int, cycles: float, *arguments: Any) -> Any:
         """Call a compiled function that runs a few short task loops, on `renewed` tickets."""
-        return self.run(function, tasks, min(cycles, WORTH_STOPPING - 1), *arguments)
+        return function(self._tickets(tasks, cycles), *arguments)
 
     def run_beside(
         self, act: Callable[[], None], loop: Callable[..., Any], cycles: float, *arguments: Any
@@ -123,7 +125,7 @@ class Threads:
         is_worth_waking = cycles >= WORTH_SHARING
         if seats <= 0 or not (self._board or (is_worth_waking and self.count > 1)):
             return np.array([0, tasks, 0, 0], np.int64)
-        board = self._board = self._board or Board()
+        board = self._board or vars(self).setdefault("_board", Board())  # one, for any two callers
         if is_worth_waking:
             missing = min(seats, self.count - 1) - board.n_helpers
             for _ in range(min(missing, _worth_starting(cycles) - 1)):

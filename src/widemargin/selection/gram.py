@@ -66,6 +66,8 @@ def coefficient_matrix(problems: list[DualProblem], betas: list[np.ndarray], n_r
 
 def support_of(coefficients: Matrix) -> tuple[np.ndarray, Matrix]:
     """The rows that any problem uses, and the coefficients of those alone."""
-    used = coefficients.indices if is_sparse(coefficients) else (coefficients != 0).nonzero()[1]
-    support = np.flatnonzero(np.bincount(used))
-    return support, coefficients[:, support]
+    if is_sparse(coefficients):
+        support = np.flatnonzero(np.bincount(coefficients.indices))
+        return support, coefficients[:, support]
+    support = (coefficients != 0).any(axis=0).nonzero()[0]
+    return support, coefficients.take(support, axis=1)

@@ -17,7 +17,7 @@ from widemargin.selection.gram import coefficient_matrix, support_of
 from widemargin.selection.sample import sums_beyond
 from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.kernel.starts import linear_starts, started_at
+from widemargin.solvers.kernel.starts import at_larger_bounds, linear_starts, started_at
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
 ROUNDING = 1e-6  # generous, for a residual that float64 has carried along a path
@@ -157,8 +157,8 @@ class _Folds:
         values, wanted = np.empty((len(test), len(problems))), np.arange(len(test))
         if self._signs_suffice:  # the solver has the held-out rows' residuals, within a bound
             _, residual, error = solutions[0].point
-            values[:, 0] = (problems[0].target - residual)[held_out] + offsets
-            wanted = np.flatnonzero(np.abs(values[:, 0]) <= error[held_out] + ROUNDING)
+            values[:, 0] = sums = (problems[0].target - residual)[held_out] + offsets[0]
+            wanted = (np.abs(sums) <= error[held_out] + ROUNDING).nonzero()[0]
         if len(wanted):
             wanted = wanted[held_out[wanted].argsort()]  # a stored matrix is then read in stretches
             sums = self._solver.operator.weighted_sums(held_out[wanted], *support_of(coefficients))
@@ -170,12 +170,8 @@ def _at_larger_c(
     last: DualProblem, solution: Solution, ratio: float
 ) -> tuple[DualProblem, Solution | None]:
     """The next problem of a path. Its solution is the last one, if no multiplier was at C."""
-    point = beta, residual, error = solution.point
-    is_capped = (beta == last.upper) | (beta == last.lower)
-    capped = np.abs(beta[is_capped]).sum()
-    if 2 * capped > np.abs(beta).sum():  # these will mostly be at the new bound too
-        point = Point(ratio * beta, last.target - ratio * (last.target - residual), ratio * error)
-    lower, upper = ratio * last.lower, ratio * last.upper
+    *scaled, lower, upper, capped = at_larger_bounds(*solution.point, *last[1:4], float(ratio))
+    point = Point(*scaled)
     problem = last._replace(lower=lower, upper=upper, start=point.beta, known=point)
     return problem, solution if not capped and solution.certificate.converged else None
 

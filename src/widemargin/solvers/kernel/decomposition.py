@@ -177,7 +177,7 @@ class BatchSolve:
 
     def _run_rounds(self) -> None:
         rounds, running, tol = self._rounds, self._pending.copy(), self._criteria.tol
-        goal = np.full(len(running), GOAL * tol)
+        goal = np.full(len(running), GOAL * float(tol))
         for number, violation in enumerate(rounds.run(running, goal, self._most_iterations), 1):
             if self._any_hard:
                 running &= ~self._has_run_away()

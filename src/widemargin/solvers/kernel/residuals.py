@@ -82,7 +82,7 @@ class Residuals:
     def _adopt(self, chosen: np.ndarray) -> np.ndarray:
         """Make the running and the known point one. Returns how far apart free residuals were."""
         drift, cycles = np.zeros(len(chosen)), PASS_CYCLES * len(self.target)
-        self._threads.lead(_adopt, len(chosen), cycles, self._batch, self.known, chosen, drift)
+        self._threads.run(_adopt, len(chosen), cycles, self._batch, self.known, chosen, drift)
         return drift
 
     def _recompute(self, variables: np.ndarray) -> None:
@@ -104,7 +104,7 @@ class Residuals:
         extremes = kkt_extremes(batch, exact, self._threads).residuals
         is_doubtful = np.zeros(len(error), bool)
         arguments = batch, chosen, error, extremes, float(settle_below), is_doubtful
-        self._threads.lead(_mark_doubtful, len(chosen), PASS_CYCLES * len(error), *arguments)
+        self._threads.run(_mark_doubtful, len(chosen), PASS_CYCLES * len(error), *arguments)
         return is_doubtful.nonzero()[0]
 
     def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:
@@ -177,7 +177,9 @@ def _plan(
             change[i], residual[i], error[i] = beta[i], target[i], 0
         for i in range(first, stop):
             # A row's two variables cost one sum, so they go together.
-            is_exact = (beta[i] != 0) | (beta[i ^ np.uint64(is_paired)] != 0) | (not screens)
+            twin = i ^ np.uint64(is_paired)
+            is_exact = (beta[i] != 0) | (beta[twin] != 0) | (not screens)
+            is_exact |= (error[i] + error[twin] == 0) & (not is_far)  # in doubt once, so again
             is_stale = is_exact & (is_far | (error[i] > 0))
             screened[n_screened] = updated[n_updated] = stale[n_stale] = i
             n_screened += np.uint64(not is_exact)

@@ -179,7 +179,9 @@ class Rounds:
 
     def _update(self, step: Step) -> None:
         tallies = self._sets.n_moved, self.iterations, self.work
-        moved, bounds, changes = _tally(*step, self._active.bounds, *tallies)
+        moved, bounds, changes = _tally(
+            *step, self._active.bounds, self.operator.is_remote, *tallies
+        )
         self.residuals.follow(self._active, Subset(moved, bounds), changes)
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
@@ -258,6 +260,7 @@ def _tally(
     changes: np.ndarray,
     steps: np.ndarray,
     active_bounds: np.ndarray,
+    is_remote: bool,
     n_moved: np.ndarray,
     iterations: np.ndarray,
     work: np.ndarray,
@@ -272,5 +275,5 @@ def _tally(
         size, n_active = bounds[p + 1] - bounds[p], active_bounds[p + 1] - active_bounds[p]
         moved_bounds[p + 1], n_moved[p] = count, count - moved_bounds[p]
         iterations[p] += steps[p]
-        work[p] += size * (size + steps[p]) + n_active * n_moved[p]
+        work[p] += n_active * n_moved[p] + (0 if is_remote else size * (size + steps[p]))
     return moved[:count], moved_bounds, by[:count]

@@ -46,6 +46,32 @@ def restore_sum(
                 return
 
 
+@compiled
+def at_larger_bounds(
+    beta: np.ndarray,
+    residual: np.ndarray,
+    error: np.ndarray,
+    target: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    ratio: float,
+) -> tuple:
+    """The parts of a `Point` to start from, the bounds times `ratio`, and Σ|β| at the old ones.
+
+    If most of β is at the bounds, it grows with them, as it will mostly be at the new ones too.
+    """
+    capped = total = 0.0
+    for i in range(len(beta)):
+        total += abs(beta[i])
+        capped += abs(beta[i]) * ((beta[i] == upper[i]) | (beta[i] == lower[i]))
+    new, scale = np.empty((5, len(beta))), ratio if 2 * capped > total else 1.0
+    for i in range(len(beta)):
+        new[0, i], new[2, i] = scale * beta[i], scale * error[i]
+        new[1, i] = residual[i] if scale == 1 else target[i] - scale * (target[i] - residual[i])
+        new[3, i], new[4, i] = ratio * lower[i], ratio * upper[i]
+    return new[0], new[1], new[2], new[3], new[4], capped
+
+
 def rescaled(problem: DualProblem, beta: np.ndarray) -> np.ndarray:
     """`beta`, scaled to suit the problem's C or nu, which may differ from its own."""
     size = np.abs(beta).sum()
