@@ -115,6 +115,8 @@ def kernel_routes():
     wm.SVC().fit(np.repeat(X[:50], 3, axis=0), np.repeat(y[:50], 3))
     for kernel in (kernels.ChiSquared(), kernels.Laplacian() + kernels.Sigmoid()):
         kernel(np.abs(X[:9]), sp.csr_array(np.abs(X[:9])))
+    X, _ = blobs(18_000, 2)
+    wm.SVC().fit(X, X[:, 0] > np.random.default_rng(0).logistic(size=len(X)))  # in thinned sets
 
 
 def linear_routes():
