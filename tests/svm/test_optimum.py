@@ -194,7 +194,7 @@ def test_categories_that_never_meet_are_skipped_without_loss(routes):
 def test_lines_copied_on_demand_give_the_same_bits_as_a_whole_gram_matrix(kind, routes):
     X, y = blobs(900)
     K = gram(X, X, gamma=0.5)
-    whole = kind(kernel="precomputed", n_jobs=2).fit(K, y)
+    whole = kind(kernel="precomputed", n_jobs=5).fit(K, y)
     assert "copied lines" not in routes
     by_lines = kind(kernel="precomputed", n_jobs=1).fit(K, y)
     assert "copied lines" in routes

@@ -84,6 +84,7 @@ class KernelOperator(ABC):
     has_geometry : whether close rows have similar kernel columns, and `distances` is worth asking.
     is_local : whether a row affects few others, so that products are cheap beside a round's passes.
     prefers_order : whether `store_grams` is quicker on ascending rows.
+    largest_whole_set : a problem of so few variables is best solved as one working set.
     most_gram_entries : where each call waits for a device, what one `store_grams` may be asked for.
         Then the solver makes a round's working sets so small that one call is enough.
     """
@@ -92,6 +93,7 @@ class KernelOperator(ABC):
     dtype: np.dtype = np.dtype(np.float64)
     is_remote = could_use_float32 = bounds_rounding = False
     has_geometry = is_local = prefers_order = False
+    largest_whole_set = 256
     most_gram_entries: int | None = None
 
     def __init__(self, largest_value: float) -> None:

@@ -28,6 +28,7 @@ class StoredOperator(KernelOperator):
     """Row i is row and column `places[i]` of `gram`, whose lines may be padded as a block's are."""
 
     prefers_order = True
+    largest_whole_set = 2016  # each round would fetch most of its members' lines from memory again
 
     def __init__(self, gram: np.ndarray, places: np.ndarray, threads: Threads) -> None:
         super().__init__(float(np.abs(gram.diagonal()[places]).max()))
@@ -46,8 +47,8 @@ class StoredOperator(KernelOperator):
         return out
 
     def line_recipe(self, n_sets: int) -> LineRecipe | None:
-        """With fewer sets than threads, it is quicker for all to copy. The values are the same."""
-        if n_sets < self._threads.count:
+        """For few sets, it is quicker for all threads to copy. The values are the same."""
+        if 4 * n_sets < self._threads.count:  # SMO asks for about a quarter of the lines
             return None
         starts = (self._places * self._stride).astype(np.uint64)
         lines = wrap(np.zeros((0, 0)))._replace(starts=starts, values=self._values)

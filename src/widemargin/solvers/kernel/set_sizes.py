@@ -10,7 +10,7 @@ from widemargin.native.jit import compiled
 from widemargin.native.vector import VECTOR_BYTES
 
 # Gram lines that lay a power of two apart would evict each other from the processor's cache.
-SMALL_PROBLEM, USUAL_SET, LARGEST_SET = 256, 1008, 4096
+USUAL_SET, LARGEST_SET = 1008, 4096
 # Where a round costs round trips: the least and most variables of a set, and those of all sets.
 REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 DEVICE_GROWTH = 2.5
@@ -31,7 +31,7 @@ def usual_sizes(lengths: np.ndarray, operator: KernelOperator) -> np.ndarray:
     usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(lengths)).astype(int) // 32 * 32)
     if operator.most_gram_entries:  # its rounds are dear to start, so few problems take fewer
         usual = np.maximum(usual, DEVICE_GROWTH / np.sqrt(len(usual)) * usual).astype(int)
-    return np.where(lengths <= SMALL_PROBLEM, lengths, usual)
+    return np.where(lengths <= operator.largest_whole_set, lengths, usual)
 
 
 def remote_sizes(lengths: np.ndarray, n_active: np.ndarray) -> SetSizes:
