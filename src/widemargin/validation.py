@@ -289,7 +289,7 @@ def random_state_of(seed: Seed) -> np.random.RandomState:
 
 def _check_finite(name: str, values: np.ndarray) -> None:
     finite = np.isfinite(values)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         row = finite.argmin()
         fault = "NaN" if np.isnan(values[row]) else "infinity"
         raise ValueError(f"Input {name} contains {fault}, first in row {row}.")

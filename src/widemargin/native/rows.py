@@ -54,8 +54,8 @@ def wrap(X: Matrix, constant: float = 0.0) -> Rows:
     """The rows of a C-ordered array or a CSR matrix, sharing its values."""
     height, width = X.shape
     if isinstance(X, np.ndarray):
-        starts = np.arange(height + 1, dtype=np.uint64) * np.uint64(width)
-        return Rows(X.reshape(-1), _NO_COLUMNS, starts, width, constant)
+        starts = np.arange(0, X.size + 1, width) if width else np.zeros(height + 1, np.int64)
+        return Rows(X.reshape(-1), _NO_COLUMNS, starts.view(np.uint64), width, constant)
     columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
     return Rows(X.data, columns, X.indptr.astype(np.uint64), width, constant)
 

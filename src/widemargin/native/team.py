@@ -155,7 +155,7 @@ def finish(parcel: np.ndarray) -> None:
 
 
 @lean
-def _packed_frame(parcel: Any) -> int:
+def _packed_frame(parcel: Any) -> np.int64:
     return np.int64(parcel.ctypes.data) + 8 * PACKED_FRAME
 
 

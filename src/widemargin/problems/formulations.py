@@ -62,10 +62,21 @@ def nu_svc(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, nu: float) 
 def epsilon_svr(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> DualProblem:
     """min ½‖f‖² + C Σ w max(0, |y - f| - ε).   Dual: each row has 0 <= β <= C w with t = y - ε,
     and -C w <= β <= 0 with t = y + ε; Σβ = 0."""
-    rows, signs = np.arange(len(y)).repeat(2), np.empty(2 * len(y))
-    signs[::2], signs[1::2] = 1, -1
-    problem = _boxed(rows, y[rows] - epsilon * signs, signs, C, weights[rows])
-    return problem._replace(two_variables_per_row=True)
+    rows, target, lower, upper, start, is_hard = _two_sided(y, weights, float(C), float(epsilon))
+    return DualProblem(
+        rows, target, lower, upper, start, is_hard=is_hard, two_variables_per_row=True
+    )
+
+
+@compiled
+def _two_sided(y: np.ndarray, weights: np.ndarray, C: float, epsilon: float) -> tuple:
+    rows, target = np.empty(2 * len(y), np.int64), np.empty(2 * len(y))
+    signs, doubled = np.empty((2, len(rows)))
+    for i in range(len(rows)):
+        rows[i], signs[i], doubled[i] = i // 2, 1 - 2 * (i % 2), weights[i // 2]
+        target[i] = y[i // 2] - epsilon * signs[i]
+    lower, upper, start, is_hard = _box(signs, C, doubled)
+    return rows, target, lower, upper, start, is_hard
 
 
 def nu_svr(y: np.ndarray, weights: np.ndarray, C: float, nu: float) -> DualProblem:

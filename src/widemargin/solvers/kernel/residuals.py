@@ -2,7 +2,8 @@
 
 A rebuild starts from the last *known* point and adds the effect of what has changed since. Support
 vectors get it in float64. The other rows get it in float32 with a bound on the error, and float64
-only if, within that bound, they could touch the violation, the offset or the loss.
+only if, within that bound, they could touch the violation, the offset or the loss. A row that has
+float64 keeps it, since adding a change costs less than summing afresh.
 """
 
 import numpy as np
@@ -179,7 +180,7 @@ def _plan(
             # A row's two variables cost one sum, so they go together.
             twin = i ^ np.uint64(is_paired)
             is_exact = (beta[i] != 0) | (beta[twin] != 0) | (not screens)
-            is_exact |= (error[i] + error[twin] == 0) & (not is_far)  # in doubt once, so again
+            is_exact |= (error[i] + error[twin] == 0) & (not is_far)
             is_stale = is_exact & (is_far | (error[i] > 0))
             screened[n_screened] = updated[n_updated] = stale[n_stale] = i
             n_screened += np.uint64(not is_exact)

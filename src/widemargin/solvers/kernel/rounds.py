@@ -102,7 +102,7 @@ class Rounds:
                 self._sets.select(self._batch, self._active, extremes, wanted)
             step = self._solve(extremes, wanted, running, goal, most_iterations)
             self._update(step)
-            if not is_guess:  # else it says nothing of the problem if the set could not move
+            if not is_guess:  # a guess that cannot move says nothing of its problem
                 _clear_stuck(running, step.iterations, wanted.strides)
             elif not step.iterations.item():
                 self._chosen_ahead = None
@@ -229,6 +229,7 @@ def _clear_finished(
 
 @compiled
 def _clear_stuck(running: np.ndarray, steps: np.ndarray, strides: np.ndarray) -> None:
+    """A thinned set may have missed the violators. If it does not move, the next is not thinned."""
     for p in range(len(running)):
         running[p] &= steps[p] > 0 or strides[p] > 1
 

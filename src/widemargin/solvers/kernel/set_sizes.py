@@ -24,7 +24,7 @@ class SetSizes(NamedTuple):
 
     sizes: np.ndarray
     quotas: np.ndarray  # of violators; the rest of a set are neighbours
-    strides: np.ndarray  # the violators are sought among every so-manieth active variable
+    strides: np.ndarray  # violators are sought among one in so many active variables
 
 
 def usual_sizes(lengths: np.ndarray, operator: KernelOperator) -> np.ndarray:

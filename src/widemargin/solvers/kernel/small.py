@@ -34,7 +34,12 @@ def solve_small(
         part, tasks = slice(first, first + step), min(step, count - first)
         layout = batch.starts[first:], grams, line_starts
         verdict = *variables[2:-1], batch.whole.target, *layout, violations[part]
-        operator.store_grams(jobs[part], variables.row, line_starts, grams)
+        if batch.whole.two_variables_per_row:  # a quarter of the values are enough
+            halves = jobs[part] // 2, variables.row[::2].copy(), line_starts[::2].copy()
+            operator.store_grams(*halves, grams)
+            _double(jobs[part], line_starts, grams)
+        else:
+            operator.store_grams(jobs[part], variables.row, line_starts, grams)
         if np.count_nonzero(variables.beta[jobs[first, 0] : jobs[first + tasks - 1, 1]]):
             threads.run(_verify, tasks, tasks * room, *verdict)
         results = np.zeros((tasks, 2)), np.full(tasks, float(goal)), steps[part], changes
@@ -62,6 +67,19 @@ def _lay_out(starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, in
                 -((first - stop) // LANES) * LANES
             )
     return jobs, line_starts, np.empty(room * min(step, len(jobs)) + LANES), room, step
+
+
+@compiled
+def _double(jobs: np.ndarray, line_starts: np.ndarray, grams: np.ndarray) -> None:
+    """Spread the rows' Gram matrices, which lie in the even lines, over both variables of each."""
+    for job in range(len(jobs)):
+        size = np.uint64(jobs[job, 1] - jobs[job, 0])
+        for i in range(jobs[job, 0], jobs[job, 1], 2):
+            even, odd = grams[line_starts[i] :], grams[line_starts[i + 1] :]
+            for k in range(size >> np.uint64(1)):
+                odd[k + k] = odd[k + k + np.uint64(1)] = even[k]
+            for k in range(size):
+                even[k] = odd[k]
 
 
 @reducing_task_loop
