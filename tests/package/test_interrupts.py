@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from widemargin.native import jit
-from widemargin.native.threads import draw_tickets
+from widemargin.native.team import draw_tickets
 
 RESULTS = {
     "number": lambda array: array[0],
