@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import compiled, lean
+from widemargin.native.jit import compiled, helper, lean
 from widemargin.native.team import draw_tickets, renewed, task_loop
 from widemargin.native.threads import Threads
 from widemargin.native.vector import maximum, minimum
@@ -72,7 +72,7 @@ def _in_pieces(leader: Any, batch: Variables, some: Subset, threads: Threads, *r
     return threads.lead(leader, tasks, PASS_CYCLES * count, *read, *some, *rest)
 
 
-@compiled
+@helper
 def _pieces(bounds: np.ndarray) -> np.ndarray:
     """Each one's problem, start and stop. They do not depend on the other problems."""
     pieces, count = np.empty((len(bounds) + bounds[-1] // PIECE, 3), np.int64), 0

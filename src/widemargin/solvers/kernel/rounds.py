@@ -128,7 +128,7 @@ class Rounds:
         )
         if operator.is_remote:
             return self._solve_nested(goals, left)
-        is_alone = len(counts) == 1 and wanted.quotas.item() < wanted.sizes.item()
+        is_alone = len(counts) == 1 and wanted.crowded
         meanwhile = partial(self._choose_ahead, extremes, running) if is_alone else None
         return self._sets.solve(extremes.middles, goals, limits, meanwhile)
 
@@ -142,7 +142,7 @@ class Rounds:
         """
         batch = foreseen(self._batch, members, extremes.middles[0])
         wanted = self._shrink(batch, extremes, running)
-        if wanted.quotas.item() < wanted.sizes.item():
+        if wanted.crowded:
             self._sets.select(batch, self._active, extremes, wanted)
             self._chosen_ahead = wanted
 

@@ -26,6 +26,11 @@ class SetSizes(NamedTuple):
     quotas: np.ndarray  # of violators; the rest of a set are neighbours
     strides: np.ndarray  # violators are sought among one in so many active variables
 
+    @property
+    def crowded(self) -> list[int]:
+        """The problems whose sets take neighbours."""
+        return (self.quotas < self.sizes).nonzero()[0].tolist()
+
 
 def usual_sizes(lengths: np.ndarray, operator: KernelOperator) -> np.ndarray:
     usual = np.minimum(USUAL_SET, 32 + (9 * np.sqrt(lengths)).astype(int) // 32 * 32)

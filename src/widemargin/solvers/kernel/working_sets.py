@@ -73,12 +73,11 @@ class WorkingSets:
         self, batch: Variables, active: Subset, extremes: KktExtremes, wanted: SetSizes
     ) -> None:
         """Take violators; or, where free variables crowd, a few of those and their neighbours."""
-        sets, (sizes, quotas, _), self._turn = self._sets, wanted, self._turn + 1
+        sets, sizes = self._sets, wanted.sizes
+        self._turn += 1
         arguments = batch, *active, extremes.residuals, wanted, self._turn, sets
         self._threads.run(choose_violators, len(sizes), 10 * len(active.numbers), *arguments)
-        for problem in (
-            (quotas < sizes).nonzero()[0].tolist() if self._operator.has_geometry else ()
-        ):
+        for problem in wanted.crowded:
             own = active.numbers[active.bounds[problem] : active.bounds[problem + 1]]
             count, middles = sets.counts[problem], extremes.middles[problem]
             members, room = self.members(problem), sizes[problem] - count
@@ -108,7 +107,7 @@ class WorkingSets:
             members.sort()  # problems stay apart, and stored lines are read in order
         # Threads find their own room for lines on demand. One set's is lent, to spare page faults.
         grams = self._room(room if is_stored else room_to_make(len(members), lanes) * (n_sets == 1))
-        changes, rows = np.empty(len(members)), self._batch.row[members if is_stored else 0]
+        changes, rows = np.empty(len(members)), self._batch.row[members]
         for first, stop in pairwise(cuts.tolist()):
             part = slice(first, stop)
             if is_stored:
