@@ -1,6 +1,7 @@
 """Shapes that have routes of their own: few rows, many classes, wide rows, a stored matrix."""
 
 import pickle
+from itertools import product
 from unittest.mock import Mock
 
 import numpy as np
@@ -93,8 +94,10 @@ def test_a_large_stored_matrix():
     check_same(model, clone(model).set_params(n_jobs=3).fit(K, y))
 
 
-@pytest.mark.parametrize("size", [6, 8, 13, 160, 450])
-@pytest.mark.parametrize("place", [(0, -1), (-1, 0), (3, 4), (-2, -1)])
+EDGES = product([(0, -1), (-1, 0), (3, 4), (-2, -1)], [6, 8, 13, 160, 450])
+
+
+@pytest.mark.parametrize(("place", "size"), [*EDGES, ((159, 160), 450), ((255, 256), 450)])
 def test_one_entry_off_symmetry_is_found(place, size):
     X, y = blobs(size, 5)
     K = gram(X, X)
