@@ -116,7 +116,8 @@ def kernel_routes():
     for kernel in (kernels.ChiSquared(), kernels.Laplacian() + kernels.Sigmoid()):
         kernel(np.abs(X[:9]), sp.csr_array(np.abs(X[:9])))
     X, _ = blobs(18_000, 2)
-    wm.SVC().fit(X, X[:, 0] > np.random.default_rng(0).logistic(size=len(X)))  # in thinned sets
+    noisy = X[:, 0] > np.random.default_rng(0).logistic(size=len(X))
+    wm.SVC(n_jobs=2).fit(X, noisy)  # in thinned sets; and with a helper, even on one core
 
 
 def linear_routes():
