@@ -4,7 +4,8 @@ Sources always become a dense table, [job, feature, source]. Measures are [job, 
 """
 
 from collections.abc import Callable, Iterator
-from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,49 +24,70 @@ DENSE_ROOM = 2**27  # the entries that sparse rows may grow to
 Term = Callable[[Tensor, Tensor], Tensor]  # of one feature of each of two rows
 
 
-class DenseLayout:
-    """X[order], less a centre. In float64, each tile is converted from the user's own rows.
+@dataclass(frozen=True)
+class _Layout:
+    """Rows on a device, whose tiles are computed in `dtype`."""
+
+    device: Device
+    dtype: torch.dtype
+    width: int
+    values: Tensor
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        return Scratch(self.device)
+
+
+@dataclass(frozen=True)
+class DenseLayout(_Layout):
+    """values[order], less a centre. In float64, each tile is converted from the user's own rows.
 
     Attributes
     ----------
+    spans : the rows, as many at a time as may be copied.
+    order : None if it is that of the values.
     centre : the median row, or None if the rows are not shifted.
     """
 
+    spans: list[Tensor]
+    order: Tensor | None
+    centre: Tensor | None
     lengths = None
 
-    def __init__(self, X: DenseRows, order: np.ndarray, shift: bool) -> None:
-        self.device, self.dtype, self.width = X.device.exact, torch.float64, X.shape[1]
-        self._values, everything = X.values, self.device.arange(0, len(order))
-        self._spans = [everything[span] for span in X.spans(len(order))]
-        self._order: Tensor | None = self.device.upload(order.astype(np.int64))
-        self.scratch = Scratch(self.device)
-        self.centre: Tensor | None = None
+    @classmethod
+    def of(cls, X: DenseRows, order: np.ndarray, shift: bool) -> Self:
+        device, centre = X.device.exact, None
+        everything, places = device.arange(0, len(order)), device.upload(order.astype(np.int64))
+        spans = [everything[span] for span in X.spans(len(order))]
         if shift:
             sample = X.take(order[:: len(order) // SAMPLE_ROWS + 1]).dense()
-            self.centre = sample.sort(dim=0).values[len(sample) // 2]
+            centre = sample.sort(dim=0).values[len(sample) // 2]
+        return cls(device, torch.float64, X.shape[1], X.values, spans, places, centre)
 
     def _take(self, rows: Tensor, purpose: str) -> Tensor:
-        rows, shape = rows if self._order is None else self._order[rows], (rows.numel(), self.width)
-        values = self.scratch.get(purpose, shape, self._values.dtype)
-        torch.index_select(self._values, 0, rows.flatten(), out=values)
+        rows, shape = rows if self.order is None else self.order[rows], (rows.numel(), self.width)
+        values = self.scratch.get(purpose, shape, self.values.dtype)
+        torch.index_select(self.values, 0, rows.flatten(), out=values)
         if values.dtype != self.dtype:
             values = self.scratch.get(purpose, shape, self.dtype).copy_(values)
         values = values.view(*rows.shape, -1)
         return values if self.centre is None else values.sub_(self.centre)
 
     def _parts(self) -> Iterator[Tensor]:
-        return (self._take(rows, "targets") for rows in self._spans)
+        return (self._take(rows, "targets") for rows in self.spans)
 
     def row_sums(self, term: Callable[[Tensor], Tensor]) -> Tensor:
         """`term` may work in place."""
         return torch.cat([term(part).sum(dim=1) for part in self._parts()])
 
     def in_float32(self, device: Device) -> Self:
-        counts = [len(rows) for rows in self._spans]
+        counts = [len(rows) for rows in self.spans]
         values = device.zeros((sum(counts), self.width), torch.float32)
         for room, part in zip(values.split(counts), self._parts(), strict=True):
             room.copy_(part.float())
-        return _narrowed(self, device, _values=values, _order=None, centre=None)
+        return replace(
+            self, device=device, dtype=torch.float32, values=values, order=None, centre=None
+        )
 
     def costs(self, is_termwise: bool) -> Costs:
         return Costs(self.width, self.width, self.width if is_termwise else 1)
@@ -93,41 +115,47 @@ class Entries(NamedTuple):
     firsts: Tensor  # [job, place]: each row's first entry
 
 
-class SparseLayout:
-    """X[order], on the columns that are in use."""
+@dataclass(frozen=True)
+class SparseLayout(_Layout):
+    """Rows in CSR, on the columns that are in use. Their `lengths` are on the host."""
 
+    columns: Tensor
+    starts: Tensor
+    lengths: np.ndarray
     centre = None
 
-    def __init__(self, X: SparseRows, order: np.ndarray) -> None:
-        rows = X.take(order)
-        used, self._columns = rows.columns.unique(return_inverse=True)
-        self.device, self.dtype, self.width = X.device.exact, torch.float64, max(1, len(used))
-        self._values, self._starts = rows.values, self.device.upload(rows.starts)
-        self.lengths, self._depth = rows.lengths, 1 + 2 * rows.lengths.mean()
-        self.scratch = Scratch(self.device)
+    @classmethod
+    def of(cls, X: SparseRows, order: np.ndarray) -> Self:
+        rows, device = X.take(order), X.device.exact
+        used, columns = rows.columns.unique(return_inverse=True)
+        parts = rows.values, columns, device.upload(rows.starts), rows.lengths
+        return cls(device, torch.float64, max(1, len(used)), *parts)
+
+    @cached_property
+    def _depth(self) -> float:
+        return 1 + 2 * self.lengths.mean()
 
     def row_sums(self, term: Callable[[Tensor], Tensor]) -> Tensor:
-        return run_sums(term(self._values.clone())[:, None], self._starts[:-1], self.device)[:, 0]
+        return run_sums(term(self.values.clone())[:, None], self.starts[:-1], self.device)[:, 0]
 
     def in_float32(self, device: Device) -> Self:
-        parts = {
-            "_values": self._values.float(),
-            "_columns": self._columns,
-            "_starts": self._starts,
-        }
-        return _narrowed(self, device, **{key: own.to(device.place) for key, own in parts.items()})
+        parts = (each.to(device.place) for each in (self.values.float(), self.columns, self.starts))
+        values, columns, starts = parts
+        return replace(
+            self, device=device, dtype=torch.float32, values=values, columns=columns, starts=starts
+        )
 
     def costs(self, is_termwise: bool) -> Costs:
         return Costs(2 * self._depth, self.width, self._depth if is_termwise else 1)
 
     def targets(self, band: Band) -> Entries:
-        starts, count = self._starts[band.rows], band.rows.shape[1]
-        lengths = ((self._starts[band.rows + 1] - starts) * band.is_real).flatten()
+        starts, count = self.starts[band.rows], band.rows.shape[1]
+        lengths = ((self.starts[band.rows + 1] - starts) * band.is_real).flatten()
         firsts = lengths.cumsum(dim=0) - lengths
         owners = torch.repeat_interleave(lengths, output_size=band.n_entries)
         entries = self.device.arange(0, band.n_entries) + (starts.flatten() - firsts)[owners]
-        lines = self._columns[entries] + owners // count * self.width
-        return Entries(self._values[entries], lines, owners % count, firsts.view(-1, count))
+        lines = self.columns[entries] + owners // count * self.width
+        return Entries(self.values[entries], lines, owners % count, firsts.view(-1, count))
 
     def sources(self, band: Band) -> Tensor:
         return self._table(self.targets(band), "sources")
@@ -165,17 +193,11 @@ class SpreadLayout(SparseLayout):
 Layout = Any  # one of the three, which differ in the type of a band's targets
 
 
-def _narrowed(layout: Layout, device: Device, **parts: Any) -> Layout:
-    narrow = copy(layout)
-    vars(narrow).update(parts, device=device, dtype=torch.float32, scratch=Scratch(device))
-    return narrow
-
-
 def layout_of(X: TensorRows, order: np.ndarray, shift: bool) -> Layout:
     """`shift` allows a centre, which only dense rows get."""
     if isinstance(X, DenseRows):
-        return DenseLayout(X, order, shift)
+        return DenseLayout.of(X, order, shift)
     entries = len(order) * X.shape[1]
     if entries > min(DENSE_ROOM, X.sparse().lengths[order].sum() / DENSE_ABOVE):
-        return SparseLayout(X.sparse(), order)
-    return DenseLayout(DenseRows(X.device, X.take(order).dense()), np.arange(len(order)), shift)
+        return SparseLayout.of(X.sparse(), order)
+    return DenseLayout.of(DenseRows(X.device, X.take(order).dense()), np.arange(len(order)), shift)

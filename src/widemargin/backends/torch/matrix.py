@@ -85,7 +85,7 @@ class DeviceMatrix:
         has_cusp = any(f.form.profile is Profile.MATERN and f.degree == 1 for f in formula.factors)
         by_differences = has_cusp or reach(formula, sizes.squares.max()) > EXPANSION_LIMIT
         if by_differences and isinstance(layout, SparseLayout):
-            layout = SpreadLayout(X.sparse(), order)
+            layout = SpreadLayout.of(X.sparse(), order)
         return cls(formula, layout, sizes, norms, scales, by_differences)
 
     @property
