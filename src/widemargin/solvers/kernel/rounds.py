@@ -27,9 +27,12 @@ from widemargin.solvers.kernel.working_sets import Step, WorkingSets
 # Under a local kernel, any set holds many of those that matter to it.
 WHOLE, MANY, FEW = 1e-4, 0.03, 0.12
 REMOTE = 0.004  # steps cost less than round trips
-# In regression, and from a warm start, shrinking often drops variables that have yet to move, and
-# the solve is done twice. There it keeps those within this share of the violation.
-SLACK = 0.1
+# Of the goal, for a set that leaves variables out. Solved only to the goal, it would push a few of
+# those just past it, and they the next few, for hundreds of rounds.
+BEYOND = 0.8
+# Shrinking keeps the variables within this share of the violation, as one that is dropped too soon
+# costs a rebuild. In regression, and from a warm start, more of them have yet to move.
+SLACK, RESTLESS_SLACK = 0.04, 0.1
 STEPS_PER_MEMBER = 50  # a limit for one round, which keeps Ctrl-C prompt
 MOST_NESTED_ROUNDS = 40  # between two looks at the clock and at the other rows
 SCRATCH_BYTES = 128  # for each variable, of the arrays that a round or a rebuild makes and frees
@@ -64,7 +67,7 @@ class Rounds:
         self._active = Subset(np.arange(len(batch.row)), batch.starts)
         self._lengths = self._active.counts
         is_restless = (self._support_counts() > 0) | problems.whole.two_variables_per_row
-        self._slacks = SLACK * is_restless if shrinking else np.full(len(problems), np.inf)
+        self._slacks = np.where(is_restless, RESTLESS_SLACK, SLACK) + (0 if shrinking else np.inf)
         self._sets = WorkingSets(batch, operator, threads)
         self.residuals = Residuals(operator, batch, problems, threads)
         self._chosen_ahead: SetSizes | None = None
@@ -249,7 +252,8 @@ def _goals(
     for p in range(len(counts)):
         n_active = active_bounds[p + 1] - active_bounds[p]
         share = REMOTE if is_remote else MANY if is_local or n_active < 6 * counts[p] else FEW
-        goals[p] = max(goal[p], (WHOLE if counts[p] == n_active else share) * violations[p])
+        share, least = (WHOLE, goal[p]) if counts[p] == n_active else (share, BEYOND * goal[p])
+        goals[p] = max(least, share * violations[p])
         limits[p] = min(limits[p], STEPS_PER_MEMBER * min(counts[p], USUAL_SET) + 1000)
     return goals, limits
 

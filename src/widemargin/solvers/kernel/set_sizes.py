@@ -17,6 +17,7 @@ DEVICE_GROWTH = 2.5
 PADDING = VECTOR_BYTES // 4  # the most that a Gram line has
 CANDIDATES = 5  # for each member, at least, where they are thinned
 MANY_MOVED = 64
+ACTIVE_PER_NEIGHBOUR, MOST_NEIGHBOURS = 20, 2560
 
 
 class SetSizes(NamedTuple):
@@ -72,6 +73,9 @@ def local_sizes(
         n_active, size = active_bounds[p + 1] - active_bounds[p], sizes[p]
         is_crowded = has_geometry and size < min(n_active, 2 * n_free[p]) and lengths[p] > 8 * size
         quotas[p], strides[p] = size // 7 if is_crowded else size, 1
+        if is_crowded and not is_local:  # few neighbours move, and a round passes over all active
+            wider = min(n_active // ACTIVE_PER_NEIGHBOUR, MOST_NEIGHBOURS) // 32 * 32 - 16
+            sizes[p] = max(size, wider)
         # If most members stay put as many others cross their box, the worst violators are much
         # alike. An odd stride meets both variables of a regression's rows.
         if MANY_MOVED <= n_moved[p] < size // 2 and n_free[p] < n_moved[p] and 2 * n_free[p] < size:
