@@ -61,8 +61,8 @@ def test_a_set_that_leaves_variables_out_is_solved_beyond_the_goal(log):
 def test_slack_in_shrinking_spares_rebuilds(log, monkeypatch):
     def rebuilds():
         log.rebuilds = 0
-        for seed in range(3):
-            SVC().fit(*make_classification(12_000, flip_y=0.2, random_state=seed))
+        for seed in range(8):
+            SVC(C=10).fit(*make_classification(10_000, 5, flip_y=0.05, random_state=seed))
         return log.rebuilds
 
     usual = rebuilds()

@@ -15,9 +15,9 @@ USUAL_SET, LARGEST_SET = 1008, 4096
 REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 DEVICE_GROWTH = 2.5
 PADDING = VECTOR_BYTES // 4  # the most that a Gram line has
-CANDIDATES = 5  # for each member, at least, where they are thinned
+CANDIDATES = 3  # for each member, at least, where they are thinned
 MANY_MOVED = 64
-ACTIVE_PER_NEIGHBOUR, MOST_NEIGHBOURS = 20, 2560
+ACTIVE_PER_MEMBER, WIDEST_SET = 18, 2560  # of sets in which few members move
 
 
 class SetSizes(NamedTuple):
@@ -52,12 +52,16 @@ def local_sizes(
     usual: np.ndarray,
     active_bounds: np.ndarray,
     n_free: np.ndarray,
+    n_last: np.ndarray,
     n_moved: np.ndarray,
     is_local: bool,
     has_geometry: bool,
     most_entries: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The parts of `SetSizes`. `n_moved` is of the last round, and the rest are the operator's."""
+    """The parts of `SetSizes`. Of the last sets' `n_last` members, `n_moved` moved.
+
+    The last three arguments are the operator's.
+    """
     sizes, quotas, strides = np.empty((3, len(lengths)), np.int64)
     entries = n_sets = 0
     for p in range(len(lengths)):
@@ -72,12 +76,15 @@ def local_sizes(
             sizes[p] = min(sizes[p], int(math.sqrt(most_entries // n_sets)) - PADDING)
         n_active, size = active_bounds[p + 1] - active_bounds[p], sizes[p]
         is_crowded = has_geometry and size < min(n_active, 2 * n_free[p]) and lengths[p] > 8 * size
-        quotas[p], strides[p] = size // 7 if is_crowded else size, 1
-        if is_crowded and not is_local:  # few neighbours move, and a round passes over all active
-            wider = min(n_active // ACTIVE_PER_NEIGHBOUR, MOST_NEIGHBOURS) // 32 * 32 - 16
-            sizes[p] = max(size, wider)
         # If most members stay put as many others cross their box, the worst violators are much
-        # alike. An odd stride meets both variables of a regression's rows.
-        if MANY_MOVED <= n_moved[p] < size // 2 and n_free[p] < n_moved[p] and 2 * n_free[p] < size:
-            strides[p] = max(1, n_active // (CANDIDATES * size) - 1 | 1)
+        # alike, and are thinned.
+        are_alike = size > 0 and MANY_MOVED <= n_moved[p] < n_last[p] // 2
+        are_alike &= n_free[p] < n_moved[p] and 2 * n_free[p] < size
+        if (is_crowded or are_alike) and has_geometry and not is_local:
+            # Few members will move, so the passes over all active variables would dominate. Where
+            # there is no geometry, values are dear, and a wider Gram matrix would cost more.
+            sizes[p] = max(size, min(n_active // ACTIVE_PER_MEMBER, WIDEST_SET) // 32 * 32 - 16)
+        quotas[p], strides[p] = size // 7 if is_crowded else sizes[p], 1
+        if are_alike:  # an odd stride meets both variables of a regression's rows
+            strides[p] = max(1, n_active // (CANDIDATES * sizes[p]) - 1 | 1)
     return sizes, quotas, strides

@@ -65,7 +65,7 @@ class WorkingSets:
         operator, lengths = self._operator, self._lengths
         if operator.is_remote:
             return remote_sizes(lengths, active.counts)
-        counts = self._usual_sizes, active.bounds, extremes.n_free, self.n_moved
+        counts = self._usual_sizes, active.bounds, extremes.n_free, self.counts, self.n_moved
         traits = operator.is_local, operator.has_geometry, operator.most_gram_entries or 0
         return SetSizes(*local_sizes(lengths, *counts, *traits))
 
