@@ -44,16 +44,17 @@ def split(table: np.ndarray, count: int) -> np.ndarray:
 def _best_cut(table: Any, members: Any) -> tuple[float, int, float]:
     """The spread, the feature and the middle of its range. With a spread, both sides have rows."""
     sample = members[:: len(members) // SAMPLE_ROWS + 1]
-    means, squares = np.zeros((2, table.shape[1]))
+    (sums, squares), origin = np.zeros((2, table.shape[1])), table[sample[0]]
     for row in sample:
-        for feature in range(table.shape[1]):
-            offset = table[row, feature] - table[sample[0], feature]
-            means[feature] += offset / len(sample)
-            squares[feature] += offset * offset / len(sample)
+        own = table[row]
+        for k in range(np.uint64(len(origin))):
+            offset = own[k] - origin[k]
+            sums[k], squares[k] = sums[k] + offset, squares[k] + offset * offset
     best, variance = 0, 0.0
     for feature in range(table.shape[1]):
-        if squares[feature] - means[feature] ** 2 > variance:
-            best, variance = feature, squares[feature] - means[feature] ** 2
+        own_variance = squares[feature] / len(sample) - (sums[feature] / len(sample)) ** 2
+        if own_variance > variance:
+            best, variance = feature, own_variance
     low, high = np.inf, -np.inf
     for row in sample:
         low, high = min(low, table[row, best]), max(high, table[row, best])
