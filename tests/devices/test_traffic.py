@@ -50,6 +50,15 @@ def test_a_tensors_rows_stay_on_the_card(card, model, monkeypatch):
     assert sum(shape[0] for shape in fetched if shape[1:] == (50,)) <= len(vectors) + 32
 
 
+def test_an_arrays_rows_go_up_in_their_own_type_and_never_come_back(card):
+    X, y = blobs(300, 2000)
+    model = SVC(device="cuda").fit(X := X.astype(np.float32), y)
+    assert card.bytes_down < model.support_vectors_.nbytes / 2
+    scores, before = model.decision_function(X.astype(np.float64)), card.bytes_up
+    np.testing.assert_array_equal(model.decision_function(X), scores)
+    assert card.bytes_up - before < 1.1 * X.nbytes
+
+
 def test_tiles_keep_to_the_budget(monkeypatch):
     monkeypatch.setattr(TorchOperator, "most_gram_entries", 2**16)
     X, y = blobs(3000, 10)

@@ -240,7 +240,7 @@ class KernelMachine(TakesKernel):
         if is_blockwise(model.function) and len(model.shape_fit) != 2:  # no columns to match
             return rows_for(model.function, X)
         kernel = model.function or ("precomputed" if model.formula is None else model.formula)
-        return self._checked_input(kernel, X, fitting=False)
+        return self._checked_input(kernel, X, fitting=False, keep_narrow=device != "cpu")
 
 
 def fit_in_groups(groups: Any, estimator: Any, /, *data: Any, **arguments: Any) -> Any:

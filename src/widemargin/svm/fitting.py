@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin.arrays import ColumnLike, Matrix, is_sparse
+from widemargin.arrays import ColumnLike, DeviceRows, Matrix, is_sparse
 from widemargin.backends.choice import TrainingRows
 from widemargin.certificate import Certificate, worst_in
 from widemargin.models.decision import Decision
@@ -280,6 +280,7 @@ class KernelFit:
         if self.formula is None:
             return np.empty((0, 0))
         X, threads = self.X, self.solver.run.threads
+        X = X.host if isinstance(X, DeviceRows) and isinstance(X.host, np.ndarray) else X
         vectors = take_rows(X, support, threads) if isinstance(X, np.ndarray) else X[support]
         if isinstance(vectors, np.ndarray):
             vectors.flags.writeable = False  # so the model need not copy them
