@@ -32,8 +32,8 @@ def test_a_spoiled_solution_fails(n_rows):
 def test_faulty_rounds_cannot_forge_a_verdict(monkeypatch):
     follow = Residuals.follow
 
-    def too_weak(self, active, moved, changes):
-        follow(self, active, moved, 0.9 * changes)
+    def too_weak(self, active, move):
+        follow(self, active, move._replace(changes=0.9 * move.changes))
 
     monkeypatch.setattr(Residuals, "follow", too_weak)
     X, y = blobs(2500)

@@ -6,6 +6,7 @@ thread drew which. A task should last well under a second.
 
 The thread that calls a loop is its *leader*. It posts the call on a *board*, where *helpers* that
 wait in `serve` find it. Waking a thread that sleeps takes longer than most passes over the rows.
+A board has a *side* of the same form, for one task that runs while the leader goes on to others.
 """
 
 import ctypes
@@ -29,6 +30,7 @@ PARCEL_WORDS = 512
 # A board's words, by their offsets in bytes. Those that waiting helpers read have a cache line.
 POSTED, TERM, YIELD = 0, 8, 16
 LED, POSTS, FUNCTION, FRAME, FREE_SEATS, AT_WORK, GONE = range(128, 184, 8)
+SIDE = 256
 PAUSES = 24  # between two offers of the core to other threads: about a microsecond
 PATIENCE = 5000  # such offers without a post, after which a helper leaves
 
@@ -189,19 +191,27 @@ def _join(tickets: Any, function: int, frame: int, is_posted: bool) -> None:
 @compiled
 def serve(board: int, term: int) -> None:
     """Help with each post, until the term ends or none has come for some milliseconds."""
-    last = waited = 0
+    last = last_aside = waited = 0
     while waited < PATIENCE and _read(board + TERM) == term:
-        post = _read(board + POSTED)
-        if post in (0, last):
+        post, post_aside = _read(board + POSTED), _read(board + SIDE + POSTED)
+        if post_aside != 0 and post_aside != last_aside:  # first, as no other can share it
+            last_aside, waited = post_aside, 0
+            _help(board + SIDE, post_aside)
+        elif post != 0 and post != last:
+            last, waited = post, 0
+            _help(board, post)
+        else:
             _wait_a_moment(board)
             waited += 1
-            continue
-        last, waited = post, 0
-        _add(board + AT_WORK, 1)
-        if _read(board + POSTED) == post and _add(board + FREE_SEATS, -1) > 0:
-            _call(_read(board + FUNCTION), _read(board + FRAME))
-        _add(board + AT_WORK, -1)
     _add(board + GONE, 1)
+
+
+@lean
+def _help(board: int, post: int) -> None:
+    _add(board + AT_WORK, 1)
+    if _read(board + POSTED) == post and _add(board + FREE_SEATS, -1) > 0:
+        _call(_read(board + FUNCTION), _read(board + FRAME))
+    _add(board + AT_WORK, -1)
 
 
 @lean
@@ -225,8 +235,8 @@ class Board:
     """It must outlive its helpers and its leaders, who know only its `address`."""
 
     def __init__(self) -> None:
-        self._words, self._called = np.zeros(32, np.int64), 0
-        self._words[YIELD // 8] = _address_of_yield()
+        self._words, self._called = np.zeros(2 * SIDE // 8, np.int64), 0
+        self._words[YIELD // 8 :: SIDE // 8] = _address_of_yield()
         self.address = self._words.ctypes.data
 
     @property

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 import joblib
 import numpy as np
 
-from widemargin.native.team import COUNT, PARCEL_WORDS, Board, finish, start
+from widemargin.native.team import BOARD, COUNT, PARCEL_WORDS, SIDE, Board, finish, start
 
 Result = TypeVar("Result")
 
@@ -106,10 +106,14 @@ class Threads:
     def run_beside(
         self, act: Callable[[], None], loop: Callable[..., Any], cycles: float, *arguments: Any
     ) -> None:
-        """Give a helper the one task of a loop, and meanwhile `act`, on what it does not write."""
+        """Give a helper the one task of a loop, and meanwhile `act`, on what it does not write.
+
+        The other helpers share the loops that `act` runs, as does that one when it is done.
+        """
         parcel = np.zeros(PARCEL_WORDS, np.int64)
         tickets = self._tickets(2, cycles)
         parcel[: len(tickets)], parcel[COUNT] = tickets, 1
+        parcel[BOARD] += SIDE
         loop(parcel, *arguments)
         self._lent = parcel, arguments  # kept, should Ctrl-C skip the `finish`
         try:

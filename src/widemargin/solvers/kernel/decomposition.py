@@ -184,9 +184,10 @@ class BatchSolve:
             if number % 8 == 0:  # if shrinking guessed wrong long ago, these rounds are wasted
                 running &= rounds.work < WORK_PER_REBUILD * rounds.rebuild_work()
             self._is_late = self._is_late or self._only_a_rebuild_fits()
-            if self._is_late or not np.count_nonzero(running):
-                return
-            self._run.report("violation", max(violation[running].tolist()), tol)
+            if self._is_late:
+                running[:] = False
+            if np.count_nonzero(running):
+                self._run.report("violation", max(violation[running].tolist()), tol)
 
     def _only_a_rebuild_fits(self) -> bool:
         """Whether only enough time is left for a rebuild, at the rounds' usual pace."""

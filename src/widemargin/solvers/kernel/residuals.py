@@ -6,6 +6,8 @@ only if, within that bound, they could touch the violation, the offset or the lo
 float64 keeps it, since adding a change costs less than summing afresh.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
@@ -28,6 +30,13 @@ from widemargin.solvers.kernel.variables import (
 )
 
 FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
+
+
+class Move(NamedTuple):
+    """What a round did: the coefficients that changed, and by how much."""
+
+    variables: Subset
+    changes: np.ndarray
 
 
 class Residuals:
@@ -53,10 +62,15 @@ class Residuals:
             )
             self._subtract(self._operator.multiply(products, False), everything, batch.residual)
 
-    def follow(self, active: Subset, moved: Subset, changes: np.ndarray) -> None:
-        """Update the running residuals of `active` for changes to the coefficients of `moved`."""
-        effect = self._operator.multiply(self._pose(active, moved, changes), False, recurs=True)
+    def follow(self, active: Subset, move: Move) -> None:
+        """Update the running residuals of `active`."""
+        effect = self._operator.multiply(self._pose(active, *move), False, recurs=True)
         self._subtract(effect, active.numbers, self._batch.residual)
+
+    def split(self, active: Subset, members: np.ndarray) -> tuple[Subset, Subset]:
+        """Into the variables of the members' rows and the others, which may `follow` apart."""
+        own, others = _split(active.numbers, members, self._is_paired)
+        return Subset.of(self._batch, own), Subset.of(self._batch, others)
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> Subset:
         """Recompute the residuals of the chosen problems, and return their variables."""
@@ -136,6 +150,21 @@ def _jobs(
             count, last = count + (i >> is_paired != last), i >> is_paired
         jobs[problem] = first, count, source_bounds[problem], source_bounds[problem + 1]
     return jobs, rows[:count]
+
+
+@compiled
+def _split(
+    active: np.ndarray, members: np.ndarray, is_paired: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    is_own = np.zeros(active[-1] + 1, np.bool_)
+    for i in members:
+        is_own[i >> is_paired] = True
+    own, others = np.empty(2 * len(members) + 1, np.int64), np.empty(len(active), np.int64)
+    n_own = np.uint64(0)
+    for a in range(np.uint64(len(active))):
+        own[n_own] = others[a - n_own] = active[a]
+        n_own += np.uint64(is_own[np.uint64(active[a] >> is_paired)])
+    return own[:n_own], others[: len(active) - np.int64(n_own)]
 
 
 @compiled

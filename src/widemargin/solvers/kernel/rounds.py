@@ -5,7 +5,7 @@ has an entry for each problem.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -17,7 +17,7 @@ from widemargin.native.threads import Threads
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import DualProblem, Point
 from widemargin.solvers.kernel.extremes import KktExtremes, kkt_extremes, unshrunk_variables
-from widemargin.solvers.kernel.residuals import Residuals
+from widemargin.solvers.kernel.residuals import Move, Residuals
 from widemargin.solvers.kernel.set_sizes import USUAL_SET, SetSizes
 from widemargin.solvers.kernel.variables import Subset, Variables, foreseen, renew_states
 from widemargin.solvers.kernel.working_sets import Step, WorkingSets
@@ -70,7 +70,6 @@ class Rounds:
         self._slacks = np.where(is_restless, RESTLESS_SLACK, SLACK) + (0 if shrinking else np.inf)
         self._sets = WorkingSets(batch, operator, threads)
         self.residuals = Residuals(operator, batch, problems, threads)
-        self._chosen_ahead: SetSizes | None = None
         self.iterations = np.zeros(len(problems), np.int64)
         self.work = np.zeros(len(problems))
 
@@ -91,24 +90,73 @@ class Rounds:
         Before each round it yields the violations, by the running residuals of the active
         variables. The caller may then clear more of `running`.
         """
-        self._chosen_ahead = None
+        limits = running, goal, most_iterations
         while True:
             extremes = kkt_extremes(self._batch, self._active, self._threads)
             _clear_finished(running, extremes.violations, goal, self.iterations, most_iterations)
             yield extremes.violations
             if not np.count_nonzero(running):
                 return
-            wanted, self._chosen_ahead = self._chosen_ahead, None
-            is_guess = wanted is not None
-            if wanted is None:
-                wanted = self._shrink(self._batch, extremes, running)
-                self._sets.select(self._batch, self._active, extremes, wanted)
-            step = self._solve(extremes, wanted, running, goal, most_iterations)
-            self._update(step)
-            if not is_guess:  # a guess that cannot move says nothing of its problem
-                _clear_stuck(running, step.iterations, wanted.strides)
-            elif not step.iterations.item():
-                self._chosen_ahead = None
+            wanted = self._shrink(self._batch, extremes, running)
+            self._sets.select(self._batch, self._active, extremes, wanted)
+            before = self.iterations.copy()
+            if len(running) == 1 and wanted.crowded:
+                yield from self._overlapped(extremes, *limits)
+            else:
+                move = self._tally(self._solve(extremes, goal, most_iterations))
+                self.residuals.follow(self._active, move)
+            _clear_stuck(running, self.iterations - before, wanted.strides)
+
+    def _overlapped(
+        self,
+        extremes: KktExtremes,
+        running: np.ndarray,
+        goal: np.ndarray,
+        most_iterations: np.ndarray,
+    ) -> Iterator[np.ndarray]:
+        """Rounds of a lone problem whose sets take neighbours, for as long as they do.
+
+        A set needs only its own residuals. While a helper solves it, the others follow the last
+        set's move, and the next set is chosen, which will lie elsewhere. Chosen a round early, sets
+        of violators alone would take up to twice the rounds.
+        """
+        batch, residuals = self._batch, self.residuals
+        move: Move | None = None
+        parts: tuple[Subset, Subset] | None = None  # the next set's rows, and the other active ones
+
+        def look_ahead(unsolved: Variables, members: np.ndarray) -> None:
+            nonlocal extremes, parts
+            if move and parts:
+                residuals.follow(parts[1], move)
+                extremes = kkt_extremes(unsolved, self._active, self._threads)
+            parts = self._choose_ahead(unsolved, members, extremes, running, goal)
+
+        while True:
+            given = batch._replace(state=batch.state.copy()), self._sets.members(0).copy()
+            step = self._solve(extremes, goal, most_iterations, partial(look_ahead, *given))
+            move = self._tally(step)
+            yield extremes.violations
+            goes_on = running[0] and step.iterations[0] and self.iterations[0] < most_iterations[0]
+            if not (parts and goes_on):
+                break
+            residuals.follow(parts[0], move)
+        residuals.follow(self._active, move)
+
+    def _choose_ahead(
+        self,
+        batch: Variables,
+        members: np.ndarray,
+        extremes: KktExtremes,
+        running: np.ndarray,
+        goal: np.ndarray,
+    ) -> tuple[Subset, Subset] | None:
+        """Select the set after `members`, if it is to take neighbours, and `split` by it."""
+        batch = foreseen(batch, members, extremes.middles[0])
+        wanted = self._shrink(batch, extremes, running)
+        if not (wanted.crowded and extremes.violations[0] > goal[0]):
+            return None
+        self._sets.select(batch, self._active, extremes, wanted)
+        return self.residuals.split(self._active, self._sets.members(0))
 
     def _shrink(self, batch: Variables, extremes: KktExtremes, running: np.ndarray) -> SetSizes:
         """Returns what the variables that stay active call for."""
@@ -119,10 +167,9 @@ class Rounds:
     def _solve(
         self,
         extremes: KktExtremes,
-        wanted: SetSizes,
-        running: np.ndarray,
         goal: np.ndarray,
         most_iterations: np.ndarray,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Step:
         counts, operator, left = self._sets.counts, self.operator, most_iterations - self.iterations
         traits = operator.is_remote, operator.is_local
@@ -131,23 +178,7 @@ class Rounds:
         )
         if operator.is_remote:
             return self._solve_nested(goals, left)
-        is_alone = len(counts) == 1 and wanted.crowded
-        meanwhile = partial(self._choose_ahead, extremes, running) if is_alone else None
         return self._sets.solve(extremes.middles, goals, limits, meanwhile)
-
-    def _choose_ahead(
-        self, extremes: KktExtremes, running: np.ndarray, members: np.ndarray
-    ) -> None:
-        """While a set of neighbours is being solved, choose the next, which will lie elsewhere.
-
-        It is solved on fresh residuals all the same. Chosen a round early, sets of violators alone
-        would take up to twice the rounds.
-        """
-        batch = foreseen(self._batch, members, extremes.middles[0])
-        wanted = self._shrink(batch, extremes, running)
-        if wanted.crowded:
-            self._sets.select(batch, self._active, extremes, wanted)
-            self._chosen_ahead = wanted
 
     def _solve_nested(self, goals: np.ndarray, most_iterations: np.ndarray) -> Step:
         """Bring the working sets' rows here, and solve the sets by rounds of their own."""
@@ -180,12 +211,12 @@ class Rounds:
             known=Point(beta, batch.residual[members], np.zeros(len(beta))),
         )
 
-    def _update(self, step: Step) -> None:
+    def _tally(self, step: Step) -> Move:
         tallies = self._sets.n_moved, self.iterations, self.work
         moved, bounds, changes = _tally(
             *step, self._active.bounds, self.operator.is_remote, *tallies
         )
-        self.residuals.follow(self._active, Subset(moved, bounds), changes)
+        return Move(Subset(moved, bounds), changes)
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
         """Recompute every residual of the chosen problems, make all their variables active, and

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.backends.base import KernelOperator
-from widemargin.native.jit import compiled
+from widemargin.native.jit import compiled, inlined
 from widemargin.native.vector import VECTOR_BYTES
 
 # Gram lines that lay a power of two apart would evict each other from the processor's cache.
 USUAL_SET, LARGEST_SET = 1008, 4096
+LARGEST_AMONG_NEIGHBOURS = 2048  # a larger set's lines come from memory, at each step
 # Where a round costs round trips: the least and most variables of a set, and those of all sets.
 REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 DEVICE_GROWTH = 2.5
@@ -46,6 +47,11 @@ def remote_sizes(lengths: np.ndarray, n_active: np.ndarray) -> SetSizes:
     return SetSizes(sizes, sizes, np.ones_like(sizes))
 
 
+@inlined
+def _widened(size: int, wanted: int) -> int:
+    return max(size, wanted // 32 * 32 - 16)
+
+
 @compiled
 def local_sizes(
     lengths: np.ndarray,
@@ -67,9 +73,10 @@ def local_sizes(
     for p in range(len(lengths)):
         n_active, size = active_bounds[p + 1] - active_bounds[p], usual[p]
         if is_local:  # a set's cost grows as its square, a round's with `n_active`
-            size = max(size, int(min(9 * math.sqrt(n_active), LARGEST_SET)) // 32 * 32 - 16)
+            size = _widened(size, int(min(9 * math.sqrt(n_active), LARGEST_SET)))
         # Once most of the active variables are free, all of them will move, and many times.
-        sizes[p] = n_active if n_active <= max(size, min(LARGEST_SET, 1.5 * n_free[p])) else size
+        largest = LARGEST_AMONG_NEIGHBOURS if has_geometry and lengths[p] > 8 * size else LARGEST_SET
+        sizes[p] = n_active if n_active <= max(size, min(largest, 1.5 * n_free[p])) else size
         entries, n_sets = entries + (sizes[p] + PADDING) ** 2, n_sets + (sizes[p] > 0)
     for p in range(len(lengths)):
         if 0 < most_entries < entries:
@@ -83,7 +90,7 @@ def local_sizes(
         if (is_crowded or are_alike) and has_geometry and not is_local:
             # Few members will move, so the passes over all active variables would dominate. Where
             # there is no geometry, values are dear, and a wider Gram matrix would cost more.
-            sizes[p] = max(size, min(n_active // ACTIVE_PER_MEMBER, WIDEST_SET) // 32 * 32 - 16)
+            sizes[p] = _widened(size, min(n_active // ACTIVE_PER_MEMBER, WIDEST_SET))
         quotas[p], strides[p] = size // 7 if is_crowded else sizes[p], 1
         if are_alike:  # an odd stride meets both variables of a regression's rows
             strides[p] = max(1, n_active // (CANDIDATES * sizes[p]) - 1 | 1)

@@ -1,7 +1,6 @@
 """Choosing a working set for each problem of a batch, and solving the sets by SMO."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -90,12 +89,12 @@ class WorkingSets:
         middles: np.ndarray,
         goals: np.ndarray,
         iterations: np.ndarray,
-        meanwhile: Callable[[np.ndarray], None] | None = None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Step:
         """Improve each set's coefficients until its violation is down to its goal.
 
         `iterations` holds the limits, and receives the counts. If there is one set, `meanwhile`
-        gets its members while another thread solves it, and may `select` the next.
+        is called while another thread solves it, and may `select` the next.
         """
         operator = self._operator
         lanes = VECTOR_BYTES // operator.dtype.itemsize
@@ -115,8 +114,7 @@ class WorkingSets:
             given = self._batch, members, bounds[first:], grams, line_starts, recipe
             arguments = *given, middles[part], goals[part], iterations[part], changes
             if meanwhile:
-                act = partial(meanwhile, members)
-                self._threads.run_beside(act, solve_blocks, 4 * room, *arguments)
+                self._threads.run_beside(meanwhile, solve_blocks, 4 * room, *arguments)
             else:
                 self._threads.run(solve_blocks, stop - first, 4 * room, *arguments)
         return Step(members, bounds, changes, iterations)
