@@ -78,11 +78,11 @@ def best_serial_share(act: Callable[[], Any]) -> float:
         return timed_method
 
     def timed_beside(self: Any, act: Callable[[], None], *rest: Any) -> None:
-        """Of two things that are done side by side, the longer counts as serial."""
+        """Of the task and the serial part of what is done beside it, the longer counts."""
         before, own = shared[0], []
         acting = partial(timeit.timeit, act, number=1)
         both = timeit.timeit(lambda: beside(self, lambda: own.append(acting()), *rest), number=1)
-        shared[0] = before + min(own[0], both - own[0])
+        shared[0] += min(own[0] - (shared[0] - before), both - own[0])
 
     timers = {"run": timed(threads.run), "lead": timed(threads.lead), "run_beside": timed_beside}
     with mock.patch.multiple(threads, **timers):

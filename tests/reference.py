@@ -68,6 +68,17 @@ def svr_violation(model, K, y):
     return max(0.0, up.max() - low.min())
 
 
+def assert_margins_are_optimal(model, X, y):
+    """The KKT conditions of a two-class SVC or an SVR, by its own scores, where K is too large."""
+    if hasattr(model, "classes_"):
+        margins = (2 * y - 1) * model.decision_function(X) - 1
+    else:
+        margins = model.epsilon - np.abs(y - model.predict(X))
+    sizes = np.abs(coefficients(model, len(y)))
+    assert margins[sizes < model.C].min() >= -model.tol
+    assert margins[sizes > 0].max() <= model.tol
+
+
 def qp_dual_optimum(K, signs, bounds):
     """C-SVC's dual, by a general solver."""
     Q = K * np.outer(signs, signs)

@@ -119,8 +119,20 @@ def test_a_task_runs_beside_the_caller():
         arrived[1] = arrived[0]
 
     with warmed(Threads(2)) as threads:
-        threads.run_beside(act, meet, SHARED, arrived, -1)
+        threads.run_beside(act, meet, 1, SHARED, arrived, -1)
     assert arrived.tolist() == [2, 1]
+
+
+def test_the_caller_leads_other_helpers_while_a_task_runs_beside_it():
+    aside, led = np.zeros((2, 2), np.int64)
+
+    def act():
+        threads.run(meet, 2, SHARED, led, -1)
+        aside[1] = 1
+
+    with warmed(Threads(3)) as threads:
+        threads.run_beside(act, meet, 1, SHARED, aside, -1)
+    assert (aside.tolist(), led.tolist()) == ([2, 1], [2, 2])
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -131,5 +143,5 @@ def test_a_task_beside_an_interrupted_caller_is_finished(n_jobs):
 
     counts, own = np.zeros(1, np.int64), np.zeros(5, np.int64)
     with Threads(n_jobs) as threads, pytest.raises(KeyboardInterrupt):
-        threads.run_beside(act, count, SHARED, counts, 7)
+        threads.run_beside(act, count, 1, SHARED, counts, 7)
     assert (counts.tolist(), own.tolist(), ours()) == ([7], [1] * 5, [])

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import (
+    assert_margins_are_optimal,
     blobs,
     coefficients,
     dense,
@@ -171,13 +172,8 @@ def test_sets_are_thinned_where_violators_are_alike(kind, routes):
     X, _ = blobs(18_000, 2)
     y = np.random.default_rng(0).random(len(X)) < 1 / (1 + np.exp(-X[:, 0]))
     model = kind(C=1, gamma=0.5).fit(X, y)
-    scores = (model.decision_function if kind is SVC else model.predict)(X)
-    margins = (2 * y - 1) * scores - 1 if kind is SVC else model.epsilon - np.abs(y - scores)
-    sizes = np.zeros(len(y))
-    sizes[model.support_] = np.abs(model.dual_coef_[0])
     assert "thinned" in routes
-    assert margins[sizes < 1].min() >= -model.tol
-    assert margins[sizes > 0].max() <= model.tol
+    assert_margins_are_optimal(model, X, y)
 
 
 def test_categories_that_never_meet_are_skipped_without_loss(routes):

@@ -4,35 +4,75 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from reference import gram
+from numpy.testing import assert_array_equal
+from reference import assert_margins_are_optimal, blobs
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 
-from widemargin import SVC, SVR
+from widemargin import SVC, SVR, NuSVC, NuSVR
+from widemargin.kernels import RBF, Laplacian
 from widemargin.solvers.kernel import rounds
-from widemargin.solvers.kernel.set_sizes import USUAL_SET
+from widemargin.solvers.kernel.set_sizes import LARGEST_AMONG_NEIGHBOURS, USUAL_SET
 from widemargin.solvers.kernel.working_sets import WorkingSets
 
 
 @pytest.fixture
 def log(monkeypatch):
-    """A lone problem's sets: each one's size, its goal, and whether it took neighbours."""
-    log, solve, rebuild = (
-        SimpleNamespace(sets=[], rebuilds=0),
-        WorkingSets.solve,
-        rounds.Rounds.rebuild,
-    )
+    """Each round's largest set, its goal, and whether it overlapped; and each rebuild's drift."""
+    log = SimpleNamespace(sets=[], drifts=[])
+    solve, rebuild = WorkingSets.solve, rounds.Rounds.rebuild
 
     def solving(self, middles, goals, iterations, meanwhile=None):
-        log.sets.append((self.counts.item(), goals.item(), meanwhile is not None))
+        log.sets.append((self.counts.max(), goals[self.counts.argmax()], meanwhile is not None))
         return solve(self, middles, goals, iterations, meanwhile)
 
-    def rebuilding(*arguments):
-        log.rebuilds += 1
-        return rebuild(*arguments)
+    def rebuilding(self, *arguments):
+        violations = rebuild(self, *arguments)
+        log.drifts.append(self.residuals.drift.max())
+        return violations
 
     monkeypatch.setattr(WorkingSets, "solve", solving)
     monkeypatch.setattr(rounds.Rounds, "rebuild", rebuilding)
     return log
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(C=10, gamma=5),
+        SVC(C=10, kernel=Laplacian(gamma=1)),
+        NuSVC(gamma=8),
+        SVR(gamma=5),
+        NuSVR(gamma=5),
+    ],
+    ids=repr,
+)
+def test_in_overlapped_rounds_each_variable_follows_each_move_once(model, log):
+    X, y = blobs(6000, 3)
+    one, three = (clone(model).set_params(n_jobs=count).fit(X, y) for count in (1, 3))
+    assert sum(overlaps for *_, overlaps in log.sets) > 10
+    assert max(log.drifts) < 1e-3
+    assert one.certificate_.converged
+    assert_array_equal(one.dual_coef_, three.dual_coef_)
+
+
+@pytest.mark.parametrize("kernel", [RBF(gamma=4), Laplacian(gamma=1)], ids=repr)
+@pytest.mark.parametrize("rare", [0, 2])
+def test_the_last_running_pair_of_classes_overlaps_its_rounds(rare, kernel, log):
+    X, y = blobs(7000, 3)
+    y += rare == 0
+    X[:20], y[:20] = X[:20] + 20, rare
+    model = SVC(C=100, kernel=kernel).fit(X, y)
+    assert sum(overlaps for *_, overlaps in log.sets) > 5
+    assert max(log.drifts) < 1e-3
+    assert model.certificate_.converged
+    assert np.sort(model.n_iter_)[1] < model.n_iter_.max() / 2
+
+
+def test_many_free_variables_stay_in_sets_that_fit_the_cache(log):
+    model = SVC(C=10, gamma=12).fit(*blobs(6000, 3))
+    assert np.count_nonzero(np.abs(model.dual_coef_) < model.C) > LARGEST_AMONG_NEIGHBOURS
+    assert max(size for size, *_ in log.sets) <= LARGEST_AMONG_NEIGHBOURS
 
 
 def test_sets_of_neighbours_widen_among_many_active_variables(log):
@@ -43,11 +83,7 @@ def test_sets_of_neighbours_widen_among_many_active_variables(log):
     widths = [size for size, _, has_neighbours in log.sets if has_neighbours]
     assert widths[0] > 1.15 * USUAL_SET
     assert widths[-1] <= USUAL_SET
-    scores = gram(X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
-    margins, sizes = model.epsilon - np.abs(y - scores), np.zeros(len(y))
-    sizes[model.support_] = np.abs(model.dual_coef_[0])
-    assert margins[sizes < model.C].min() >= -model.tol
-    assert margins[sizes > 0].max() <= model.tol
+    assert_margins_are_optimal(model, X, y)
 
 
 def test_a_set_that_leaves_variables_out_is_solved_beyond_the_goal(log):
@@ -60,10 +96,10 @@ def test_a_set_that_leaves_variables_out_is_solved_beyond_the_goal(log):
 
 def test_slack_in_shrinking_spares_rebuilds(log, monkeypatch):
     def rebuilds():
-        log.rebuilds = 0
+        log.drifts.clear()
         for seed in range(8):
             SVC(C=10).fit(*make_classification(10_000, 5, flip_y=0.05, random_state=seed))
-        return log.rebuilds
+        return len(log.drifts)
 
     usual = rebuilds()
     monkeypatch.setattr(rounds, "SLACK", 0.0)

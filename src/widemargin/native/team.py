@@ -6,7 +6,7 @@ thread drew which. A task should last well under a second.
 
 The thread that calls a loop is its *leader*. It posts the call on a *board*, where *helpers* that
 wait in `serve` find it. Waking a thread that sleeps takes longer than most passes over the rows.
-A board has a *side* of the same form, for one task that runs while the leader goes on to others.
+A board has a *side* of the same form, for a loop that runs while its leader goes on to others.
 """
 
 import ctypes
@@ -194,7 +194,7 @@ def serve(board: int, term: int) -> None:
     last = last_aside = waited = 0
     while waited < PATIENCE and _read(board + TERM) == term:
         post, post_aside = _read(board + POSTED), _read(board + SIDE + POSTED)
-        if post_aside != 0 and post_aside != last_aside:  # first, as no other can share it
+        if post_aside != 0 and post_aside != last_aside:  # first, as its tasks are the longer
             last_aside, waited = post_aside, 0
             _help(board + SIDE, post_aside)
         elif post != 0 and post != last:

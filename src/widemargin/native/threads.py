@@ -104,15 +104,20 @@ class Threads:
         return function(self._tickets(tasks, cycles), *arguments)
 
     def run_beside(
-        self, act: Callable[[], None], loop: Callable[..., Any], cycles: float, *arguments: Any
+        self,
+        act: Callable[[], None],
+        loop: Callable[..., Any],
+        tasks: int,
+        cycles: float,
+        *arguments: Any,
     ) -> None:
-        """Give a helper the one task of a loop, and meanwhile `act`, on what it does not write.
+        """Give helpers the tasks of a loop, and meanwhile `act`, on what they do not write.
 
-        The other helpers share the loops that `act` runs, as does that one when it is done.
+        Any helper that has no such task shares the loops that `act` runs.
         """
         parcel = np.zeros(PARCEL_WORDS, np.int64)
-        tickets = self._tickets(2, cycles)
-        parcel[: len(tickets)], parcel[COUNT] = tickets, 1
+        tickets = self._tickets(tasks + 1, cycles)
+        parcel[: len(tickets)], parcel[COUNT] = tickets, tasks
         parcel[BOARD] += SIDE
         loop(parcel, *arguments)
         self._lent = parcel, arguments  # kept, should Ctrl-C skip the `finish`
@@ -131,7 +136,8 @@ class Threads:
             return np.array([0, tasks, 0, 0], np.int64)
         board = self._board or vars(self).setdefault("_board", Board())  # one, for any two callers
         if is_worth_waking:
-            missing = min(seats, self.count - 1) - board.n_helpers
+            n_aside = self._lent is not None
+            missing = min(seats + n_aside, self.count - 1) - board.n_helpers
             for _ in range(min(missing, _worth_starting(cycles) - 1)):
                 self._submit(board.vacancy())
         return np.array([0, tasks, seats, board.address], np.int64)

@@ -90,7 +90,6 @@ class Rounds:
         Before each round it yields the violations, by the running residuals of the active
         variables. The caller may then clear more of `running`.
         """
-        limits = running, goal, most_iterations
         while True:
             extremes = kkt_extremes(self._batch, self._active, self._threads)
             _clear_finished(running, extremes.violations, goal, self.iterations, most_iterations)
@@ -100,8 +99,8 @@ class Rounds:
             wanted = self._shrink(self._batch, extremes, running)
             self._sets.select(self._batch, self._active, extremes, wanted)
             before = self.iterations.copy()
-            if len(running) == 1 and wanted.crowded:
-                yield from self._overlapped(extremes, *limits)
+            if np.count_nonzero(running) == 1 and (crowded := wanted.crowded):
+                yield from self._overlapped(crowded[0], extremes, running, goal, most_iterations)
             else:
                 move = self._tally(self._solve(extremes, goal, most_iterations))
                 self.residuals.follow(self._active, move)
@@ -109,54 +108,52 @@ class Rounds:
 
     def _overlapped(
         self,
+        problem: int,
         extremes: KktExtremes,
         running: np.ndarray,
         goal: np.ndarray,
         most_iterations: np.ndarray,
     ) -> Iterator[np.ndarray]:
-        """Rounds of a lone problem whose sets take neighbours, for as long as they do.
+        """Rounds of the only running problem, for as long as its sets take neighbours.
 
-        A set needs only its own residuals. While a helper solves it, the others follow the last
-        set's move, and the next set is chosen, which will lie elsewhere. Chosen a round early, sets
+        A set needs only its own residuals. While a helper solves it, the other variables follow the
+        last move, and the next set is chosen, which will lie elsewhere. Chosen a round early, sets
         of violators alone would take up to twice the rounds.
         """
         batch, residuals = self._batch, self.residuals
         move: Move | None = None
-        parts: tuple[Subset, Subset] | None = None  # the next set's rows, and the other active ones
+        parts: tuple[Subset, Subset] | None = None  # of the next set's rows, and of the others
 
-        def look_ahead(unsolved: Variables, members: np.ndarray) -> None:
+        def look_ahead(unsolved: Variables) -> None:
             nonlocal extremes, parts
             if move and parts:
                 residuals.follow(parts[1], move)
                 extremes = kkt_extremes(unsolved, self._active, self._threads)
-            parts = self._choose_ahead(unsolved, members, extremes, running, goal)
+            is_done = not extremes.violations[problem] > goal[problem]
+            parts = None if is_done else self._choose_ahead(problem, unsolved, extremes, running)
 
         while True:
-            given = batch._replace(state=batch.state.copy()), self._sets.members(0).copy()
-            step = self._solve(extremes, goal, most_iterations, partial(look_ahead, *given))
+            meanwhile = partial(look_ahead, batch._replace(state=batch.state.copy()))
+            step = self._solve(extremes, goal, most_iterations, meanwhile)
             move = self._tally(step)
             yield extremes.violations
-            goes_on = running[0] and step.iterations[0] and self.iterations[0] < most_iterations[0]
-            if not (parts and goes_on):
+            has_steps_left = self.iterations[problem] < most_iterations[problem]
+            if not (parts and running[problem] and step.iterations[problem] and has_steps_left):
                 break
             residuals.follow(parts[0], move)
         residuals.follow(self._active, move)
 
     def _choose_ahead(
-        self,
-        batch: Variables,
-        members: np.ndarray,
-        extremes: KktExtremes,
-        running: np.ndarray,
-        goal: np.ndarray,
+        self, problem: int, batch: Variables, extremes: KktExtremes, running: np.ndarray
     ) -> tuple[Subset, Subset] | None:
-        """Select the set after `members`, if it is to take neighbours, and `split` by it."""
-        batch = foreseen(batch, members, extremes.middles[0])
+        """Select the next set, if it is to take neighbours, and `split` the variables by it."""
+        sets = self._sets
+        batch = foreseen(batch, self._active, sets.members(problem), extremes.middles[problem])
         wanted = self._shrink(batch, extremes, running)
-        if not (wanted.crowded and extremes.violations[0] > goal[0]):
+        if not wanted.crowded:
             return None
-        self._sets.select(batch, self._active, extremes, wanted)
-        return self.residuals.split(self._active, self._sets.members(0))
+        sets.select(batch, self._active, extremes, wanted)
+        return self.residuals.split(self._active, sets.members(problem))
 
     def _shrink(self, batch: Variables, extremes: KktExtremes, running: np.ndarray) -> SetSizes:
         """Returns what the variables that stay active call for."""

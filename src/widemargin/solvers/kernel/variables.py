@@ -63,11 +63,27 @@ class Subset(NamedTuple):
         return self.bounds[1:] - self.bounds[:-1]  # np.diff's own overhead shows in small fits
 
 
-def foreseen(batch: Variables, members: np.ndarray, middles: np.ndarray) -> Variables:
-    """One problem as it would be if these members ended free, and nothing else changed.
+def foreseen(
+    batch: Variables, active: Subset, members: np.ndarray, middles: np.ndarray
+) -> Variables:
+    """One problem's active variables, if these members ended free and nothing else changed.
 
-    Its states and residuals do not depend on how far another thread has got with the members.
+    It changes the batch's states, which must be a copy.
     """
-    state, residual, groups = batch.state.copy(), batch.residual.copy(), batch.group[members]
-    state[members], residual[members] = FREE + SECOND_GROUP * groups, middles[groups]
-    return batch._replace(state=state, residual=residual)
+    residual = np.empty_like(batch.residual)
+    _foresee(batch, active.numbers, members, middles, residual)
+    return batch._replace(residual=residual)
+
+
+@compiled
+def _foresee(
+    batch: Variables,
+    active: np.ndarray,
+    members: np.ndarray,
+    middles: np.ndarray,
+    residual: np.ndarray,
+) -> None:
+    for i in active:
+        residual[np.uint64(i)] = batch.residual[np.uint64(i)]
+    for i in members:
+        batch.state[i], residual[i] = FREE + SECOND_GROUP * batch.group[i], middles[batch.group[i]]

@@ -1,6 +1,7 @@
 """Choosing a working set for each problem of a batch, and solving the sets by SMO."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -113,10 +114,8 @@ class WorkingSets:
                 operator.store_grams(jobs[part], rows, line_starts, grams)
             given = self._batch, members, bounds[first:], grams, line_starts, recipe
             arguments = *given, middles[part], goals[part], iterations[part], changes
-            if meanwhile:
-                self._threads.run_beside(meanwhile, solve_blocks, 4 * room, *arguments)
-            else:
-                self._threads.run(solve_blocks, stop - first, 4 * room, *arguments)
+            run = partial(self._threads.run_beside, meanwhile) if meanwhile else self._threads.run
+            run(solve_blocks, stop - first, 4 * room, *arguments)
         return Step(members, bounds, changes, iterations)
 
     def _room(self, entries: int) -> np.ndarray:
@@ -138,7 +137,7 @@ def _lay_out(sets: Sets, lanes: int, most_entries: int) -> tuple:
     for problem in range(n_problems):
         count = sets.counts[problem]
         stride = (count + lanes - 1) // lanes * lanes
-        if used + count * stride > most_entries and used:
+        if used + count * stride > most_entries and used and count:
             n_runs, used = n_runs + 1, 0
         cuts[n_runs + 1] = problem + 1
         jobs[problem, 0] = jobs[problem, 2] = at
