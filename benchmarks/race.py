@@ -25,12 +25,12 @@ from pathlib import Path
 from statistics import geometric_mean
 from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import kkt
 import numpy as np
 import psutil
 import scipy.sparse as sp
+from scaling import sweep
 from workloads import FASHION, WORKLOADS, Folders, Workload
 
 TOL, CACHE_MB, QUERIES = 1e-3, 2000, 10_000
@@ -60,49 +60,6 @@ def best_in_turns(acts: list[Callable[[], Any]], rounds: int) -> list[float]:
     """Each act's best time. They take turns, so that a slow spell of the machine falls on all."""
     times = [[timeit.timeit(act, number=1) for act in acts] for _ in range(rounds)]
     return list(map(min, zip(*times, strict=True)))
-
-
-def best_serial_share(act: Callable[[], Any]) -> float:
-    """The least share of its time that `act` spends outside the work that threads could share."""
-    threads = importlib.import_module(f"{OURS}.native.threads").Threads
-    beside, shares, shared = threads.run_beside, [], [0.0]
-
-    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
-        def timed_method(self: Any, loop: Any, tasks: int, *rest: Any) -> Any:
-            before, start = shared[0], time.perf_counter()
-            result = method(self, loop, tasks, *rest)
-            if tasks > 1:
-                shared[0] = before + time.perf_counter() - start
-            return result
-
-        return timed_method
-
-    def timed_beside(self: Any, act: Callable[[], None], *rest: Any) -> None:
-        """Of the task and the serial part of what is done beside it, the longer counts."""
-        before, own = shared[0], []
-        acting = partial(timeit.timeit, act, number=1)
-        both = timeit.timeit(lambda: beside(self, lambda: own.append(acting()), *rest), number=1)
-        shared[0] += min(own[0] - (shared[0] - before), both - own[0])
-
-    timers = {"run": timed(threads.run), "lead": timed(threads.lead), "run_beside": timed_beside}
-    with mock.patch.multiple(threads, **timers):
-        for _ in range(2):
-            shared[0] = 0.0
-            seconds = timeit.timeit(act, number=1)
-            shares.append(1 - shared[0] / seconds)
-    return min(shares)
-
-
-def sweep(workload: Workload, X: Any, y: np.ndarray, counts: list[int]) -> dict[str, Any]:
-    estimator = getattr(importlib.import_module(OURS), workload.estimator)
-    models = [estimator(**arguments_of(workload), n_jobs=count) for count in (1, *counts)]
-    fits = [partial(model.fit, X, y) for model in models]
-    row = {"% serial": 100 * best_serial_share(fits[0])}
-    one, *times = best_in_turns(fits, 3)
-    if any(not np.array_equal(model.intercept_, models[0].intercept_) for model in models):
-        raise SystemExit("A fit depends on the number of threads.")
-    gains = {f"gain on {count}": one / own for count, own in zip(counts, times, strict=True)}
-    return {"one thread": one} | gains | row
 
 
 def arguments_of(workload: Workload) -> dict[str, Any]:
@@ -186,7 +143,9 @@ def main() -> None:
         workload = WORKLOADS[name]
         X, y = workload.load(Folders(options.data, options.fashion))
         if options.threads:
-            row = rows[name] = sweep(workload, X, y, [n for n in options.threads if n > 1])
+            estimator = getattr(importlib.import_module(OURS), workload.estimator)
+            make = partial(estimator, **arguments_of(workload))
+            row = rows[name] = sweep(make, X, y, [n for n in options.threads if n > 1])
         else:
             row = rows[name] = race(workload, X, y, peers)
         if len(rows) == 1:
@@ -197,7 +156,7 @@ def main() -> None:
         options.json.write_text(json.dumps(rows, indent=1))
     if any(row.get("violation", 0) > TOL for row in rows.values()):
         raise SystemExit("A fit is not optimal, so its time does not count.")
-    for figure in (heading for heading in row if heading.startswith("gain") or "-up" in heading):
+    for figure in (heading for heading in row if "gain" in heading or "-up" in heading):
         values = [row[figure] for row in rows.values()]
         print(f"{figure}: geometric mean {geometric_mean(values):.2f}, least {min(values):.2f}")
 

@@ -87,8 +87,8 @@ class Rounds:
     ) -> Iterator[np.ndarray]:
         """Improve the `running` problems, clearing each as it reaches its goal or its limit.
 
-        Before each round it yields the violations, by the running residuals of the active
-        variables. The caller may then clear more of `running`.
+        Between rounds it yields the violations, by the running residuals of the active variables.
+        The caller may then clear more of `running`. Residuals may lag by a round until it returns.
         """
         while True:
             extremes = kkt_extremes(self._batch, self._active, self._threads)
