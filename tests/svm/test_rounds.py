@@ -69,6 +69,12 @@ def test_the_last_running_pair_of_classes_overlaps_its_rounds(rare, kernel, log)
     assert np.sort(model.n_iter_)[1] < model.n_iter_.max() / 2
 
 
+def test_short_problems_take_no_neighbours(routes):
+    X, y = blobs(3000, 3, 5)
+    assert len(SVC(C=10, gamma=12).fit(X, y).support_) > len(X) / 2
+    assert "neighbours" not in routes
+
+
 def test_many_free_variables_stay_in_sets_that_fit_the_cache(log):
     model = SVC(C=10, gamma=12).fit(*blobs(6000, 3))
     assert np.count_nonzero(np.abs(model.dual_coef_) < model.C) > LARGEST_AMONG_NEIGHBOURS

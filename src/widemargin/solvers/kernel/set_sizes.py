@@ -16,7 +16,6 @@ LARGEST_AMONG_NEIGHBOURS = 2048  # a larger set's lines come from memory, at eac
 REMOTE_SET, LARGEST_REMOTE_SET, REMOTE_VARIABLES = 32, 16_384, 65_536
 DEVICE_GROWTH = 2.5
 PADDING = VECTOR_BYTES // 4  # the most that a Gram line has
-SETS_PER_PROBLEM = 3  # at least, for sets of neighbours to pay
 CANDIDATES = 3  # for each member, at least, where they are thinned
 MANY_MOVED = 64
 ACTIVE_PER_MEMBER, WIDEST_SET = 18, 2560  # of sets in which few members move
@@ -70,22 +69,22 @@ def local_sizes(
     The last three arguments are the operator's.
     """
     sizes, quotas, strides = np.empty((3, len(lengths)), np.int64)
-    takes_neighbours = np.empty(len(lengths), np.bool_)
+    # Neighbours are found for one problem at a time, which hundreds of short ones would not repay.
+    most_without_neighbours = LARGEST_SET if has_geometry else 2**62
     entries = n_sets = 0
     for p in range(len(lengths)):
         n_active, size = active_bounds[p + 1] - active_bounds[p], usual[p]
         if is_local:  # a set's cost grows as its square, a round's with `n_active`
             size = _widened(size, int(min(9 * math.sqrt(n_active), LARGEST_SET)))
-        takes_neighbours[p] = has_geometry and lengths[p] > SETS_PER_PROBLEM * size
         # Once most of the active variables are free, all of them will move, and many times.
-        largest = LARGEST_AMONG_NEIGHBOURS if takes_neighbours[p] else LARGEST_SET
+        largest = LARGEST_AMONG_NEIGHBOURS if lengths[p] > most_without_neighbours else LARGEST_SET
         sizes[p] = n_active if n_active <= max(size, min(largest, 1.5 * n_free[p])) else size
         entries, n_sets = entries + (sizes[p] + PADDING) ** 2, n_sets + (sizes[p] > 0)
     for p in range(len(lengths)):
         if 0 < most_entries < entries:
             sizes[p] = min(sizes[p], int(math.sqrt(most_entries // n_sets)) - PADDING)
         n_active, size = active_bounds[p + 1] - active_bounds[p], sizes[p]
-        is_crowded = takes_neighbours[p] and size < min(n_active, 2 * n_free[p])
+        is_crowded = lengths[p] > most_without_neighbours and size < min(n_active, 2 * n_free[p])
         # If most members stay put as many others cross their box, the worst violators are much
         # alike, and are thinned.
         are_alike = size > 0 and MANY_MOVED <= n_moved[p] < n_last[p] // 2
