@@ -1,6 +1,6 @@
 """What more threads gain in a fit, beside the most that the machine gives: `race.py --threads`."""
 
-import importlib
+import importlib  # a fresh process imports this file before it chooses between two widemargins
 import time
 import timeit
 from collections.abc import Callable

@@ -68,12 +68,10 @@ def svr_violation(model, K, y):
     return max(0.0, up.max() - low.min())
 
 
-def assert_margins_are_optimal(model, X, y):
-    """The KKT conditions of a two-class SVC or an SVR, by its own scores, where K is too large."""
-    if hasattr(model, "classes_"):
-        margins = (2 * y - 1) * model.decision_function(X) - 1
-    else:
-        margins = model.epsilon - np.abs(y - model.predict(X))
+def assert_margins_are_optimal(model, y, scores):
+    """The KKT conditions of a two-class SVC or an SVR, where K is too large to hold."""
+    is_classifier = hasattr(model, "classes_")
+    margins = (2 * y - 1) * scores - 1 if is_classifier else model.epsilon - np.abs(y - scores)
     sizes = np.abs(coefficients(model, len(y)))
     assert margins[sizes < model.C].min() >= -model.tol
     assert margins[sizes > 0].max() <= model.tol

@@ -172,8 +172,9 @@ def test_sets_are_thinned_where_violators_are_alike(kind, routes):
     X, _ = blobs(18_000, 2)
     y = np.random.default_rng(0).random(len(X)) < 1 / (1 + np.exp(-X[:, 0]))
     model = kind(C=1, gamma=0.5).fit(X, y)
+    scores = (model.decision_function if kind is SVC else model.predict)(X)
     assert "thinned" in routes
-    assert_margins_are_optimal(model, X, y)
+    assert_margins_are_optimal(model, y, scores)
 
 
 def test_categories_that_never_meet_are_skipped_without_loss(routes):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference import assert_margins_are_optimal, blobs
+from reference import assert_margins_are_optimal, blobs, gram
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 
@@ -89,7 +89,8 @@ def test_sets_of_neighbours_widen_among_many_active_variables(log):
     widths = [size for size, _, has_neighbours in log.sets if has_neighbours]
     assert widths[0] > 1.15 * USUAL_SET
     assert widths[-1] <= USUAL_SET
-    assert_margins_are_optimal(model, X, y)
+    scores = gram(X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
+    assert_margins_are_optimal(model, y, scores)
 
 
 def test_a_set_that_leaves_variables_out_is_solved_beyond_the_goal(log):
