@@ -32,7 +32,7 @@ POSTED, TERM, YIELD = 0, 8, 16
 LED, POSTS, FUNCTION, FRAME, FREE_SEATS, AT_WORK, GONE = range(128, 184, 8)
 SIDE = 256
 PAUSES = 24  # between two offers of the core to other threads: about a microsecond
-PATIENCE = 5000  # such offers without a post, after which a helper leaves
+PATIENCE = 20_000  # such offers without a post, after which a helper leaves
 
 _WORD = ir.IntType(64)
 

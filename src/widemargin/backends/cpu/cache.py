@@ -22,6 +22,7 @@ from widemargin.native.vector import aligned_empty, aligned_zeros, lanes, load, 
 
 ABSENT = -(2**62)
 SPAN = 2048  # the columns summed at a time: their sums stay in the first-level cache
+LEAST_SPAN = 128
 READ_CYCLES = 0.7
 GATHER_CYCLES = 5.0
 
@@ -105,7 +106,10 @@ class LineCache:
         matrix.store_lines(new_lines, new_starts, self._lines, recurs=True)
         hits, misses, places, weights = _look_up(ring, jobs, segments, *product[2:])
         matrix.add_product(Products(misses, product.targets, places, weights), sums)
-        tasks, entries = sweeps.cut_jobs(hits, 4 * CYCLES_PER_TASK, SPAN // 2)
+        # Lines are best read in long spans, but each thread needs an equal share of them.
+        n_spans = -(-len(columns) // (SPAN // 2 * matrix.threads.count)) * matrix.threads.count
+        span = max(-(-len(columns) // n_spans), LEAST_SPAN)
+        tasks, entries = sweeps.cut_jobs(hits, 4 * CYCLES_PER_TASK, span)
         arguments = tasks, self._lines, columns, places, weights, sums
         matrix.threads.run(_sum_lines, len(tasks), entries * READ_CYCLES, *arguments)
 

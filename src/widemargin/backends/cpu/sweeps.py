@@ -164,6 +164,7 @@ def sum_values(
     """Add Σ weight · K to each target's sum."""
     workspace = new_workspace(targets)
     width = PANEL_VECTORS * lanes(workspace.tile)
+    totals = aligned_zeros(sums, width, 0)  # the ends of `sums` share cache lines with other tasks
     for ticket in draw_tickets(tickets):
         task = tasks[ticket]
         for first in range(task[FIRST_TARGET], task[TARGET_STOP], width):
@@ -172,7 +173,9 @@ def sum_values(
             for start in range(task[FIRST_SOURCE], task[SOURCE_STOP], TILE_SOURCES):
                 stop = min(start + TILE_SOURCES, task[SOURCE_STOP])
                 sum_tile(program, sources, source_ids[start:stop], weights[start:stop], workspace)
-                _add(workspace.term, sums[first:last])
+                _add(workspace.term, totals[: last - first])
+            for t in range(last - first):
+                sums[first + t], totals[t] = sums[first + t] + totals[t], 0
 
 
 @lean
