@@ -139,9 +139,10 @@ def _is_sound(X: Matrix, n_jobs: int | None) -> bool:
     def is_finite(span: slice) -> bool:
         return np.count_nonzero(np.isfinite(part := X[span])) == part.size
 
-    if not is_sparse(X) and X.size < 8 * SPAN_ENTRIES:  # starting threads would take longer
+    is_small = X.size < 8 * SPAN_ENTRIES  # starting threads would take longer
+    if is_small and not is_sparse(X):
         return is_finite(slice(None))
-    with Threads(n_jobs) as threads:
+    with Threads(1 if is_small else n_jobs) as threads:
         if is_sparse(X):
             return bool(map_rows(_are_sound, X, threads).all())
         return all(map_spans(is_finite, X.shape[0], X.size, threads))

@@ -21,7 +21,7 @@ def chosen_among(residuals, stride=1, turn=0):
     active = Subset.of(batch, everything)
     extremes = kkt_extremes(batch, active, threads := Threads(1)).residuals
     wanted = SetSizes(*np.array([[SIZE], [SIZE], [stride]]))
-    threads.run(choose_violators, 1, 0, batch, *active, extremes, wanted, turn, sets)
+    choose_violators(batch, active, extremes, wanted, turn, sets, threads)
     return sets.members[0, : sets.counts[0]]
 
 

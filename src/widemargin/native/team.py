@@ -20,7 +20,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from widemargin.native.jit import compiled, helper, lean
+from widemargin.native.jit import compiled, helper, inlined, lean
 from widemargin.native.numba_internals import call_packer, element_address, is_disabled, reraise
 
 # Of tickets. SEATS is the most helpers, and BOARD an address. Longer tickets are a *parcel*: the
@@ -103,6 +103,13 @@ def draw_tickets(tickets: np.ndarray) -> Iterator[int]:
     while ticket < tickets[COUNT]:
         yield ticket
         ticket = _draw(tickets)
+
+
+@inlined
+def share_of(tickets: np.ndarray, ticket: int, count: int) -> tuple[np.uint64, np.uint64]:
+    """The start and stop of a task's part, where the tasks split `count` items evenly."""
+    tasks = max(tickets[COUNT], ticket + 1)  # work that is abandoned has a count of 0
+    return np.uint64(count * ticket // tasks), np.uint64(count * (ticket + 1) // tasks)
 
 
 @helper

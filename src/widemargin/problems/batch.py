@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.certificate import Certificate, line_of
+from widemargin.native.threads import Threads
 from widemargin.problems.dual import DualProblem, Point, Solution, read_off
 
 
@@ -86,9 +87,10 @@ class Solutions(Sequence[Solution]):
         iterations: np.ndarray,
         statuses: np.ndarray,
         convex: bool,
+        threads: Threads,
     ) -> "Solutions":
         """Read the offsets and the certificates off a verified point."""
-        figures = read_off(batch.whole, point, batch.starts, batch.is_hard)
+        figures = read_off(batch.whole, point, batch.starts, batch.is_hard, threads)
         offsets = np.where(batch.has_groups, figures[:2], figures[0]).T
         table, converged = np.empty((len(batch), 6), object), statuses == "optimal"
         table[:, 0], table[:, 1], table[:, 2] = converged, statuses, np.maximum(violations, 0.0)

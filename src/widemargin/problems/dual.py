@@ -14,7 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.certificate import GAP_FLOOR, UNVERIFIED, Certificate
-from widemargin.native.jit import compiled, lean
+from widemargin.native.jit import lean
+from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.threads import Threads
+
+READING_CYCLES = 12  # for each variable
 
 
 class Point(NamedTuple):
@@ -61,12 +65,14 @@ class Solution(NamedTuple):
 
 
 def read_off(
-    problem: DualProblem, point: Point, starts: np.ndarray, is_hard: np.ndarray
+    problem: DualProblem, point: Point, starts: np.ndarray, is_hard: np.ndarray, threads: Threads
 ) -> np.ndarray:
     """Both offsets, ‖w‖², the primal, the dual and the gap, with a column for each of the problems
     that lie end to end in `problem`."""
     arrays = problem.target, problem.lower, problem.upper, problem.groups(), *point[:2]
-    return _read_off(starts, is_hard, GAP_FLOOR, *arrays)
+    figures, cycles = np.empty((6, len(is_hard))), READING_CYCLES * len(point.beta)
+    threads.lead(_read_off, len(is_hard), cycles, starts, is_hard, GAP_FLOOR, *arrays, figures)
+    return figures
 
 
 def unverified(
@@ -81,8 +87,9 @@ def unverified(
     pools = [np.flatnonzero(mask & kind) for mask in problem.group_masks() for kind in kinds]
     few = np.unique(np.concatenate([pool[:: len(pool) // 16 + 1] for pool in pools]))
     group, found = problem.groups(), residuals_of(few)
-    arrays = (array[few] for array in (problem.target, problem.lower, problem.upper, group, beta))
-    figures = _read_off(np.array([0, len(few)]), np.zeros(1, bool), GAP_FLOOR, *arrays, found)
+    sample = DualProblem(*(array[few] for array in (*problem[:5], group)))
+    at = Point(beta[few], found, np.zeros(len(few)))
+    figures = read_off(sample, at, np.array([0, len(few)]), np.zeros(1, bool), Threads(1))
     offsets = tuple(figures[: len(problem.group_masks()), 0].tolist())
     residual = np.where(group, offsets[-1], offsets[0])
     residual[few] = found
@@ -90,8 +97,9 @@ def unverified(
     return Solution(point, offsets, 0.0, steps, UNVERIFIED)
 
 
-@compiled
+@task_loop
 def _read_off(
+    tickets: np.ndarray,
     starts: np.ndarray,
     is_hard: np.ndarray,
     gap_floor: float,
@@ -101,9 +109,9 @@ def _read_off(
     group: np.ndarray,
     beta: np.ndarray,
     residual: np.ndarray,
-) -> np.ndarray:
-    figures = np.empty((6, len(is_hard)))
-    for p in range(len(is_hard)):
+    figures: np.ndarray,
+) -> None:
+    for p in draw_tickets(tickets):
         own = slice(starts[p], starts[p + 1])
         first, second, squared_norm, dual, primal, at_zero, most_slack = _objectives(
             target[own], lower[own], upper[own], group[own], beta[own], residual[own]
@@ -115,7 +123,6 @@ def _read_off(
         gap = 1.0 if primal == np.inf else (primal - dual) / scale if scale else 0.0
         for line, figure in enumerate((first, second, squared_norm, primal, dual, gap)):
             figures[line, p] = figure
-    return figures
 
 
 @lean

@@ -103,8 +103,8 @@ class Task:
     def pose(self, training: TrainingSet) -> Iterable[DualProblem]:
         raise NotImplementedError
 
-    def pose_small(self, training: TrainingSet) -> Iterator[Batch] | None:
-        """The same problems, if they are so small that they are best posed many at a time."""
+    def pose_batches(self, fit: "KernelFit") -> Iterator[Batch] | None:
+        """The same problems, if they need no starts and so can be posed many at a time."""
         return None
 
     def functions(self, fit: "KernelFit", solutions: Solutions) -> np.ndarray:
@@ -184,10 +184,10 @@ class KernelFit:
         return worst_in(self.answers.certificates)
 
     def _batches(self, previous: Coefficients | None) -> Iterator[Batch]:
-        small = self.task.pose_small(self.training) if previous is None else None
-        if small is None:
+        batches = self.task.pose_batches(self) if previous is None else None
+        if batches is None:
             yield from self.solver.batches(self._started(self.task.pose(self.training), previous))
-        for batch in small or ():
+        for batch in batches or ():
             if self.n_solved:
                 self.solver.run.check_time()
             yield batch

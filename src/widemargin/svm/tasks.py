@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.kernel.decomposition import Decomposition
-from widemargin.solvers.kernel.starts import started_at
+from widemargin.solvers.kernel.starts import started_at, takes_linear_starts
 from widemargin.svm.advice import advise, advise_classifier, advise_regressor
 from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.hard_margin import raise_if_infeasible
@@ -70,15 +71,21 @@ class Classification(Task):
                 rows, signs = np.zeros(1, int), np.zeros(1)
             yield self.pose_binary(rows, signs, training.weights[rows])
 
-    def pose_small(self, training: TrainingSet) -> Iterator[Batch] | None:
-        if not (self.decision.has_pairs and np.inf > self.C):
+    def pose_batches(self, fit: KernelFit) -> Iterator[Batch] | None:
+        decision, training = self.decision, fit.training
+        if not (decision.has_pairs and np.inf > self.C):
             return None
-        sizes = np.bincount(training.labels, minlength=self.decision.n_classes)
-        if not 0 < min(listed := sizes.tolist()) <= max(listed) <= SMALL_CLASS:
+        sizes = np.bincount(training.labels, minlength=decision.n_classes)
+        is_small = max(listed := sizes.tolist()) <= SMALL_CLASS
+        if not min(listed) or (not is_small and takes_linear_starts(fit.formula, fit.X)):
             return None
-        step = VARIABLES_AT_ONCE * len(sizes) // (2 * len(training.labels))
-        firsts = range(0, self.decision.n_problems, step)
-        parts = (rows_of_pairs(sizes, slice(first, first + step)) for first in firsts)
+        if is_small:
+            step = VARIABLES_AT_ONCE * len(sizes) // (2 * len(training.labels))
+            firsts = list(range(0, decision.n_problems, step))
+        else:
+            first, second = class_pairs(len(sizes))
+            firsts = fit.solver.batch_starts(sizes[first] + sizes[second])
+        parts = (rows_of_pairs(sizes, slice(*ends)) for ends in pairwise([*firsts, None]))
         return (
             Batch.cut(self.pose_binary(rows, signs, training.weights[rows]), starts)
             for rows, signs, starts in parts
@@ -164,7 +171,7 @@ class NuClassification(Classification):
     def pose_binary(self, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> DualProblem:
         return formulations.nu_svc(rows, signs, weights, self.nu)
 
-    def pose_small(self, training: TrainingSet) -> None:
+    def pose_batches(self, fit: KernelFit) -> None:
         """Each problem has a start of its own."""
 
     def functions(self, fit: KernelFit, solutions: Solutions) -> np.ndarray:

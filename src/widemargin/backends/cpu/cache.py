@@ -67,6 +67,7 @@ class LineCache:
         self._ring = Ring(
             write_offsets, np.zeros(1, np.int64), capacity, matrix.lanes, segments, segments
         )
+        self._segment_of = np.arange(len(segments) - 1).repeat(np.diff(segments))
         self._start_on(np.arange(n_rows))
 
     @staticmethod
@@ -122,7 +123,7 @@ class LineCache:
         if columns[first:stop].min(initial=0) < 0:
             self._matrix.store_grams(jobs, rows, line_starts, out)
             return
-        segments = self._ring.row_bounds.searchsorted(rows, "right") - 1
+        segments = self._segment_of[rows]
         is_cached = _has_lines(self._ring, jobs, rows, segments)
         absent = first + np.flatnonzero(~is_cached[first:stop])
         computed = jobs.copy()

@@ -62,14 +62,8 @@ class KernelMatrix:
         `recurs`: this very array of targets will come again.
         """
         jobs, columns, rows = blocks
-        width = PANEL_VECTORS * self.lanes
-        panels = [
-            (first_target, target_stop, start, min(start + width, stop))
-            for first_target, target_stop, first, stop in jobs.tolist()
-            for start in range(first, stop, width)
-        ]
-        if panels:
-            tasks, entries = sweeps.cut_jobs(np.array(panels), 0.0, LINE_STRETCH)
+        if len(panels := sweeps.cut_sources(jobs, PANEL_VECTORS * self.lanes)):
+            tasks, entries = sweeps.cut_jobs(panels, 0.0, LINE_STRETCH)
             arguments = tasks, self.program, self.rows, columns, rows, line_starts, out
             self.threads.run(sweeps.store_lines, len(tasks), entries * self.cycles, *arguments)
 

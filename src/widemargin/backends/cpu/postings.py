@@ -5,6 +5,7 @@ is indexed by feature, and a source meets only the *postings* of its own feature
 is still summed in feature order.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from widemargin.backends.cpu.sweeps import (
     SOURCE_STOP,
     TARGET_STOP,
     cut_jobs,
+    cut_sources,
 )
 from widemargin.backends.cpu.tiles import apply_to_line, is_of_one_product, scaled_norm
 from widemargin.native.jit import compiled, helper, lean
@@ -77,6 +79,10 @@ class PostingsMatrix(KernelMatrix):
 
     _kept: tuple[np.ndarray, Indexes] | None = None  # the columns that recur, and their indexes
 
+    @cached_property
+    def _no_indexes(self) -> Indexes:
+        return Indexes.of([_index(self.rows, nothing := np.zeros(0, np.int64))], nothing)
+
     def store_lines(
         self, blocks: KernelBlocks, line_starts: np.ndarray, out: np.ndarray, recurs: bool = False
     ) -> None:
@@ -85,14 +91,8 @@ class PostingsMatrix(KernelMatrix):
         if not recurs and lengths.max(initial=0) < FEW_SOURCES:
             super().store_lines(blocks, line_starts, out)
             return
-        run = SOME_SOURCES if recurs else MANY_SOURCES
-        runs = [
-            (first_target, target_stop, start, min(start + run, stop))
-            for first_target, target_stop, first, stop in jobs.tolist()
-            for start in range(first, stop, run)
-        ]
-        if runs:
-            products = Products(np.array(runs), columns, rows, np.zeros(0))
+        if len(runs := cut_sources(jobs, SOME_SOURCES if recurs else MANY_SOURCES)):
+            products = Products(runs, columns, rows, np.zeros(0))
             places = np.arange(len(rows) + 1), line_starts
             kept = self._kept_indexes(jobs, columns) if recurs else None
             self._spread(self.threads, self.rows, self.rows, products, *places, out, kept)
@@ -156,9 +156,8 @@ class PostingsMatrix(KernelMatrix):
         share = (jobs[:, TARGET_STOP] - jobs[:, FIRST_TARGET]).sum() // threads.count
         block = int(np.clip(share, BLOCK // 16, BLOCK)) if kept is None else BLOCK
         tasks, entries = cut_jobs(jobs, 0.0, block)
-
         if kept is None:
-            kept = Indexes.of([_index(targets, ids[:0])], np.zeros(0, np.int64))
+            kept = self._no_indexes
         else:  # so that a thread seldom changes its block
             tasks = tasks[tasks[:, FIRST_TARGET].argsort(kind="stable")]
         arguments = tasks, self.program, kept, targets, sources, ids, rows, starts, places, weights

@@ -54,6 +54,20 @@ def cut_jobs(jobs: np.ndarray, entries_per_task: float, unit: int) -> tuple[np.n
     return tasks, entries
 
 
+@compiled
+def cut_sources(jobs: np.ndarray, run: int) -> np.ndarray:
+    """The same jobs, cut so that none has more than `run` sources."""
+    count = 0
+    for job in jobs:
+        count += (job[SOURCE_STOP] - job[FIRST_SOURCE] + run - 1) // run
+    cut, count = np.empty((count, 4), np.int64), 0
+    for job in jobs:
+        for first in range(job[FIRST_SOURCE], job[SOURCE_STOP], run):
+            stop = min(first + run, job[SOURCE_STOP])
+            cut[count], count = (job[FIRST_TARGET], job[TARGET_STOP], first, stop), count + 1
+    return cut
+
+
 @task_loop
 def store_values(
     tickets: np.ndarray,

@@ -65,14 +65,27 @@ class Decomposition:
             raise OutOfTime
         for problem in problems:
             variables, entries = variables + len(problem.rows), entries + len(problem.rows) ** 2
-            is_full = variables > BATCH_VARIABLES or len(batch) == BATCH_PROBLEMS
-            if batch and (is_full or self.operator.would_thrash(entries)):
+            if self._overflows(len(batch) + 1, variables, entries):
                 yield Batch.of(batch)
                 self.run.check_time()
                 batch, variables, entries = [], len(problem.rows), len(problem.rows) ** 2
             batch.append(problem)
         if batch:
             yield Batch.of(batch)
+
+    def batch_starts(self, lengths: np.ndarray) -> list[int]:
+        """The first problem of each batch that `batches` would make of problems of such lengths."""
+        firsts, variables, entries = [0], 0, 0
+        for number, length in enumerate(lengths.tolist()):
+            variables, entries = variables + length, entries + length**2
+            if self._overflows(number - firsts[-1] + 1, variables, entries):
+                firsts.append(number)
+                variables, entries = length, length**2
+        return firsts
+
+    def _overflows(self, n_problems: int, variables: int, entries: int) -> bool:
+        is_full = variables > BATCH_VARIABLES or n_problems > BATCH_PROBLEMS
+        return n_problems > 1 and (is_full or self.operator.would_thrash(entries))
 
     def begin(
         self, batch: Batch, tol: float | None = None, is_near: bool = False
@@ -111,7 +124,7 @@ class Decomposition:
             if (violation := max(violations.tolist())) <= tol:
                 run.report("violation", violation, tol)
                 statuses = np.array(["optimal"], object).repeat(len(batch))
-                return Solutions.at(batch, point, violations, steps, statuses, convex)
+                return Solutions.at(batch, point, violations, steps, statuses, convex, run.threads)
         return None
 
 
@@ -157,7 +170,9 @@ class BatchSolve:
         self._run.report("violation", self._violation.max(), self._criteria.tol)
         rounds, convex = self._rounds, self._criteria.convex
         verdicts = self._violation, rounds.iterations, self._status
-        solutions = Solutions.at(rounds.problems, rounds.point(), *verdicts, convex)
+        solutions = Solutions.at(
+            rounds.problems, rounds.point(), *verdicts, convex, self._run.threads
+        )
         for index in self._pending.nonzero()[0].tolist():
             solutions[index] = self._unverified(index)
         return solutions

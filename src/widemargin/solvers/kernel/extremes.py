@@ -66,6 +66,14 @@ def unshrunk_variables(
     return Subset(*_in_pieces(_unshrunk, batch, active, threads, *limits))
 
 
+def movable_variables(
+    batch: Variables, active: Subset, middles: np.ndarray, chosen: np.ndarray, threads: Threads
+) -> Subset:
+    """The chosen problems' variables that are free, or would leave their bound at these offsets."""
+    limits = middles[:, :, None].repeat(2, axis=2), chosen, np.zeros(len(chosen))
+    return Subset(*_in_pieces(_unshrunk, batch, active, threads, *limits))
+
+
 def _in_pieces(leader: Any, batch: Variables, some: Subset, threads: Threads, *rest: Any) -> Any:
     count = len(some.numbers)
     tasks, read = len(some.bounds) - 1 + count // PIECE, (batch.state, batch.residual)
@@ -184,8 +192,8 @@ def _sift(
             up, low = extremes[problem, state // SECOND_GROUP]
             shrinks = slacks[problem] < np.inf
             slack = slacks[problem] * (up - low) if 0 < up - low < np.inf else 0.0
-            least[state] = low - slack if state & RISES and shrinks else -np.inf
-            most[state] = up + slack if state & FALLS and shrinks else np.inf
+            least[state] = low - slack if state & FREE == RISES and shrinks else -np.inf
+            most[state] = up + slack if state & FREE == FALLS and shrinks else np.inf
             if not state & FREE:
                 least[state] = np.inf
         for a in range(count, np.uint64(pieces[piece, 2]) if running[problem] else count):

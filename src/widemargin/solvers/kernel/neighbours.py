@@ -8,43 +8,67 @@ import numpy as np
 
 from widemargin.backends.base import KernelOperator
 from widemargin.native.jit import compiled
-from widemargin.native.vector import maximum
-from widemargin.solvers.kernel.variables import FALLS, FREE, RISES, SECOND_GROUP, Variables
+from widemargin.native.threads import Threads
+from widemargin.solvers.kernel.extremes import movable_variables
+from widemargin.solvers.kernel.set_sizes import SetSizes
+from widemargin.solvers.kernel.variables import FALLS, RISES, SECOND_GROUP, Subset, Variables
+from widemargin.solvers.kernel.violators import Sets
 
 
-def neighbours(
+def add_neighbours(
     batch: Variables,
-    operator: KernelOperator,
-    active: np.ndarray,
+    active: Subset,
     middles: np.ndarray,
-    taken: np.ndarray,
-    count: int,
-) -> np.ndarray:
-    """Up to `count` variables, none of them `taken`, that lie nearest to the worst violator."""
-    candidates, worst = _candidates(batch, active, middles, np.sort(taken))
-    if len(candidates) <= count:
-        return candidates
-    distances = operator.distances(batch.row[worst], batch.row[candidates])
-    return candidates[np.argpartition(distances, count)[:count]]
+    wanted: SetSizes,
+    sets: Sets,
+    operator: KernelOperator,
+    threads: Threads,
+) -> None:
+    """Fill each crowded set with the variables that want to move and lie nearest to its worst."""
+    is_crowded = wanted.quotas < wanted.sizes
+    pivots, taken, states = _hide_members(batch, sets, is_crowded, middles)
+    numbers, bounds = movable_variables(batch, active, middles, is_crowded, threads)
+    batch.state[taken] = states
+    for problem in wanted.crowded:
+        found, count = numbers[bounds[problem] : bounds[problem + 1]], sets.counts[problem]
+        if len(found) > (room := wanted.sizes[problem] - count):
+            distances = operator.distances(pivots.item(problem), batch.row[found])
+            found = _nearest(found, distances, np.partition(distances, room)[room], room)
+        sets.members[problem, count : count + len(found)] = found
+        sets.counts[problem] += len(found)
 
 
 @compiled
-def _candidates(
-    batch: Variables, active: np.ndarray, middles: np.ndarray, taken: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """The variables that want to move and are not taken; and the one that wants to most."""
-    candidates = np.empty(len(active) + 1, np.int64)
-    count, passed, pivot, worst = 0, 0, active[0], 0.0
-    for a in range(len(active)):
-        i = np.uint64(active[a])
-        state = batch.state[i]
-        excess = batch.residual[i] - middles[state // SECOND_GROUP]
-        urge = maximum(excess * (state & RISES), -excess * (state & FALLS > 0))
-        if urge > worst:
-            pivot, worst = active[a], urge
-        if passed < len(taken) and taken[passed] == active[a]:
-            passed += 1
-            continue
-        candidates[np.uint64(count)] = i
-        count += (urge > 0) | (state & FREE == FREE)
-    return candidates[:count], pivot
+def _hide_members(
+    batch: Variables, sets: Sets, chosen: np.ndarray, middles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Clear the chosen sets' states. Returns the row of each set's worst violator, and all the
+    members with their states."""
+    pivots, taken = np.zeros(len(chosen), np.int64), np.empty(sets.members.size, np.int64)
+    states, count = np.empty(len(taken), np.uint8), 0
+    for problem in range(len(chosen)):
+        worst = -np.inf
+        for i in sets.members[problem, : sets.counts[problem] * chosen[problem]]:
+            state = batch.state[i]
+            excess = batch.residual[i] - middles[problem, state // SECOND_GROUP]
+            urge = max(excess * (state & RISES), -excess * (state & FALLS > 0))
+            if urge > worst:
+                pivots[problem], worst = batch.row[i], urge
+            taken[count], states[count], batch.state[i], count = i, state, 0, count + 1
+    return pivots, taken[:count], states[:count]
+
+
+@compiled
+def _nearest(variables: np.ndarray, distances: np.ndarray, radius: float, room: int) -> np.ndarray:
+    """At most `room` lie within the radius. The first of those that lie on it make up the rest."""
+    within, ties = np.empty((2, room + 1), np.int64)
+    n_within = n_ties = 0
+    for a in range(np.uint64(len(variables))):
+        within[np.uint64(n_within)] = variables[a]
+        n_within += distances[a] < radius
+        if distances[a] == radius and n_ties < room:
+            ties[n_ties], n_ties = variables[a], n_ties + 1
+    count = min(room, n_within + n_ties)
+    for place in range(n_within, count):
+        within[place] = ties[place - n_within]
+    return within[:count]

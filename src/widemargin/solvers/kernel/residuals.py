@@ -6,18 +6,19 @@ only if, within that bound, they could touch the violation, the offset or the lo
 float64 keeps it, since adding a change costs less than summing afresh.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin.backends.base import KernelOperator, Products
 from widemargin.native.jit import compiled
-from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.team import draw_tickets, share_of, task_loop
 from widemargin.native.threads import Threads
 from widemargin.native.vector import maximum
 from widemargin.problems.batch import Batch
 from widemargin.problems.dual import Point
-from widemargin.solvers.kernel.extremes import PASS_CYCLES, kkt_extremes
+from widemargin.solvers.kernel.extremes import PASS_CYCLES, PIECE, kkt_extremes
 from widemargin.solvers.kernel.variables import (
     FALLS,
     FREE,
@@ -30,6 +31,9 @@ from widemargin.solvers.kernel.variables import (
 )
 
 FEW_VARIABLES = 1000  # for so few, bookkeeping costs more than it saves
+COPY_CYCLES = 3  # for each variable
+# In a rebuild: the change is added in float32, or in float64; or the whole sum is made afresh.
+ROUTES = SCREENED, UPDATED, STALE = 1, 2, 3
 
 
 class Move(NamedTuple):
@@ -46,25 +50,28 @@ class Residuals:
         self, operator: KernelOperator, batch: Variables, problems: Batch, threads: Threads
     ) -> None:
         self._operator, self._batch, self._threads = operator, batch, threads
-        self.target = batch.residual.copy()
+        whole = problems.whole
+        self.target, self._is_paired = whole.target, whole.two_variables_per_row
         self._lengths = batch.starts[1:] - batch.starts[:-1]
-        self._is_paired = problems.whole.two_variables_per_row
         self.drift = np.zeros(len(problems))
-        self.known = Point(*map(np.copy, problems.whole.known or problems.whole.origin()))
-        batch.residual[:] = self.known.residual
+        if whole.known:
+            self.known = Point(*map(np.copy, whole.known))
+            batch.residual[:] = self.known.residual
+        else:
+            self.known = whole.origin()._replace(residual=whole.target.copy())
 
     def catch_up(self) -> None:
         """Bring the running residuals from the known point to the start."""
         batch = self._batch
         if (batch.beta != self.known.beta).any():
-            products = self._products(
-                everything := np.arange(len(batch.row)), batch.beta - self.known.beta
-            )
-            self._subtract(self._operator.multiply(products, False), everything, batch.residual)
+            everything = Subset(np.arange(len(batch.row)), batch.starts)
+            products = self._pose(everything, self._move_by(batch.beta - self.known.beta))
+            effect = self._operator.multiply(products, False)
+            self._subtract(effect, everything.numbers, batch.residual)
 
     def follow(self, active: Subset, move: Move) -> None:
         """Update the running residuals of `active`."""
-        effect = self._operator.multiply(self._pose(active, *move), False, recurs=True)
+        effect = self._operator.multiply(self._pose(active, move), False, recurs=True)
         self._subtract(effect, active.numbers, self._batch.residual)
 
     def split(self, active: Subset, members: np.ndarray) -> tuple[Subset, Subset]:
@@ -77,79 +84,112 @@ class Residuals:
         batch, known, operator = self._batch, self.known, self._operator
         variables = Subset.of(batch, chosen.repeat(self._lengths).nonzero()[0])
         if operator.dtype == np.float64 and len(batch.row) < FEW_VARIABLES:
-            self._recompute(variables.numbers)
+            self._recompute(variables.numbers, self._move_by(batch.beta))
             self._adopt(chosen)
             return variables
-        change, flags = batch.beta - known.beta, (self._is_paired, operator.bounds_rounding)
-        screened, updated, stale = _plan(batch, known, self.target, chosen, *flags, change)
+        routes, change = np.zeros(len(batch.row), np.uint8), np.zeros(len(batch.row))
+        flags = self._is_paired, operator.bounds_rounding
+        self._for_each_problem(_plan, batch, known, self.target, chosen, *flags, change, routes)
+        screened, updated, stale = ((routes == route).nonzero()[0] for route in ROUTES)
+        since_known, since_origin = self._move_by(change), self._move_by(batch.beta)
         if len(screened):
-            effect, error = operator.multiply_with_bound(self._products(screened, change))
+            products = self._pose(Subset.of(batch, screened), since_known)
+            effect, error = operator.multiply_with_bound(products)
             self._subtract(effect, screened, known.residual)
-            self._subtract(-error, screened, known.error)
-        self._subtract_exactly(updated, change)
-        self._recompute(stale)
+            self._subtract(np.negative(error, out=error), screened, known.error)
+        self._subtract_exactly(updated, since_known)
+        self._recompute(stale, since_origin)
         self.drift = self._adopt(chosen)
-        while len(screened) and len(doubtful := self._doubtful(chosen, settle_below)):
-            self._recompute(doubtful)
-            batch.residual[doubtful] = known.residual[doubtful]
+        while len(screened) and len(doubtful := self._doubtful(chosen, routes, settle_below)):
+            self._recompute(doubtful, since_origin)
+            batch.residual[doubtful], routes[doubtful] = known.residual[doubtful], STALE
         return variables
+
+    def _for_each_problem(self, loop: Callable[..., None], *arguments: Any) -> None:
+        self._threads.run(loop, len(self._lengths), PASS_CYCLES * len(self.target), *arguments)
 
     def _adopt(self, chosen: np.ndarray) -> np.ndarray:
         """Make the running and the known point one. Returns how far apart free residuals were."""
-        drift, cycles = np.zeros(len(chosen)), PASS_CYCLES * len(self.target)
-        self._threads.run(_adopt, len(chosen), cycles, self._batch, self.known, chosen, drift)
+        self._for_each_problem(
+            _adopt, self._batch, self.known, chosen, drift := np.zeros(len(chosen))
+        )
         return drift
 
-    def _recompute(self, variables: np.ndarray) -> None:
+    def _recompute(self, variables: np.ndarray, since_origin: Move) -> None:
         self.known.residual[variables], self.known.error[variables] = self.target[variables], 0
-        self._subtract_exactly(variables, self._batch.beta)
+        self._subtract_exactly(variables, since_origin)
 
-    def _subtract_exactly(self, variables: np.ndarray, weights: np.ndarray) -> None:
-        """Take K[variables] @ weights, within each problem, off the known residuals."""
+    def _subtract_exactly(self, variables: np.ndarray, move: Move) -> None:
+        """Take the effect of the move, within each problem, off the known residuals."""
         if len(variables):
-            effect = self._operator.multiply(self._products(variables, weights), exact=True)
-            self._subtract(effect, variables, self.known.residual)
+            products = self._pose(Subset.of(self._batch, variables), move)
+            self._subtract(self._operator.multiply(products, True), variables, self.known.residual)
 
     def _subtract(self, effect: np.ndarray, variables: np.ndarray, values: np.ndarray) -> None:
-        _subtract(effect, variables, self._is_paired, values)
+        arguments = effect, variables, self._is_paired, values
+        self._threads.run(_subtract, *self._size_of_pass(variables), *arguments)
 
-    def _doubtful(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
+    def _size_of_pass(self, variables: np.ndarray) -> tuple[int, int]:
+        """Its tasks and cycles. Among pairs, a variable's target is known only by counting."""
+        return 1 if self._is_paired else len(variables) // PIECE + 1, COPY_CYCLES * len(variables)
+
+    def _doubtful(self, chosen: np.ndarray, routes: np.ndarray, settle_below: float) -> np.ndarray:
         batch, error = self._batch, self.known.error
-        exact = Subset.of(batch, (error == 0).nonzero()[0])
+        exact = Subset.of(batch, (routes > SCREENED).nonzero()[0])
         extremes = kkt_extremes(batch, exact, self._threads).residuals
         is_doubtful = np.zeros(len(error), bool)
         arguments = batch, chosen, error, extremes, float(settle_below), is_doubtful
-        self._threads.run(_mark_doubtful, len(chosen), PASS_CYCLES * len(error), *arguments)
+        self._for_each_problem(_mark_doubtful, *arguments)
         return is_doubtful.nonzero()[0]
 
-    def _products(self, variables: np.ndarray, weights: np.ndarray) -> Products:
+    def _move_by(self, changes: np.ndarray) -> Move:
+        """`changes` has an entry for each variable."""
         if self._is_paired:  # they act as one
-            weights = weights.copy()
-            weights[::2] += weights[1::2]
-            weights[1::2] = 0
-        sources = Subset.of(self._batch, (weights != 0).nonzero()[0])
-        return self._pose(Subset.of(self._batch, variables), sources, weights[sources.numbers])
+            changes = changes.copy()
+            changes[::2] += changes[1::2]
+            changes[1::2] = 0
+        moved = (changes != 0).nonzero()[0]
+        return Move(Subset.of(self._batch, moved), changes[moved])
 
-    def _pose(self, targets: Subset, sources: Subset, weights: np.ndarray) -> Products:
-        row = self._batch.row
-        jobs, rows = _jobs(row, targets, sources.bounds, self._is_paired)
-        return Products(jobs, rows, row[sources.numbers], weights)
+    def _pose(self, targets: Subset, move: Move) -> Products:
+        row, sources = self._batch.row, move.variables
+        arguments = row, *targets, sources.bounds, self._is_paired
+        jobs, rows = self._threads.lead(_jobs, *self._size_of_pass(targets.numbers), *arguments)
+        return Products(jobs, rows, row[sources.numbers], move.changes)
 
 
 @compiled
 def _jobs(
-    row: np.ndarray, targets: Subset, source_bounds: np.ndarray, is_paired: bool
+    tickets: np.ndarray,
+    row: np.ndarray,
+    targets: np.ndarray,
+    bounds: np.ndarray,
+    source_bounds: np.ndarray,
+    is_paired: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A job for each problem, and its targets' rows. The two variables of a row share a target."""
-    jobs = np.empty((len(source_bounds) - 1, 4), np.int64)
-    rows, count, last = np.empty(len(targets.numbers) + 1, np.int64), 0, -1
+    jobs, rows = np.empty((len(bounds) - 1, 4), np.int64), np.empty(len(targets) + 1, np.int64)
+    count, last = 0, -1
+    if not is_paired:
+        _look_up(tickets, row, targets, rows)
     for problem in range(len(jobs)):
         first = count
-        for i in targets.numbers[targets.bounds[problem] : targets.bounds[problem + 1]]:
-            rows[np.uint64(count)] = row[np.uint64(i)]
-            count, last = count + (i >> is_paired != last), i >> is_paired
+        if is_paired:
+            for i in targets[bounds[problem] : bounds[problem + 1]]:
+                rows[np.uint64(count)] = row[np.uint64(i)]
+                count, last = count + (i >> 1 != last), i >> 1
+        else:
+            count = bounds[problem + 1]
         jobs[problem] = first, count, source_bounds[problem], source_bounds[problem + 1]
     return jobs, rows[:count]
+
+
+@task_loop
+def _look_up(tickets: Any, row: Any, variables: Any, rows: Any) -> None:
+    for ticket in draw_tickets(tickets):
+        first, stop = share_of(tickets, ticket, len(variables))
+        for a in range(first, stop):
+            rows[a] = row[np.uint64(variables[a])]
 
 
 @compiled
@@ -167,19 +207,26 @@ def _split(
     return own[:n_own], others[: len(active) - np.int64(n_own)]
 
 
-@compiled
+@task_loop
 def _subtract(
-    effect: np.ndarray, variables: np.ndarray, is_paired: bool, values: np.ndarray
+    tickets: np.ndarray,
+    effect: np.ndarray,
+    variables: np.ndarray,
+    is_paired: bool,
+    values: np.ndarray,
 ) -> None:
     """`effect` has an entry for each target that `_jobs` made of these variables."""
-    target = last = -1
-    for i in variables:
-        target, last = target + (i >> is_paired != last), i >> is_paired
-        values[np.uint64(i)] -= effect[np.uint64(target)]
+    for ticket in draw_tickets(tickets):
+        first, stop = share_of(tickets, ticket, len(variables))
+        target, last = np.int64(first) - 1, -1
+        for i in variables[first:stop]:
+            target, last = target + (i >> is_paired != last), i >> is_paired
+            values[np.uint64(i)] -= effect[np.uint64(target)]
 
 
-@compiled
+@task_loop
 def _plan(
+    tickets: np.ndarray,
     batch: Variables,
     known: Point,
     target: np.ndarray,
@@ -187,20 +234,20 @@ def _plan(
     is_paired: bool,
     screens: bool,
     change: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The variables to update by `change` in float32; those in float64; and those to recompute.
+    routes: np.ndarray,
+) -> None:
+    """Give the chosen problems' variables their `change` since the known point, and their route.
 
     Where the origin is as near as the known point, it takes its place: errors then start at 0.
     """
-    screened, updated, stale = np.empty((3, len(change) + 1), np.int64)
-    n_screened = n_updated = n_stale = np.uint64(0)
     beta, residual, error = batch.beta, known.residual, known.error
-    for problem in range(len(chosen)):
+    for problem in draw_tickets(tickets):
         if not chosen[problem]:
             continue
         first, stop = np.uint64(batch.starts[problem]), np.uint64(batch.starts[problem + 1])
         changed = support = 0
         for i in range(first, stop):
+            change[i] = beta[i] - known.beta[i]
             changed, support = changed + (change[i] != 0), support + (beta[i] != 0)
         is_far = changed >= 0.7 * support
         for i in range(first, stop if is_far else first):
@@ -210,12 +257,7 @@ def _plan(
             twin = i ^ np.uint64(is_paired)
             is_exact = (beta[i] != 0) | (beta[twin] != 0) | (not screens)
             is_exact |= (error[i] + error[twin] == 0) & (not is_far)
-            is_stale = is_exact & (is_far | (error[i] > 0))
-            screened[n_screened] = updated[n_updated] = stale[n_stale] = i
-            n_screened += np.uint64(not is_exact)
-            n_updated += np.uint64(is_exact ^ is_stale)
-            n_stale += np.uint64(is_stale)
-    return screened[:n_screened], updated[:n_updated], stale[:n_stale]
+            routes[i] = SCREENED + is_exact + (is_exact & (is_far | (error[i] > 0)))
 
 
 @task_loop

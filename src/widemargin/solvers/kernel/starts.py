@@ -1,6 +1,7 @@
 """Feasible starting points from the solution of a similar problem, or from the linear solvers."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -96,14 +97,20 @@ def linear_starts(
     training: TrainingSet,
     solver: Decomposition,
 ) -> Iterable[DualProblem]:
-    """Under the linear kernel, the linear solvers can come near the optimum far sooner.
-
-    They take no part where they would have to fetch every row.
-    """
-    rows = X.host if isinstance(X, DeviceRows) else X
-    if formula is None or not formula.is_plain("linear") or not isinstance(rows, Matrix):
+    """Under the linear kernel, the linear solvers can come near the optimum far sooner."""
+    if not takes_linear_starts(formula, X):
         return problems
+    rows = _on_host(X)
     return (_linear_start(each, rows, training, solver.criteria, solver.run) for each in problems)
+
+
+def takes_linear_starts(formula: Formula | None, X: TrainingRows) -> bool:
+    """The linear solvers take no part where they would have to fetch every row."""
+    return formula is not None and formula.is_plain("linear") and isinstance(_on_host(X), Matrix)
+
+
+def _on_host(X: TrainingRows) -> Any:
+    return X.host if isinstance(X, DeviceRows) else X
 
 
 def _linear_start(

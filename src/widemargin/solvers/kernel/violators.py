@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.native.jit import helper, inlined, lean
-from widemargin.native.team import draw_tickets, task_loop
+from widemargin.native.jit import compiled, helper, inlined, lean
+from widemargin.native.team import draw_tickets, renewed, share_of, task_loop
+from widemargin.native.threads import Threads
 from widemargin.native.vector import maximum, minimum
-from widemargin.solvers.kernel.extremes import LOW, UP
+from widemargin.solvers.kernel.extremes import LOW, PIECE, UP
 from widemargin.solvers.kernel.set_sizes import SetSizes
 from widemargin.solvers.kernel.variables import (
     FALLS,
@@ -19,11 +20,14 @@ from widemargin.solvers.kernel.variables import (
     N_STATES,
     RISES,
     SECOND_GROUP,
+    Subset,
     Variables,
     renew_state,
 )
 
 BINS = 512
+MOST_PIECES = 32  # of one problem's candidates, each with a histogram
+SEARCH_CYCLES = 10  # for each candidate
 
 
 class Sets(NamedTuple):
@@ -31,8 +35,25 @@ class Sets(NamedTuple):
     counts: np.ndarray
 
 
-@task_loop
 def choose_violators(
+    batch: Variables,
+    active: Subset,
+    extremes: np.ndarray,
+    wanted: SetSizes,
+    turn: int,
+    sets: Sets,
+    threads: Threads,
+) -> None:
+    """Keep the newest free members, against zigzag, and add each side's worst violators.
+
+    A set that waits for neighbours keeps none. `turn` says where a stride starts.
+    """
+    count, arguments = len(active.numbers), (batch, *active, extremes, wanted, turn, sets)
+    threads.lead(_choose, len(sets.counts) + count // PIECE, SEARCH_CYCLES * count, *arguments)
+
+
+@compiled
+def _choose(
     tickets: np.ndarray,
     batch: Variables,
     active: np.ndarray,
@@ -42,12 +63,32 @@ def choose_violators(
     turn: int,
     sets: Sets,
 ) -> None:
-    """Keep the newest free members, against zigzag, and add each side's worst violators.
+    """Threads share the problems; or, if only one is running, the pieces of that."""
+    running, count = np.empty(len(sets.counts), np.int64), 0
+    for problem in range(len(running)):
+        is_running = bounds[problem] < bounds[problem + 1]
+        running[count], count = problem, count + is_running
+        sets.counts[problem] *= is_running
+    _choose_each(
+        renewed(tickets, count), running, batch, active, bounds, extremes, wanted, turn, sets
+    )
 
-    A set that waits for neighbours keeps none. `turn` says where a stride starts.
-    """
-    kept = np.empty(sets.members.shape[1], np.int64)
-    for problem in draw_tickets(tickets):
+
+@task_loop
+def _choose_each(
+    tickets: Any,
+    running: Any,
+    batch: Any,
+    active: Any,
+    bounds: Any,
+    extremes: Any,
+    wanted: Any,
+    turn: int,
+    sets: Any,
+) -> None:
+    kept, inner = np.empty(sets.members.shape[1], np.int64), tickets.copy()
+    for ticket in draw_tickets(tickets):
+        problem = running[ticket]
         members, size = sets.members[problem], wanted.quotas[problem]
         own = active[bounds[problem] : bounds[problem + 1]]
         candidates = _thinned(own, wanted.strides[problem], turn)
@@ -61,19 +102,18 @@ def choose_violators(
             if 2 * n_kept < size and batch.state[i] & FREE == FREE:
                 kept[n_kept], batch.state[i] = i, 0  # which hides it from the search
                 n_kept += 1
-        bins, ends = np.empty(len(candidates), np.uint16), extremes[problem]
-        present, taken = np.zeros(N_STATES * BINS, np.int32), np.zeros(N_STATES * BINS, np.int32)
-        _count(batch, candidates, ends, bins, present)
-        _allot(present, ends, size - n_kept, taken)
-        count = 0
-        for a in range(len(bins)):
-            if taken[bins[a]]:
-                taken[bins[a]] -= 1
-                members[count], count = candidates[a], count + 1
+        n_pieces, ends = min(len(candidates) // PIECE + 1, MOST_PIECES), extremes[problem]
+        bins, places = np.empty(len(candidates), np.uint16), np.zeros(n_pieces + 1, np.int64)
+        counts = np.empty((n_pieces + 2, N_STATES * BINS), np.int32)
+        _count(
+            renewed(inner, n_pieces), batch.state, batch.residual, candidates, ends, bins, counts
+        )
+        _allot_to_pieces(counts, ends, size - n_kept, places)
+        _take(renewed(inner, n_pieces), candidates, bins, counts, places, members)
         for place in range(n_kept):
-            members[count + place] = kept[place]
+            members[places[-1] + place] = kept[place]
             renew_state(batch, kept[place])
-        sets.counts[problem] = count + n_kept
+        sets.counts[problem] = places[-1] + n_kept
 
 
 @helper
@@ -91,17 +131,58 @@ def _bins_per_unit(ends: Any) -> float:
     return (BINS - 2) / (ends[UP] - ends[LOW]) if 0 < ends[UP] - ends[LOW] < np.inf else 0.0
 
 
-@lean
-def _count(batch: Any, candidates: Any, ends: Any, bins: Any, present: Any) -> None:
+@task_loop
+def _count(
+    tickets: Any, states: Any, residuals: Any, candidates: Any, ends: Any, bins: Any, counts: Any
+) -> None:
     """Each state has its own bins, of which the first and last lie beyond any violating pair."""
     first, second = _bins_per_unit(ends[0]), _bins_per_unit(ends[1])
-    for a in range(len(candidates)):
-        i = np.uint64(candidates[a])
-        state = batch.state[i]
-        scale = second if state >= SECOND_GROUP else first
-        place = (batch.residual[i] - ends[state // SECOND_GROUP, LOW]) * scale + 1
-        bins[a] = state * BINS + np.int32(minimum(maximum(place, 0.0), BINS - 1.0))
-        present[bins[a]] += 1
+    for piece in draw_tickets(tickets):
+        present, (start, stop) = counts[piece], share_of(tickets, piece, len(bins))
+        for at in range(len(present)):
+            present[at] = 0
+        for a in range(start, stop):
+            i = np.uint64(candidates[a])
+            state = states[i]
+            scale = second if state >= SECOND_GROUP else first
+            place = (residuals[i] - ends[state // SECOND_GROUP, LOW]) * scale + 1
+            bins[a] = state * BINS + np.int32(minimum(maximum(place, 0.0), BINS - 1.0))
+            present[bins[a]] += 1
+
+
+@task_loop
+def _take(tickets: Any, candidates: Any, bins: Any, counts: Any, places: Any, members: Any) -> None:
+    for piece in draw_tickets(tickets):
+        wanted, place, (start, stop) = (
+            counts[piece],
+            places[piece],
+            share_of(tickets, piece, len(bins)),
+        )
+        for a in range(start, stop):
+            if wanted[bins[a]]:
+                wanted[bins[a]] -= 1
+                members[place], place = candidates[a], place + 1
+
+
+@lean
+def _allot_to_pieces(counts: Any, ends: Any, room: int, places: Any) -> None:
+    """Each piece's counts become those to take, and `places` says where in the set they go.
+
+    The last two lines of `counts` are spare.
+    """
+    present, wanted, n_bins = counts[-2], counts[-1], np.uint64(counts.shape[1])
+    for at in range(n_bins):
+        present[at], wanted[at] = counts[0, at], 0
+    for piece in range(1, len(places) - 1):
+        for at in range(n_bins):
+            present[at] += counts[piece, at]
+    _allot(present, ends, room, wanted)
+    for piece in range(len(places) - 1):
+        own, total = counts[piece], 0
+        for at in range(n_bins):
+            own[at] = min(own[at], wanted[at])
+            wanted[at], total = wanted[at] - own[at], total + own[at]
+        places[piece + 1] = places[piece] + total
 
 
 @lean

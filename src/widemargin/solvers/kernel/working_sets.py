@@ -13,7 +13,7 @@ from widemargin.native.threads import Threads
 from widemargin.native.vector import VECTOR_BYTES, aligned_empty
 from widemargin.solvers.kernel.extremes import KktExtremes
 from widemargin.solvers.kernel.lines import room_to_make
-from widemargin.solvers.kernel.neighbours import neighbours
+from widemargin.solvers.kernel.neighbours import add_neighbours
 from widemargin.solvers.kernel.set_sizes import (
     LARGEST_REMOTE_SET,
     LARGEST_SET,
@@ -73,17 +73,14 @@ class WorkingSets:
         self, batch: Variables, active: Subset, extremes: KktExtremes, wanted: SetSizes
     ) -> None:
         """Take violators; or, where free variables crowd, a few of those and their neighbours."""
-        sets, sizes = self._sets, wanted.sizes
         self._turn += 1
-        arguments = batch, *active, extremes.residuals, wanted, self._turn, sets
-        self._threads.run(choose_violators, len(sizes), 10 * len(active.numbers), *arguments)
-        for problem in wanted.crowded:
-            own = active.numbers[active.bounds[problem] : active.bounds[problem + 1]]
-            count, middles = sets.counts[problem], extremes.middles[problem]
-            members, room = self.members(problem), sizes[problem] - count
-            found = neighbours(batch, self._operator, own, middles, members, room)
-            sets.members[problem, count : count + len(found)] = found
-            sets.counts[problem] += len(found)
+        choose_violators(
+            batch, active, extremes.residuals, wanted, self._turn, self._sets, self._threads
+        )
+        if wanted.crowded:
+            add_neighbours(
+                batch, active, extremes.middles, wanted, self._sets, self._operator, self._threads
+            )
 
     def solve(
         self,
