@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 
 from widemargin import SVC, SVR, NuSVC, NuSVR
 from widemargin.kernels import RBF, Laplacian
-from widemargin.solvers.kernel import rounds
+from widemargin.solvers.kernel import decomposition, rounds
 from widemargin.solvers.kernel.set_sizes import LARGEST_AMONG_NEIGHBOURS, USUAL_SET
 from widemargin.solvers.kernel.working_sets import WorkingSets
 
@@ -111,3 +111,20 @@ def test_slack_in_shrinking_spares_rebuilds(log, monkeypatch):
     usual = rebuilds()
     monkeypatch.setattr(rounds, "SLACK", 0.0)
     assert usual < rebuilds()
+
+
+def test_pairs_posed_in_bulk_are_cut_as_those_posed_one_by_one(monkeypatch):
+    monkeypatch.setattr(decomposition, "BATCH_VARIABLES", 1500)
+    X, y = blobs(1500, 3, 5)
+    lengths, begin = [], decomposition.Decomposition.begin
+
+    def beginning(self, batch, *rest, **more):
+        lengths.append(np.diff(batch.starts).tolist())
+        return begin(self, batch, *rest, **more)
+
+    monkeypatch.setattr(decomposition.Decomposition, "begin", beginning)
+    in_bulk = SVC().fit(X, y)
+    monkeypatch.setattr("widemargin.svm.tasks.Classification.pose_batches", lambda *_: None)
+    assert_array_equal(SVC().fit(X, y).dual_coef_, in_bulk.dual_coef_)
+    assert [len(batch) for batch in lengths] == [2] * 10
+    assert lengths[:5] == lengths[5:]

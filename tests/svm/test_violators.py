@@ -1,16 +1,19 @@
-"""The choice of a working set by a histogram, against a plain sort."""
+"""The choice of a working set by a histogram and by distance, against a plain sort."""
 
 import numpy as np
 import pytest
 
+from widemargin.backends.choice import kernel_operator
+from widemargin.formula import Formula
 from widemargin.native.threads import Threads
 from widemargin.problems.dual import DualProblem
-from widemargin.solvers.kernel.extremes import kkt_extremes
+from widemargin.solvers.kernel.extremes import PIECE, kkt_extremes
+from widemargin.solvers.kernel.neighbours import add_neighbours
 from widemargin.solvers.kernel.set_sizes import SetSizes
 from widemargin.solvers.kernel.variables import Subset, Variables
 from widemargin.solvers.kernel.violators import BINS, Sets, choose_violators
 
-COUNT, SIZE = 5000, 200
+COUNT, SIZE = 3 * PIECE + 100, 200
 
 
 def chosen_among(residuals, stride=1, turn=0):
@@ -33,6 +36,28 @@ def test_each_side_gives_its_worst_to_within_a_bin():
         own = members[members % 2 == side]
         assert len(own) == SIZE // 2
         assert urges[own].min() >= np.sort(urges[side::2])[-len(own)] - width
+
+
+def test_pieces_share_out_the_ties_of_one_bin():
+    residuals = np.where(np.arange(COUNT) % 2, -1.0, 1.0) * (np.arange(COUNT) % 100 < 2)
+    assert sorted(chosen_among(residuals)) == np.flatnonzero(residuals)[:SIZE].tolist()
+
+
+@pytest.mark.parametrize("copies", [1, 70])
+def test_neighbours_are_the_nearest_that_are_free_or_want_to_move(copies):
+    """Rows lie on a line, with the worst violator at 0. Every third is content at its bound."""
+    numbers, threads = np.arange(COUNT), Threads(1)
+    X = (numbers // copies)[:, None] / COUNT
+    beta, residuals = 0.5 * (numbers % 3 == 0), np.tile([0.1, 0.2, -1], COUNT)[:COUNT]
+    residuals[:2] = 9, 1
+    batch = Variables.of([DualProblem(numbers, residuals, 0 * beta, 0 * beta + 1, beta)])
+    sets, states = Sets(np.empty((1, SIZE), int), np.array([2])), batch.state.copy()
+    sets.members[0, :2] = 1, 0
+    operator = kernel_operator(Formula.of("rbf", gamma=1), X, numbers, threads)
+    wanted, active = SetSizes(*np.array([[SIZE], [2], [1]])), Subset.of(batch, numbers)
+    add_neighbours(batch, active, np.zeros((1, 2)), wanted, sets, operator, threads)
+    assert sorted(sets.members[0, : sets.counts[0]]) == numbers[numbers % 3 < 2][:SIZE].tolist()
+    assert (batch.state == states).all()
 
 
 def test_thinned_sets_take_turns_and_have_both_sides():

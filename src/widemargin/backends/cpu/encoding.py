@@ -25,11 +25,12 @@ SAMPLE_ROWS = 129
 SPARSE_BELOW = 0.3  # the share of non-zeros under which skipping zeros is quicker
 SMALL_ENTRIES = 20_000  # so few are always dense: one layout fewer to compile
 WIDE = 2**18  # beyond so many features, those that no row uses are squeezed out
-DENSE_ROOM = 2**24  # the entries that sparse rows may grow to, where accuracy needs it
 CHUNK_ROWS = 256
 
-# Up to this gamma ‖x‖², ‖x‖² + ‖z‖² - 2 x·z loses at most three digits.
+# Up to this gamma ‖x‖², ‖x‖² + ‖z‖² - 2 x·z loses at most three digits. ‖x - z‖² of rounded rows
+# loses as many at the square of it.
 EXPANSION_LIMIT = 1000.0
+DIFFERENCE_LIMIT = EXPANSION_LIMIT**2
 
 _NO_SCALES = np.empty((0, 0))
 
@@ -130,12 +131,7 @@ def encode_rows(
     entries = len(order) * len(centre)
     sparse = columns is not None or (filled < SPARSE_BELOW and entries > SMALL_ENTRIES)
     encoding = Encoding(formula, columns, centre, sparse)
-    rows = encoding.encode(X, order, threads)
-    could_be_dense = sparse and columns is None and entries <= DENSE_ROOM
-    if could_be_dense and reach(formula, rows.norms.max()) > EXPANSION_LIMIT:  # only that is exact
-        encoding = Encoding(formula, columns, centre, sparse=False)
-        rows = encoding.encode(X, order, threads)
-    return encoding, rows
+    return encoding, encoding.encode(X, order, threads)
 
 
 def reach(formula: Formula, squared_norm: float) -> float:

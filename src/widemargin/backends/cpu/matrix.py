@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from widemargin.backends.base import Products
 from widemargin.backends.cpu import sweeps
 from widemargin.backends.cpu.panels import FEATURE_RUN, PANEL_VECTORS, TILE_SOURCES, EncodedRows
-from widemargin.backends.cpu.tiles import GAMMA
+from widemargin.backends.cpu.tiles import GAMMA, is_of_products
 from widemargin.native.threads import Threads
 from widemargin.native.vector import SMALLEST_FLOAT32_EXP2, VECTOR_BYTES
 
@@ -14,6 +14,7 @@ CYCLES_PER_TASK = 1e5
 MOST_STRIPES = 64
 LINE_STRETCH = 10 * TILE_SOURCES
 FLOAT32_ROUNDING = 2.0**-24
+CLAMPED_BEYOND = 6.5  # √gamma ‖x - z‖, at which a float32 RBF value has reached its floor
 SHARED_BOUND = 2e-5  # so tight that a bound for each row would settle few more
 
 KernelBlocks = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Products`, without weights
@@ -128,8 +129,9 @@ class KernelMatrix:
         """A rigorous bound, as a share of Σ |weight| K, for sources of squared norm <= `farthest`.
 
         With u = 2⁻²⁴ and dot products m terms deep, the exponent of K(x, z) is off by at most
-        (m + 10) u gamma (‖x‖² + ‖z‖²). The exponential adds a fixed number of u, and so does each
-        of the `terms` that are summed in float32. `of_worst` gives one bound for all targets.
+        (m + 10) u gamma (‖x‖² + ‖z‖²). By differences of dense rows, with d = ‖x - z‖, that is
+        u gamma d (2 ‖x‖ + 2 ‖z‖ + (m + 10) d). The exponential adds a fixed number of u, and so
+        does each of the `terms` that are summed in float32. `of_worst` gives one bound for all.
         """
         gamma, width = self.program[0, GAMMA], targets.panel_depth
         run = 4 if targets.unit else FEATURE_RUN  # whole numbers round only as they are scaled
@@ -141,8 +143,14 @@ class KernelMatrix:
         own = gamma * (targets.norms.max() if of_worst else targets.norms)
         depth = np.max(depth) if of_worst else depth
         # A source much farther from the centre than the target gives a value under the clamp.
-        other = np.minimum(np.square(np.sqrt(own) + 6.5), gamma * farthest)
-        relative = FLOAT32_ROUNDING * ((depth + 10) * (own + other) + terms + 16)
+        other = np.minimum(np.square(np.sqrt(own) + CLAMPED_BEYOND), gamma * farthest)
+        if is_of_products(self.program) or targets.n_slots:
+            exponent = (depth + 10) * (own + other)
+        else:
+            lengths = np.sqrt(own) + np.sqrt(other)
+            distance = np.minimum(lengths, CLAMPED_BEYOND)
+            exponent = distance * (2 * lengths + (depth + 10) * distance)
+        relative = FLOAT32_ROUNDING * (exponent + terms + 16)
         # The factor covers second-order terms, which it can while the error is under 4%.
         return np.where(relative < 0.04, 1.1 * relative, 1 / SMALLEST_FLOAT32_EXP2**2)
 

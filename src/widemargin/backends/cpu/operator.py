@@ -9,7 +9,7 @@ from widemargin.arrays import Matrix, is_sparse
 from widemargin.backends.base import CacheHints, KernelOperator, LineRecipe, Products
 from widemargin.backends.cpu.cache import LineCache
 from widemargin.backends.cpu.distances import distances_from
-from widemargin.backends.cpu.encoding import EXPANSION_LIMIT, encode_rows, reach
+from widemargin.backends.cpu.encoding import DIFFERENCE_LIMIT, EXPANSION_LIMIT, encode_rows, reach
 from widemargin.backends.cpu.lattice import as_multiples, on_lattice
 from widemargin.backends.cpu.linear import LinearMatrix
 from widemargin.backends.cpu.lone_row import lone_row_scores, suits_lone_row
@@ -34,7 +34,9 @@ FEW_VECTORS, FEWEST_CHUNK_ROWS = 2000, 1024
 CHUNK_ENTRIES = 2**21  # new rows are encoded this many numbers at a time
 
 
-def suits_float32(formula: Formula, sizes: RowSizes, largest_value: float) -> bool:
+def suits_float32(
+    formula: Formula, sizes: RowSizes, largest_value: float, most_reach: float = EXPANSION_LIMIT
+) -> bool:
     """Whether the rows and their kernel values are well within its range and its digits."""
     longest = float(sizes.squares.max())
     for part in formula.normalized_parts:
@@ -42,7 +44,7 @@ def suits_float32(formula: Formula, sizes: RowSizes, largest_value: float) -> bo
         if ((diagonal > 1e-300) & ((diagonal <= 1e-8) | (diagonal >= 1e8))).any():
             return False
     in_range = 1e-8 < largest_value < 1e8 and 1e-8 < longest < 1e8
-    return in_range and reach(formula, longest) <= EXPANSION_LIMIT
+    return in_range and reach(formula, longest) <= most_reach
 
 
 class CpuOperator(KernelOperator):
@@ -79,7 +81,7 @@ class CpuOperator(KernelOperator):
 
     @cached_property
     def _suits_float32(self) -> bool:
-        return suits_float32(self._formula, self._sizes, self.largest_value)
+        return suits_float32(self._formula, self._sizes, self.largest_value, DIFFERENCE_LIMIT)
 
     @cached_property
     def _float32(self) -> KernelMatrix:

@@ -15,6 +15,7 @@ from widemargin.native.vector import (
     BAND_VECTORS,
     across_band,
     add_whole_products,
+    lane_sum,
     lanes,
     load,
     load_band,
@@ -32,6 +33,7 @@ from widemargin.native.vector import (
 PANEL_VECTORS = 4
 TILE_SOURCES = 48
 FEATURE_RUN = 128  # dense sums restart this often, which keeps their rounding bound small
+MOST_CANCELLED = 1000  # ‖x‖² + ‖z‖² over ‖x - z‖², beyond which sparse rows are subtracted
 DOT, SQUARED, ABSOLUTE, CHI, MINIMUM, SCALES = range(6)
 ROWS, LINES, CLEARED = range(3)
 
@@ -60,6 +62,7 @@ class Panel(NamedTuple):
     sizes: np.ndarray  # sparse rows: Σ |z|
     slots: np.ndarray  # sparse rows: where each feature lies in `values`; 0 is a line of zeros
     features: np.ndarray  # sparse rows: that of each line
+    ids: np.ndarray  # sparse rows: their numbers
     counts: np.ndarray  # of the ROWS, of the LINES in use, and of those ever CLEARED
 
 
@@ -103,7 +106,7 @@ def pack_sparse(rows: Rows, ids: np.ndarray, panel: Panel) -> None:
             slots[feature] = slot = slots[feature] + is_new * used * width
             panel.values[np.uint64(slot + t)] = rows.values[entry]
             size += abs(rows.values[entry])
-        panel.sizes[t] = size
+        panel.sizes[t], panel.ids[t] = size, ids[t]
     counts[LINES], counts[CLEARED] = used, max(counts[CLEARED], most)
 
 
@@ -114,16 +117,14 @@ def _distance(kind: int, x: Any, z: Any) -> Any:
         return minimum(x, z)
     if kind == ABSOLUTE:
         return maximum(difference, z - x)
-    if kind == CHI:
-        return difference * difference / maximum(x + z, splat(x, 1e-37))
-    return difference * difference
+    return difference * difference / maximum(x + z, splat(x, 1e-37))
 
 
-def _six_dots(add_product: Any, finish: Any) -> Any:
+def _six_sums(add_term: Any, finish: Any) -> Any:
     """Six sources against one band of targets at a time: as many sums as there are registers."""
 
     @lean
-    def six_dots(
+    def six_sums(
         rows: Rows, unit: float, ids: Any, s: int, panel: Panel, strips: int, tile: Any
     ) -> None:
         values, n, depth, last = rows.values, lanes(tile), rows.width, len(ids) - 1
@@ -139,12 +140,12 @@ def _six_dots(add_product: Any, finish: Any) -> Any:
                 k, at = start, s * width + j * n
                 while k < stop:
                     z = load_band(panel.values, (j * depth + k) * n, depth * n)
-                    a0 = add_product(a0, across_band(load_one(values, r0 + k)), z)
-                    a1 = add_product(a1, across_band(load_one(values, r1 + k)), z)
-                    a2 = add_product(a2, across_band(load_one(values, r2 + k)), z)
-                    a3 = add_product(a3, across_band(load_one(values, r3 + k)), z)
-                    a4 = add_product(a4, across_band(load_one(values, r4 + k)), z)
-                    a5 = add_product(a5, across_band(load_one(values, r5 + k)), z)
+                    a0 = add_term(a0, across_band(load_one(values, r0 + k)), z)
+                    a1 = add_term(a1, across_band(load_one(values, r1 + k)), z)
+                    a2 = add_term(a2, across_band(load_one(values, r2 + k)), z)
+                    a3 = add_term(a3, across_band(load_one(values, r3 + k)), z)
+                    a4 = add_term(a4, across_band(load_one(values, r4 + k)), z)
+                    a5 = add_term(a5, across_band(load_one(values, r5 + k)), z)
                     k += 1
                 a0, a1, a2 = finish(a0, unit), finish(a1, unit), finish(a2, unit)
                 a3, a4, a5 = finish(a3, unit), finish(a4, unit), finish(a5, unit)
@@ -163,12 +164,17 @@ def _six_dots(add_product: Any, finish: Any) -> Any:
                 j += BAND_VECTORS
             start = stop
 
-    return six_dots
+    return six_sums
 
 
 @inlined
 def _add_real_product(total: Any, x: Any, z: Any) -> Any:
     return total + x * z
+
+
+@inlined
+def _add_squared_difference(total: Any, x: Any, z: Any) -> Any:
+    return total + (x - z) * (x - z)
 
 
 @inlined
@@ -181,8 +187,9 @@ def _lattice_total(total: Any, unit: float) -> Any:
     return whole_total(total) * splat(total, unit * unit)
 
 
-_six_real_dots = _six_dots(_add_real_product, _real_total)
-_six_lattice_dots = _six_dots(add_whole_products, _lattice_total)
+_six_real_dots = _six_sums(_add_real_product, _real_total)
+_six_lattice_dots = _six_sums(add_whole_products, _lattice_total)
+_six_squared_distances = _six_sums(_add_squared_difference, _real_total)
 
 
 @lean
@@ -192,9 +199,11 @@ def measure_dense(
     """Set tile[s, t] to the measure of this kind between row ids[s] and the panel's row t."""
     rows, n, depth = sources.rows, lanes(tile), sources.rows.width
     width, strips = PANEL_VECTORS * n, (panel.counts[ROWS] + n - 1) // n
-    if kind == DOT:
+    if kind in (DOT, SQUARED):
         for s in range(0, len(ids), 6):
-            if sources.unit:
+            if kind == SQUARED:
+                _six_squared_distances(rows, 0.0, ids, s, panel, strips, tile)
+            elif sources.unit:
                 _six_lattice_dots(rows, sources.unit, ids, s, panel, strips, tile)
             else:
                 _six_real_dots(rows, 0.0, ids, s, panel, strips, tile)
@@ -210,11 +219,12 @@ def measure_dense(
 
 @lean
 def measure_sparse(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: np.ndarray) -> None:
+    """As `measure_dense`; but for SQUARED it leaves dot products."""
     n, zero = lanes(tile), splat(tile, 0)
     for s in range(len(ids)):
         at = s * PANEL_VECTORS * n
         first, stop = rows.starts[ids[s]], rows.starts[ids[s] + 1]
-        if kind == DOT:
+        if kind in (DOT, SQUARED):
             a0 = a1 = a2 = a3 = zero
             for entry in range(first, stop):
                 x, line = load_one(rows.values, entry), panel.slots[rows.columns[entry]]
@@ -229,12 +239,42 @@ def measure_sparse(kind: int, rows: Rows, ids: np.ndarray, panel: Panel, tile: n
             continue
         # Start from the distance to the origin, and correct it where the source is not zero.
         for j in range(PANEL_VECTORS):
-            start = load(panel.norms if kind == SQUARED else panel.sizes, j * n)
-            total = start = zero if kind == MINIMUM else start
+            total = start = zero if kind == MINIMUM else load(panel.sizes, j * n)
             for entry in range(first, stop):
                 x = load_one(rows.values, entry)
                 z = load(panel.values, panel.slots[rows.columns[entry]] + j * n)
                 total = total + (_distance(kind, x, z) - _distance(kind, zero, z))
-            # What is left between equal rows is rounding, which a square root would magnify.
-            least = start * splat(tile, 64 * rounding_of(tile))
+            least = start * splat(tile, 64 * rounding_of(tile))  # all that equal rows leave
             store(tile, at + j * n, where_greater(total, least, total, zero))
+
+
+@lean
+def dots_to_squared_distances(
+    sources: EncodedRows, ids: np.ndarray, targets: Rows, panel: Panel, tile: np.ndarray
+) -> None:
+    """For sparse rows. The few pairs whose terms nearly cancel are measured one by one."""
+    n, zero, one = lanes(tile), splat(tile, 0), splat(tile, 1)
+    for s in range(len(ids)):
+        line, own, n_close = tile[s * PANEL_VECTORS * n :], sources.norms[np.uint64(ids[s])], zero
+        for at in range(0, PANEL_VECTORS * n, n):
+            both = splat(tile, own) + load(panel.norms, at)
+            distances = both - splat(tile, 2) * load(line, at)
+            least = both * splat(tile, 1 / MOST_CANCELLED)
+            n_close = n_close + where_greater(least, distances, one, zero)
+            store(line, at, where_greater(least, distances, zero - one, distances))
+        for t in range(panel.counts[ROWS] if lane_sum(n_close) else 0):
+            if line[t] < 0:
+                line[t] = _squared_distance(sources.rows, ids[s], targets, panel, t)
+
+
+@lean
+def _squared_distance(sources: Rows, source: int, targets: Rows, panel: Panel, t: int) -> float:
+    """The panel's row t loses each feature that the source has, and then gets them back."""
+    column, total = panel.values[t:], 0.0
+    for entry in range(sources.starts[source], sources.starts[source + 1]):
+        line = panel.slots[sources.columns[entry]]
+        total, column[line] = total + (sources.values[entry] - column[line]) ** 2, 0
+    for entry in range(targets.starts[panel.ids[t]], targets.starts[panel.ids[t] + 1]):
+        line, value = panel.slots[targets.columns[entry]], targets.values[entry]
+        total, column[line] = total + value**2 * (column[line] != 0), value
+    return total

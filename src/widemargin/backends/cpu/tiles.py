@@ -9,6 +9,7 @@ from widemargin.backends.cpu import panels
 from widemargin.backends.cpu.panels import PANEL_VECTORS, TILE_SOURCES, EncodedRows, Panel
 from widemargin.formula import Factor, Formula, Measure, Profile
 from widemargin.native.jit import helper, inlined, lean
+from widemargin.native.rows import Rows
 from widemargin.native.vector import (
     WIDE_VECTORS,
     aligned_zeros,
@@ -57,8 +58,9 @@ def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
         if factor.form.measure not in _MEASURES or factor.form.profile not in _FUNCTIONS:
             raise NotImplementedError(f"The CPU backend cannot compute a {factor.name} kernel.")
         plain = _MEASURES[factor.form.measure], _FUNCTIONS[factor.form.profile]
-        is_expanded = plain == (panels.SQUARED, DECAY) and not (by_differences or factor.coef0)
-        return (panels.DOT, GAUSSIAN) if is_expanded else plain
+        if plain == (panels.SQUARED, DECAY) and not factor.coef0:
+            return panels.SQUARED if by_differences else panels.DOT, GAUSSIAN
+        return plain
 
     def parameters(factor: Factor) -> tuple[float, float, int]:
         degree = formula.normalized_parts.index(factor.inner) if factor.inner else factor.degree
@@ -91,6 +93,7 @@ def is_gaussian(program: np.ndarray) -> bool:
 class TileWorkspace(NamedTuple):
     """One thread's working memory."""
 
+    targets: Rows
     panel: Panel
     tile: np.ndarray
     term: np.ndarray
@@ -114,9 +117,11 @@ def new_workspace(targets: EncodedRows) -> TileWorkspace:
         rest[width : 2 * width],
         np.zeros(targets.n_slots, np.uint32),
         np.empty(targets.panel_depth + 2 if targets.n_slots else 0, np.uint32),
+        np.empty(width if targets.n_slots else 0, np.int64),
         np.zeros(3, np.int64),
     )
-    return TileWorkspace(panel, room[:tile], room[tile : 2 * tile], room[2 * tile : 3 * tile])
+    tiles = room[:tile], room[tile : 2 * tile], room[2 * tile : 3 * tile]
+    return TileWorkspace(targets.rows, panel, *tiles)
 
 
 @lean
@@ -134,9 +139,12 @@ def load_panel(targets: EncodedRows, ids: np.ndarray, panel: Panel) -> None:
 
 
 @inlined
-def _measure(kind: int, sources: EncodedRows, ids: np.ndarray, panel: Panel, out: Any) -> None:
+def _measure(kind: int, sources: EncodedRows, ids: np.ndarray, workspace: Any, out: Any) -> None:
+    panel = workspace.panel
     if sources.n_slots:
         panels.measure_sparse(kind, sources.rows, ids, panel, out)
+        if kind == panels.SQUARED:
+            panels.dots_to_squared_distances(sources, ids, workspace.targets, panel, out)
     else:
         panels.measure_dense(kind, sources, ids, panel, out)
 
@@ -154,9 +162,9 @@ def fill_tile(
         if line[MEASURE] == panels.SCALES:
             _fill_scales(int(line[DEGREE]), sources.scales, ids, workspace.panel, out)
         else:
-            _measure(int(line[MEASURE]), sources, ids, workspace.panel, out)
+            _measure(int(line[MEASURE]), sources, ids, workspace, out)
         if line[FUNCTION] == GAUSSIAN:
-            _apply_gaussian(line[GAMMA], sources.norms, ids, workspace.panel, out)
+            _apply_gaussian(line, sources.norms, ids, workspace.panel, out)
         elif line[FUNCTION] == TANIMOTO:
             for s in range(len(ids)):
                 own, dots = sources.norms[np.uint64(ids[s])], out[s * PANEL_VECTORS * n :]
@@ -183,10 +191,10 @@ def sum_tile(
     Sums stay in the tile's precision for one tile only, which bounds their rounding.
     """
     tile, panel, scalars = workspace.tile, workspace.panel, workspace.factor
-    rate, width = program[0, GAMMA] * LOG2_E, PANEL_VECTORS * lanes(tile)
+    (slope, rate), width = _exponent_rates(program[0]), PANEL_VECTORS * lanes(tile)
     is_fused = _is_plain(program) and program[0, FUNCTION] == GAUSSIAN
     if is_fused:
-        _measure(panels.DOT, sources, ids, panel, tile)
+        _measure(int(program[0, MEASURE]), sources, ids, workspace, tile)
     else:
         fill_tile(program, sources, ids, workspace)
     for s in range(len(ids)):
@@ -197,8 +205,8 @@ def sum_tile(
         others, total = splat(others, rate) * others, splat(others, 0)
         if is_fused:
             for s in range(len(ids)):
-                dots = load_wide(tile, s * width + first)
-                values = _gaussian(rate, dots, scalars[2 * s + 1], others)
+                measures = load_wide(tile, s * width + first)
+                values = _gaussian(slope, measures, scalars[2 * s + 1], others)
                 total = total + splat(total, scalars[2 * s]) * values
         else:
             for s in range(len(ids)):
@@ -212,20 +220,27 @@ def _is_plain(program: np.ndarray) -> bool:
 
 
 @inlined
-def _gaussian(rate: float, dots: Any, own: float, others: Any) -> Any:
-    """2 ** -(rate ‖x - z‖²), where `own` is rate ‖x‖² and `others` is rate ‖z‖²."""
-    return exp2(splat(dots, 2 * rate) * dots - (splat(dots, own) + others))
+def _exponent_rates(factor: Any) -> tuple[float, float]:
+    """A Gaussian is 2 ** (slope · measure - rate ‖x‖² - rate ‖z‖²). These are slope and rate."""
+    rate = factor[GAMMA] * LOG2_E
+    return (2 * rate, rate) if factor[MEASURE] == panels.DOT else (-rate, 0.0)
+
+
+@inlined
+def _gaussian(slope: float, measures: Any, own: float, others: Any) -> Any:
+    """`own` is rate ‖x‖², and `others` is rate ‖z‖²."""
+    return exp2(splat(measures, slope) * measures - (splat(measures, own) + others))
 
 
 @lean
-def _apply_gaussian(gamma: float, norms: Any, ids: Any, panel: Panel, tile: Any) -> None:
-    rate, width = gamma * LOG2_E, PANEL_VECTORS * lanes(tile)
+def _apply_gaussian(factor: Any, norms: Any, ids: Any, panel: Panel, tile: Any) -> None:
+    (slope, rate), width = _exponent_rates(factor), PANEL_VECTORS * lanes(tile)
     for first in range(0, panel.counts[panels.ROWS], WIDE_VECTORS * lanes(tile)):
         others = load_wide(panel.norms, first)
         others, one = splat(others, rate) * others, splat(others, 1)
         for s in range(len(ids)):
             at, own = s * width + first, rate * norms[np.uint64(ids[s])]
-            store(tile, at, minimum(_gaussian(rate, load_wide(tile, at), own, others), one))
+            store(tile, at, minimum(_gaussian(slope, load_wide(tile, at), own, others), one))
 
 
 @inlined
@@ -254,10 +269,10 @@ def scaled_norm(factor: Any, squared_norm: float) -> float:
 @lean
 def apply_to_line(factor: Any, own: float, norms: Any, count: int, dots: Any) -> None:
     """Turn one row's dot products into a factor's values. `own` and `norms` are `scaled_norm`s."""
-    n, rate = lanes(dots), factor[GAMMA] * LOG2_E
+    n, slope = lanes(dots), _exponent_rates(factor)[0]
     if factor[FUNCTION] == GAUSSIAN:
         for at in range(0, count, WIDE_VECTORS * n):
-            values = _gaussian(rate, load_wide(dots, at), own, load_wide(norms, at))
+            values = _gaussian(slope, load_wide(dots, at), own, load_wide(norms, at))
             store(dots, at, minimum(values, splat(values, 1)))
     elif factor[FUNCTION] == TANIMOTO:
         _apply_tanimoto(own, norms, count, dots)
