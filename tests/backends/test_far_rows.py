@@ -1,4 +1,4 @@
-"""Rows far out for their gamma, where ‖x‖² + ‖z‖² - 2 x·z would lose its digits."""
+"""Rows so far out that ‖x‖² + ‖z‖² - 2 x·z would lose its digits; or in odd units."""
 
 import numpy as np
 import pytest
@@ -71,3 +71,14 @@ def test_a_fit_is_optimal_and_keeps_the_quick_routes_while_it_can(layout, offset
     assert_array_equal(model.predict(X.repeat(4, axis=0))[::4] == model.classes_[1], is_second)
     quick = {"float32", "screening", "screened scores"}
     assert routes & quick == (quick if offset < 1e4 else set())
+
+
+@pytest.mark.filterwarnings("ignore:Nearly every row")
+@pytest.mark.parametrize("unit", [1e-7, 1e10])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+def test_the_features_unit_costs_no_quick_route(layout, kernel, unit, routes):
+    X, y = with_far_cluster(layout, 0)
+    model = SVC(kernel=kernel, gamma=GAMMA / 10 / unit**2).fit(X * unit, y)
+    assert "float32" in routes
+    assert "float64" not in routes
+    assert svc_violation(model, gram(X, X, kernel, GAMMA / 10), y) <= 1e-3

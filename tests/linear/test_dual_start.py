@@ -1,6 +1,9 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from reference import svc_violation
 from sklearn.datasets import make_classification
 
 from widemargin import SVC
@@ -36,3 +39,14 @@ def test_a_large_linear_svc_starts_near_its_optimum():
     model = SVC(kernel="linear", C=10).fit(X, y)
     assert model.certificate_.converged
     assert model.n_iter_[0] < len(model.support_) / 10  # from 0, a step makes two at most
+
+
+@pytest.mark.parametrize(("gap", "n_starts"), [(10, 0), (0, 1)])
+def test_wide_rows_get_a_start_only_where_smo_fails_its_trial(gap, n_starts):
+    """Class 0 lies apart from the other two, which lie the gap apart."""
+    X, y = np.random.default_rng(0).normal(size=(2100, 160)), np.arange(2100) % 3
+    X[:, 0] += 10 * (y == 0) - gap * (y == 2)
+    with mock.patch("widemargin.solvers.linear.dual_start.dual_start", wraps=dual_start) as start:
+        model = SVC(kernel="linear", C=10).fit(X, y)
+    assert start.call_count == n_starts
+    assert svc_violation(model, X @ X.T, y) <= 1e-3

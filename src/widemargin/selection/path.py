@@ -17,7 +17,8 @@ from widemargin.selection.gram import coefficient_matrix, support_of
 from widemargin.selection.sample import sums_beyond
 from widemargin.selection.workspace import KernelSolver, SearchWorkspace
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.kernel.starts import at_larger_bounds, linear_starts, started_at
+from widemargin.solvers.kernel.linear_starts import linear_starts
+from widemargin.solvers.kernel.starts import at_larger_bounds, started_at
 
 NEARLY_ALL = 0.95  # a fold that trains on this share of the rows is close to every other
 ROUNDING = 1e-6  # generous, for a residual that float64 has carried along a path

@@ -18,7 +18,7 @@ from widemargin.scoring.responses import Responses
 from widemargin.selection.gram import coefficient_matrix, matrix_megabytes
 from widemargin.selection.outer_fold import OuterFold
 from widemargin.solvers.driver import Run
-from widemargin.solvers.kernel.starts import linear_starts
+from widemargin.solvers.kernel.linear_starts import linear_starts
 from widemargin.svm.classifiers import SVC
 from widemargin.svm.fitting import Task
 from widemargin.svm.kernel_choice import formula_for, has_formula, solver_for

@@ -19,7 +19,8 @@ from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem
 from widemargin.problems.training_set import TrainingSet, fingerprint
 from widemargin.solvers.driver import OutOfTime, Run
-from widemargin.solvers.kernel.starts import linear_starts, rescaled, started_at
+from widemargin.solvers.kernel.linear_starts import linear_starts
+from widemargin.solvers.kernel.starts import rescaled, started_at
 from widemargin.svm.answers import Answers
 from widemargin.svm.kernel_choice import (
     cache_hints,

@@ -18,7 +18,8 @@ from widemargin.problems.batch import Batch, Solutions
 from widemargin.problems.dual import DualProblem, Solution
 from widemargin.problems.training_set import TrainingSet
 from widemargin.solvers.kernel.decomposition import Decomposition
-from widemargin.solvers.kernel.starts import started_at, takes_linear_starts
+from widemargin.solvers.kernel.linear_starts import takes_linear_starts
+from widemargin.solvers.kernel.starts import started_at
 from widemargin.svm.advice import advise, advise_classifier, advise_regressor
 from widemargin.svm.fitting import KernelFit, Task
 from widemargin.svm.hard_margin import raise_if_infeasible

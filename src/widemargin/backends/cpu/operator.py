@@ -43,7 +43,7 @@ def suits_float32(
         diagonal = part.diagonal(sizes)
         if ((diagonal > 1e-300) & ((diagonal <= 1e-8) | (diagonal >= 1e8))).any():
             return False
-    in_range = 1e-8 < largest_value < 1e8 and 1e-8 < longest < 1e8
+    in_range = 1e-8 < largest_value < 1e8 and 1e-16 < longest < 1e24
     return in_range and reach(formula, longest) <= most_reach
 
 

@@ -88,13 +88,14 @@ class Decomposition:
         return n_problems > 1 and (is_full or self.operator.would_thrash(entries))
 
     def begin(
-        self, batch: Batch, tol: float | None = None, is_near: bool = False
+        self, batch: Batch, tol: float | None = None, is_near: bool = False, max_iter: int = 0
     ) -> "BatchSolve | Solved":
         """The first batch that needs rounds also settles their precision.
 
         `is_near` says that the start is near the optimum, and its residuals are unknown.
         """
-        criteria = self.criteria._replace(tol=tol or self.criteria.tol)
+        own = self.criteria
+        criteria = own._replace(tol=tol or own.tol, max_iter=max_iter or own.max_iter)
         if (solutions := self._solve_if_small(batch, criteria)) is not None:
             return Solved(solutions)
         rounds = Rounds(batch, self.operator, self.run.threads, self.shrinking)

@@ -1,18 +1,9 @@
-"""Feasible starting points from the solution of a similar problem, or from the linear solvers."""
-
-from collections.abc import Iterable
-from typing import Any
+"""Feasible starting points from the solution of a similar problem."""
 
 import numpy as np
 
-from widemargin.arrays import DeviceRows, Matrix
-from widemargin.backends.choice import TrainingRows
-from widemargin.formula import Formula
 from widemargin.native.jit import compiled
 from widemargin.problems.dual import DualProblem, Point
-from widemargin.problems.training_set import TrainingSet
-from widemargin.solvers.driver import Run
-from widemargin.solvers.kernel.decomposition import Decomposition, StoppingCriteria
 
 
 def started_at(problem: DualProblem, beta: np.ndarray, known: Point | None = None) -> DualProblem:
@@ -88,47 +79,3 @@ def rescaled(problem: DualProblem, beta: np.ndarray) -> np.ndarray:
     else:
         return beta
     return np.where(fill * scale > 1 - 1e-9, np.sign(beta) * limits, beta * scale)
-
-
-def linear_starts(
-    problems: Iterable[DualProblem],
-    formula: Formula | None,
-    X: TrainingRows,
-    training: TrainingSet,
-    solver: Decomposition,
-) -> Iterable[DualProblem]:
-    """Under the linear kernel, the linear solvers can come near the optimum far sooner."""
-    if not takes_linear_starts(formula, X):
-        return problems
-    rows = _on_host(X)
-    return (_linear_start(each, rows, training, solver.criteria, solver.run) for each in problems)
-
-
-def takes_linear_starts(formula: Formula | None, X: TrainingRows) -> bool:
-    """The linear solvers take no part where they would have to fetch every row."""
-    return formula is not None and formula.is_plain("linear") and isinstance(_on_host(X), Matrix)
-
-
-def _on_host(X: TrainingRows) -> Any:
-    return X.host if isinstance(X, DeviceRows) else X
-
-
-def _linear_start(
-    problem: DualProblem, X: Matrix, training: TrainingSet, criteria: StoppingCriteria, run: Run
-) -> DualProblem:
-    from widemargin.solvers.linear.dual_start import dual_start, pays  # slow to import
-
-    is_regression = problem.two_variables_per_row
-    rows = training.rows[problem.rows[:: 1 + is_regression]]
-    is_capped = 0 <= criteria.max_iter < len(rows)
-    is_open = not (problem.start.any() or problem.is_hard or is_capped)
-    if not (is_open and pays(X, len(rows), is_regression)):
-        return problem
-    target, lower, upper, epsilon = problem.target, problem.lower, problem.upper, 0.0
-    if is_regression:
-        target, lower, upper = training.labels, lower[1::2], upper[::2]
-        epsilon = float(problem.target[1] - problem.target[0]) / 2
-    beta = dual_start(
-        X[rows].astype(np.float64, copy=False), target, lower, upper, epsilon, criteria.tol, run
-    )
-    return started_at(problem, beta.repeat(1 + is_regression))
