@@ -22,7 +22,7 @@ from race import INTELEX, OURS, SKLEARN, best_in_turns
 from sklearn.datasets import load_diabetes, load_digits, load_iris, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
-from workloads import FASHION, Data, Folders, cadata, embeddings, fashion
+from workloads import FASHION, Data, Folders, cadata, embeddings, fashion, read_dense
 
 SECONDS = 2.0  # for the repeats of one race
 MOST_ROUNDS = 200
@@ -65,6 +65,12 @@ def hashed() -> Data:
     return X, y
 
 
+def with_outlier(folders: Folders) -> Data:
+    X, y = read_dense(folders, "ijcnn1")
+    X[0, -1] = 99
+    return X[:20_000], y[:20_000]
+
+
 def first(rows: int, load: Callable[[], Data]) -> Data:
     X, y = (part[:rows] for part in load())
     return scale(X), scale(y) if y.dtype.kind == "f" else y
@@ -83,6 +89,9 @@ def shapes(folders: Folders) -> Iterator[Shape]:
         yield Shape(name, partial(embeddings, *size), "SVC", tight)
     yield Shape("2,000 hashed rows, 2²⁴ columns", hashed, "SVC", linear)
     yield Shape("cadata, 5,000 rows", partial(first, 5000, partial(cadata, folders)), "NuSVR")
+    yield Shape("usps, 10 classes", partial(read_dense, folders, "usps"), "SVC", linear)
+    narrow = ("C", 32), ("gamma", 2)
+    yield Shape("ijcnn1, 20,000 rows, one far out", partial(with_outlier, folders), "SVC", narrow)
     moons = partial(make_moons, 100, noise=0.3, random_state=0)
     for name, rows, load in (
         ("moons", 100, moons),

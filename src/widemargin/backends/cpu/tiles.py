@@ -50,7 +50,7 @@ _FUNCTIONS = {
 
 
 def compile_formula(formula: Formula, by_differences: bool) -> np.ndarray:
-    """`by_differences` has RBF subtract rows, slower than ‖x‖² + ‖z‖² - 2 x·z but exact."""
+    """`by_differences` has RBF subtract rows, where ‖x‖² + ‖z‖² - 2 x·z would lose digits."""
 
     def steps(factor: Factor) -> tuple[int, int]:
         if factor.form[:2] == (Measure.TANIMOTO, Profile.IDENTITY):

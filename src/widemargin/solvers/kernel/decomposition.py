@@ -92,7 +92,8 @@ class Decomposition:
     ) -> "BatchSolve | Solved":
         """The first batch that needs rounds also settles their precision.
 
-        `is_near` says that the start is near the optimum, and its residuals are unknown.
+        `is_near` says that the start is near the optimum, and its residuals are unknown. `tol` and
+        `max_iter`, unless 0, stand in for those of the criteria.
         """
         own = self.criteria
         criteria = own._replace(tol=tol or own.tol, max_iter=max_iter or own.max_iter)

@@ -210,9 +210,8 @@ class Rounds:
 
     def _tally(self, step: Step) -> Move:
         tallies = self._sets.n_moved, self.iterations, self.work
-        moved, bounds, changes = _tally(
-            *step, self._active.bounds, self.operator.is_remote, *tallies
-        )
+        setting = self._active.bounds, self.operator.is_remote
+        moved, bounds, changes = _tally_step(*step, *setting, *tallies)
         return Move(Subset(moved, bounds), changes)
 
     def rebuild(self, chosen: np.ndarray, settle_below: float) -> np.ndarray:
@@ -287,7 +286,7 @@ def _goals(
 
 
 @compiled
-def _tally(
+def _tally_step(
     members: np.ndarray,
     bounds: np.ndarray,
     changes: np.ndarray,

@@ -105,9 +105,8 @@ def _choose_each(
         n_pieces, ends = min(len(candidates) // PIECE + 1, MOST_PIECES), extremes[problem]
         bins, places = np.empty(len(candidates), np.uint16), np.zeros(n_pieces + 1, np.int64)
         counts = np.empty((n_pieces + 2, N_STATES * BINS), np.int32)
-        _count(
-            renewed(inner, n_pieces), batch.state, batch.residual, candidates, ends, bins, counts
-        )
+        given = batch.state, batch.residual, candidates, ends
+        _count(renewed(inner, n_pieces), *given, bins, counts)
         _allot_to_pieces(counts, ends, size - n_kept, places)
         _take(renewed(inner, n_pieces), candidates, bins, counts, places, members)
         for place in range(n_kept):
@@ -153,11 +152,8 @@ def _count(
 @task_loop
 def _take(tickets: Any, candidates: Any, bins: Any, counts: Any, places: Any, members: Any) -> None:
     for piece in draw_tickets(tickets):
-        wanted, place, (start, stop) = (
-            counts[piece],
-            places[piece],
-            share_of(tickets, piece, len(bins)),
-        )
+        wanted, place = counts[piece], places[piece]
+        start, stop = share_of(tickets, piece, len(bins))
         for a in range(start, stop):
             if wanted[bins[a]]:
                 wanted[bins[a]] -= 1
