@@ -102,6 +102,9 @@ def kernel_routes():
         for rows in (wide, sp.csr_array(thin)):
             wm.SVC(tol=tol, cache_size=4).fit(rows, classes).predict(rows)
             wm.SVC(tol=tol, probability=True).fit(rows, classes)
+    near, sides = blobs(6000, 3)
+    near[0] += 1e5  # neighbours in float64
+    wm.SVC(gamma=5, C=10).fit(near, sides)
     words, topics = blobs(1500, 6000, 3, density=0.01, seed=0)
     for rows, labels in ((np.round(9 * wide), classes), (sp.csr_array(words), topics)):
         for tol in (1e-3, 1e-8):

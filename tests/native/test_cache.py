@@ -9,6 +9,7 @@ import pytest
 
 from widemargin.native.numba_internals import processor
 
+pytestmark = pytest.mark.packaging
 LEVEL = processor().levels[0].name
 
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pytest
 from closed_list import LISTED
 
 from widemargin.native.rows import row_squares
 from widemargin.native.signatures import parse_signature, signature_text
 
 
+@pytest.mark.packaging
 def test_the_tour_calls_just_what_is_listed():
     tour = [sys.executable, Path(__file__).parents[1] / "tour.py"]
     done = subprocess.run(tour, capture_output=True, text=True)

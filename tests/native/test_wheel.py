@@ -11,6 +11,7 @@ from packaging.utils import parse_wheel_filename
 
 from widemargin.native.numba_internals import processor
 
+pytestmark = pytest.mark.packaging
 CHECKOUT = Path(__file__).parents[2]
 OWN = processor().levels[0].name
 needs_avx2 = pytest.mark.skipif("avx2" not in processor().features, reason="x86-64-v3 is needed")

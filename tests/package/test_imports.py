@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from reference import blobs
 
 import widemargin
@@ -50,6 +51,7 @@ def loaded_by(program, *arguments, folder=None):
     return set(done.stdout.splitlines()[-1].split())
 
 
+@pytest.mark.packaging
 def test_each_command_imports_only_what_it_needs(tmp_path):
     write_libsvm(*blobs(60, 4, 3), tmp_path / "rows")
     extras = {"matplotlib", "onnx", "dask", "openpyxl", "widemargin.selection"}
