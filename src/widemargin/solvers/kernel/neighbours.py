@@ -25,9 +25,8 @@ def add_neighbours(
     threads: Threads,
 ) -> None:
     """Fill each crowded set with the variables that want to move and lie nearest to its worst."""
-    is_crowded = wanted.quotas < wanted.sizes
-    pivots, taken, states = _hide_members(batch, sets, is_crowded, middles)
-    numbers, bounds = movable_variables(batch, active, middles, is_crowded, threads)
+    pivots, taken, states = _hide_members(batch, sets, wanted.is_crowded, middles)
+    numbers, bounds = movable_variables(batch, active, middles, wanted.is_crowded, threads)
     batch.state[taken] = states
     for problem in wanted.crowded:
         found, count = numbers[bounds[problem] : bounds[problem + 1]], sets.counts[problem]

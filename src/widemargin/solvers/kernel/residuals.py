@@ -110,9 +110,8 @@ class Residuals:
 
     def _adopt(self, chosen: np.ndarray) -> np.ndarray:
         """Make the running and the known point one. Returns how far apart free residuals were."""
-        self._for_each_problem(
-            _adopt, self._batch, self.known, chosen, drift := np.zeros(len(chosen))
-        )
+        drift = np.zeros(len(chosen))
+        self._for_each_problem(_adopt, self._batch, self.known, chosen, drift)
         return drift
 
     def _recompute(self, variables: np.ndarray, since_origin: Move) -> None:

@@ -29,9 +29,13 @@ class SetSizes(NamedTuple):
     strides: np.ndarray  # violators are sought among one in so many active variables
 
     @property
+    def is_crowded(self) -> np.ndarray:
+        """Whether each problem's set takes neighbours."""
+        return self.quotas < self.sizes
+
+    @property
     def crowded(self) -> list[int]:
-        """The problems whose sets take neighbours."""
-        return (self.quotas < self.sizes).nonzero()[0].tolist()
+        return self.is_crowded.nonzero()[0].tolist()
 
 
 def usual_sizes(lengths: np.ndarray, operator: KernelOperator) -> np.ndarray:
